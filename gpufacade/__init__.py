@@ -1,0 +1,78 @@
+"""Find and classify the parts of buildings in facade photos, on CUDA or on the CPU.
+
+Public names load on first use, so that importing the package stays quick.
+"""
+
+import logging
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from gpufacade import backend as backend
+from gpufacade.errors import BackendError as BackendError
+from gpufacade.errors import DatasetError as DatasetError
+from gpufacade.errors import GpuFacadeError as GpuFacadeError
+from gpufacade.errors import InputError as InputError
+from gpufacade.errors import ModelError as ModelError
+from gpufacade.errors import OutputError as OutputError
+from gpufacade.errors import PhotoError as PhotoError
+
+if TYPE_CHECKING:
+    from gpufacade.backend.arrays import to_numpy as to_numpy
+    from gpufacade.data.dataset import open_dataset as open_dataset
+    from gpufacade.data.photos import read_image as read_image
+    from gpufacade.data.rectification import rectify as rectify
+    from gpufacade.features.names import FEATURE_NAMES as FEATURE_NAMES
+    from gpufacade.features.pooling import pool as pool
+    from gpufacade.features.table import region_features as region_features
+    from gpufacade.learning.estimator import AdaBoost as AdaBoost
+    from gpufacade.pipeline.evaluation import evaluate as evaluate
+    from gpufacade.pipeline.extraction import StableRegions as StableRegions
+    from gpufacade.pipeline.extraction import extract as extract
+    from gpufacade.pipeline.extraction import extract_many as extract_many
+    from gpufacade.pipeline.model import FacadeModel as FacadeModel
+    from gpufacade.pipeline.selection import select_features as select_features
+    from gpufacade.pipeline.training import train as train
+    from gpufacade.regions.layers import SIGMAS as SIGMAS
+    from gpufacade.regions.layers import relief as relief
+    from gpufacade.regions.layers import scale_space as scale_space
+    from gpufacade.regions.partition import label as label
+    from gpufacade.regions.partition import watershed as watershed
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "AdaBoost": "learning.estimator",
+    "FEATURE_NAMES": "features.names",
+    "FacadeModel": "pipeline.model",
+    "SIGMAS": "regions.layers",
+    "StableRegions": "pipeline.extraction",
+    "evaluate": "pipeline.evaluation",
+    "extract": "pipeline.extraction",
+    "extract_many": "pipeline.extraction",
+    "label": "regions.partition",
+    "open_dataset": "data.dataset",
+    "pool": "features.pooling",
+    "read_image": "data.photos",
+    "rectify": "data.rectification",
+    "region_features": "features.table",
+    "relief": "regions.layers",
+    "scale_space": "regions.layers",
+    "select_features": "pipeline.selection",
+    "to_numpy": "backend.arrays",
+    "train": "pipeline.training",
+    "watershed": "regions.partition",
+}
+
+logging.getLogger(__name__).addHandler(logging.NullHandler())
+
+if not TYPE_CHECKING:  # a type checker should still catch misspelt names
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        value = globals()[name] = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+        return value
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_HOMES})

@@ -1,0 +1,128 @@
+"""Take in callers' arrays, check them, and answer in kind."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpufacade import backend
+from gpufacade.backend.contract import MAX_PIXELS, MAX_SIDE, Array
+from gpufacade.errors import InputError
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+_DLPACK_HOST_DEVICES = (1, 3)  # kDLCPU, and kDLCUDAHost for pinned memory
+
+
+def on_device(array: Any) -> bool:
+    """Whether the array lives on a GPU."""
+    return (
+        hasattr(array, "__dlpack_device__")
+        and array.__dlpack_device__()[0] not in _DLPACK_HOST_DEVICES
+    )
+
+
+def view(array: Any, name: str) -> Array:
+    """A NumPy or CuPy view of a caller's array, which stays where it is."""
+    if getattr(array, "requires_grad", False):
+        raise InputError(f"{name} needs gradients: pass {name}.detach()")
+    try:
+        if on_device(array):
+            return backend.device.adopt(array)
+        if hasattr(array, "__dlpack__") and not hasattr(array, "__array__"):
+            return np.from_dlpack(array)
+        host = np.asarray(array)
+    except InputError:
+        raise
+    except (TypeError, ValueError, BufferError) as error:
+        raise InputError(f"{name} cannot be read as an array: {error}") from error
+    if host.dtype.kind not in "buif":
+        found = f"dtype {host.dtype}" if host.ndim else type(array).__name__
+        raise InputError(f"{name} must be an array of real numbers, not {found}")
+    return host.astype(host.dtype.newbyteorder("="), copy=False)
+
+
+def to_numpy(array: Any) -> NDArray[Any]:
+    """Any host or device array as a NumPy array.
+
+    >>> import gpufacade as gf
+    >>> gf.to_numpy(gf.label([[7, 0, 7]]))
+    array([[1, 0, 2]], dtype=int32)
+    """
+    array = view(array, "array")
+    return backend.device.download(array)[0] if on_device(array) else np.asarray(array)
+
+
+def in_kind(result: Array, *given: Any) -> Array:
+    """The result on the device if any of the given arrays was there, else on the host."""
+    return result if any(map(on_device, given)) else backend.device.download(result)[0]
+
+
+def on_callers_device(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Make a public function run on the GPU that holds its arguments."""
+
+    @wraps(function)
+    def wrapper(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        with backend.device.holding(*filter(on_device, (*args, *kwargs.values()))):
+            return function(*args, **kwargs)
+
+    return wrapper
+
+
+def check_size(shape: tuple[int, ...], name: str) -> None:
+    """Refuse a plane that is empty or past the limits."""
+    height, width = shape[:2]
+    if 0 in shape:
+        raise InputError(f"{name} is empty: its shape is {shape}")
+    if height * width > MAX_PIXELS or max(height, width) > MAX_SIDE:
+        raise InputError(
+            f"{name} is {width}×{height} pixels; the limits are {MAX_PIXELS:,} pixels "
+            f"and {MAX_SIDE:,} a side"
+        )
+
+
+def checked_image(image: Any, name: str = "image") -> Array:
+    """A view of an (H, W, 3) uint8 image; for anything else the error names the conversion."""
+    image = view(image, name)
+    shape = tuple(image.shape)
+    if len(shape) != 3 or shape[2] != 3:
+        if len(shape) == 2:
+            cure = f": for a grey image pass np.dstack([{name}] * 3)"
+        elif len(shape) == 3 and shape[0] == 3:
+            cure = f": for channels first pass {name}.transpose(1, 2, 0), or .permute(1, 2, 0)"
+        elif len(shape) == 3 and shape[2] == 4:
+            cure = f": to drop the alpha channel pass {name}[..., :3]"
+        else:
+            cure = ""
+        raise InputError(f"{name} must have shape (H, W, 3), not {shape}{cure}")
+    if image.dtype != np.uint8:
+        cure = (
+            f"for values in 0..1 pass ({name} * 255).round().astype('uint8')"
+            if image.dtype.kind == "f"
+            else f"scale it to 0..255 and pass {name}.astype('uint8')"
+        )
+        raise InputError(f"{name} must have dtype uint8, not {image.dtype}: {cure}")
+    check_size(shape, name)
+    return image
+
+
+def checked_plane(plane: Any, name: str) -> Array:
+    """A view of an (H, W) array."""
+    plane = view(plane, name)
+    if plane.ndim != 2:
+        raise InputError(f"{name} must have shape (H, W), not {tuple(plane.shape)}")
+    check_size(tuple(plane.shape), name)
+    return plane
+
+
+def checked_labels(labels: Any, name: str) -> Array:
+    """A view of an (H, W) array of integers or booleans."""
+    labels = checked_plane(labels, name)
+    if labels.dtype.kind not in "bui":
+        raise InputError(
+            f"{name} must hold integers, not {labels.dtype}: pass {name}.astype('int32')"
+        )
+    return labels

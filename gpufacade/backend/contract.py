@@ -1,0 +1,56 @@
+"""The types and limits that the primitives of both back ends share."""
+
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = Any
+"""A C-contiguous array of the back end in use: NumPy's or CuPy's."""
+
+# Within these, pixel indices fit int32 and second moments fit int64.
+MAX_PIXELS = 1 << 28
+MAX_SIDE = 1 << 16
+
+
+@dataclass(frozen=True)
+class RegionSet:
+    """Regions that may overlap, as row runs.
+
+    Region i is `runs[offsets[i]:offsets[i + 1]]`: at least one run, in raster order, no two of
+    which touch in a row. The regions of a batch of photos lie in the photos stacked top to bottom.
+    """
+
+    shape: tuple[int, int]
+    offsets: Array  # (n + 1,) int32
+    runs: Array  # (m, 3) int32: row, first column, column after the last
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+
+@dataclass(frozen=True)
+class Partitions:
+    """A stack of label images, and the same as runs that tile each plane in raster order.
+
+    Tables of regions list plane after plane: label k of plane p is region
+    `region_offsets[p] + k - 1`. The two offset arrays are on the host.
+    """
+
+    labels: Array  # (planes, H, W) int32, 1..n in each plane, in raster order of first pixels
+    region_offsets: NDArray[np.int64]  # (planes + 1,)
+    areas: Array  # (regions,) int32
+    run_offsets: NDArray[np.int64]  # (planes + 1,)
+    runs: Array  # (runs, 2) int32: first pixel as row * W + column, label; none spans two rows
+
+    def planes(self, start: int, stop: int) -> "Partitions":
+        """A view of some of the planes."""
+        regions, runs = self.region_offsets[start : stop + 1], self.run_offsets[start : stop + 1]
+        return Partitions(
+            self.labels[start:stop],
+            regions - regions[0],
+            self.areas[int(regions[0]) : int(regions[-1])],
+            runs - runs[0],
+            self.runs[int(runs[0]) : int(runs[-1])],
+        )

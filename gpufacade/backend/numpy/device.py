@@ -1,0 +1,79 @@
+"""Where arrays live and how much work to take on at once, when the device is the CPU."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from importlib import import_module
+from types import ModuleType
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpufacade.backend import threads
+from gpufacade.backend.contract import Array
+from gpufacade.errors import InputError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+xp = np
+
+# Planes worked on side by side may hold this many pixels in all, which bounds memory.
+_PIXELS_AT_ONCE = 1 << 24
+
+
+def adopt(array: Any) -> Array:
+    """Another library's device array as an array of this back end, without a copy."""
+    raise InputError(
+        "the array is on a GPU but the numpy back end is running: move it to the host "
+        "(.cpu() or .get()), or see `gpufacade info` for why CUDA is not in use"
+    )
+
+
+def upload(array: Array) -> Array:
+    """A host or device array as a C-contiguous array of this back end. It never waits."""
+    # Numba compiles a second version of every loop for read-only arrays.
+    return np.require(array, requirements="CAWE")
+
+
+def resident(table: NDArray[Any]) -> Array:
+    """`upload` for a host table that never changes: each device gets it once."""
+    return table
+
+
+def download(*arrays: Array) -> list[NDArray[Any]]:
+    """The arrays on the host, after one wait for the device."""
+    return list(arrays)
+
+
+def holding(*arrays: Any) -> AbstractContextManager[None]:
+    """A context in which work runs on the device that holds the arrays, else the current one."""
+    return nullcontext()
+
+
+def imaging(module: str) -> ModuleType:
+    """A module of scikit-image, or of its twin for this back end's arrays."""
+    return import_module(f"skimage.{module}")
+
+
+def planes_at_once(pixels: int) -> int:
+    """How many planes of that many pixels to blur and label in one call."""
+    return max(1, min(threads.count(), _PIXELS_AT_ONCE // pixels))
+
+
+def map_batches(
+    work: Callable[[list[Item]], list[Result]],
+    items: Iterable[Item],
+    shape_of: Callable[[Item], tuple[int, ...]],
+) -> Iterator[Result]:
+    """Lazily yield a result for each item, in order; `work` gets batches of one (H, W, ...) shape.
+
+    The CPU gives each thread a photo. A GPU batches them, in the caller's thread and stream, and
+    halves a batch that runs out of memory.
+    """
+    return threads.stream(lambda item: work([item])[0], items)
+
+
+def describe() -> dict[str, str]:
+    """Facts about the hardware, for `gpufacade info` and the benchmark."""
+    return {"threads": str(threads.count())}

@@ -1,0 +1,75 @@
+"""The one thread pool that runs the serial, GIL-free loops and the per-photo work."""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
+from itertools import pairwise
+from typing import TypeVar
+
+from gpufacade.errors import BackendError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_local = threading.local()
+
+
+def count() -> int:
+    """Threads that the calling code may use: one inside the pool, so that work never nests."""
+    if getattr(_local, "in_pool", False):
+        return 1
+    asked = os.environ.get("GPUFACADE_THREADS", "").strip()
+    if not asked:
+        if hasattr(os, "sched_getaffinity"):
+            return len(os.sched_getaffinity(0))
+        return os.cpu_count() or 1
+    if not asked.isdecimal() or int(asked) < 1:
+        raise BackendError(f"GPUFACADE_THREADS must be a whole number from 1, not {asked!r}")
+    return int(asked)
+
+
+@cache
+def _pool(size: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(size, "gpufacade", lambda: setattr(_local, "in_pool", True))
+
+
+if hasattr(os, "register_at_fork"):  # a child inherits the pool but none of its threads
+    os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+def stream(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """Lazily yield `work(item)` in order, with a bounded number of items under way."""
+    size = count()
+    if size == 1:
+        yield from map(work, items)
+        return
+    pending: deque[Future[Result]] = deque()
+    try:
+        for item in items:
+            pending.append(_pool(size).submit(work, item))
+            if len(pending) >= 2 * size:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        for future in pending:
+            future.cancel()
+
+
+def each(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """Return `work(item)` for every item, computed side by side."""
+    items = list(items)
+    size = count()
+    if size == 1 or len(items) < 2:
+        return [work(item) for item in items]
+    return list(_pool(size).map(work, items))
+
+
+def split(work: Callable[[int, int], Result], total: int, grain: int = 1) -> list[Result]:
+    """Call `work(start, stop)` on a slice of `range(total)` per thread, none shorter than `grain`."""
+    parts = max(1, min(count(), total // grain))
+    bounds = [total * part // parts for part in range(parts + 1)]
+    return each(lambda span: work(*span), pairwise(bounds))

@@ -1,0 +1,1 @@
+"""Resumable jobs that turn a folder of photos into a folder of results."""

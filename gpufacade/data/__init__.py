@@ -1,0 +1,1 @@
+"""Photos, annotations, the feature store and synthetic facades."""

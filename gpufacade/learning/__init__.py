@@ -1,0 +1,1 @@
+"""Boosting, feature selection and metrics, on plain tables."""

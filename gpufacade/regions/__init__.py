@@ -1,0 +1,1 @@
+"""Scale space, partitions, their hierarchy and the stable regions."""
