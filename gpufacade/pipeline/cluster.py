@@ -1,0 +1,79 @@
+"""Run chunks of the runner's items on a Dask cluster."""
+
+import logging
+import pickle
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError
+from typing import Any, TypeVar
+
+import gpufacade
+from gpufacade.errors import BackendError
+
+log = logging.getLogger(__name__)
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_CHUNK = 32  # photos a task: enough to fill a GPU's batch, little to lose with a worker
+_TASKS_PER_THREAD = 3
+
+
+def map_chunks(
+    work: Callable[[Sequence[Item]], Iterable[Result]],
+    items: Sequence[Item],
+    scheduler: str,
+    lost: Callable[[Item], Result],
+) -> Iterator[Result]:
+    """Yield `work`'s results in order; `lost(item)` stands for one that kills its workers."""
+    try:
+        from distributed import Client, KilledWorker
+    except ImportError as error:
+        raise BackendError("a scheduler needs Dask: pip install 'gpufacade[dask]'") from error
+    try:
+        client = Client(scheduler, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise BackendError(f"no Dask scheduler answers at {scheduler}: {error}") from error
+
+    def submit(chunk: Sequence[Item]) -> tuple[Sequence[Item], Any]:
+        return chunk, client.submit(_run_chunk, shared, chunk, pure=False)
+
+    def collect(chunk: Sequence[Item], future: Any) -> list[Result]:
+        try:
+            return list(future.result())
+        except KilledWorker:
+            if len(chunk) == 1:
+                return [lost(chunk[0])]
+            return [result for item in chunk for result in collect(*submit([item]))]
+
+    with client:
+        try:
+            if not client.nthreads():
+                log.warning("waiting for a worker to join %s", scheduler)
+                client.wait_for_workers(1)
+            # A task, not scattered data: the scheduler can redo it when its worker dies.
+            shared = client.submit(_unpack, pickle.dumps(work), gpufacade.__version__, pure=False)
+            pending: deque[tuple[Sequence[Item], Any]] = deque()
+            start = 0
+            while pending or start < len(items):
+                window = _TASKS_PER_THREAD * max(1, sum(client.nthreads().values()))
+                size = max(1, min(_CHUNK, len(items) // window))
+                while start < len(items) and len(pending) < window:
+                    pending.append(submit(items[start : start + size]))
+                    start += size
+                yield from collect(*pending.popleft())
+        except (CancelledError, OSError) as error:
+            raise BackendError(f"the run on {scheduler} broke off: {error}") from error
+
+
+def _unpack(work: bytes, version: str) -> Any:
+    if version != gpufacade.__version__:
+        raise BackendError(
+            f"a worker runs gpufacade {gpufacade.__version__}, not {version}: "
+            "install the same version on every machine"
+        )
+    return pickle.loads(work)
+
+
+def _run_chunk(work: Callable[[Sequence[Item]], Iterable[Result]], chunk: Any) -> list[Result]:
+    return list(work(chunk))
