@@ -1,0 +1,133 @@
+"""Open picture files by their content, within the size limit and without Pillow's globals."""
+
+import io
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from importlib import import_module
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any
+
+from gpufacade.backend.contract import MAX_PIXELS, MAX_SIDE
+from gpufacade.errors import GpuFacadeError, PhotoError
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+    from PIL.ImageFile import ImageFile
+
+HEADER_BYTES = 12
+
+_HEIF_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
+_CAUSES = {"DecompressionBombError": "too large", "NotImplementedError": "not supported"}
+_ORIENTATION_TAG = 274
+# Each EXIF orientation's value of PIL.Image.Transpose.
+_TURNS = {2: 0, 3: 3, 4: 1, 5: 5, 6: 4, 7: 6, 8: 2}
+
+
+def format_of(header: bytes) -> str | None:
+    """The format that a file's first bytes announce, as Pillow's plugins spell it."""
+    if header.startswith(b"\xff\xd8\xff"):
+        return "Jpeg"
+    if header.startswith(b"\x89PNG\r\n\x1a\n"):
+        return "Png"
+    if header.startswith((b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")):
+        return "Tiff"
+    if header.startswith(b"RIFF") and header[8:12] == b"WEBP":
+        return "WebP"
+    if header[4:8] == b"ftyp" and header[8:12] in _HEIF_BRANDS:
+        return "Heif"
+    if header.startswith(b"BM") and header[6:10] == bytes(4):
+        return "Bmp"
+    return None
+
+
+@contextmanager
+def open_picture(path: Path, content: bytes | None = None) -> Iterator["ImageFile"]:
+    """Yield a picture whose header alone is read; whatever fails in the block is a PhotoError.
+
+    `content` is the picture's file where `path` only embeds it.
+    """
+    try:
+        with path.open("rb") if content is None else io.BytesIO(content) as file:
+            picture = _identify(file, path)
+            width, height = picture.size
+            if width * height > MAX_PIXELS or max(width, height) > MAX_SIDE:
+                raise PhotoError(
+                    f"{path} is {width}×{height} pixels; the limits are {MAX_PIXELS:,} pixels "
+                    f"and {MAX_SIDE:,} a side"
+                )
+            yield picture
+    except (GpuFacadeError, MemoryError):
+        raise
+    except Exception as error:  # decoders raise errors of every type on damaged files
+        if isinstance(error, OSError) and error.strerror:
+            raise PhotoError(f"{path} cannot be read: {error.strerror}") from error
+        cause = _CAUSES.get(type(error).__name__, "damaged or truncated")
+        raise PhotoError(f"{path} is {cause}: {error}") from error
+
+
+def _identify(file: IO[bytes], path: Path) -> "ImageFile":
+    header = file.read(HEADER_BYTES)
+    file.seek(0)
+    if not header:
+        raise PhotoError(f"{path} is empty")
+    kind = format_of(header)
+    if kind is None:
+        raise PhotoError(f"{path} is not a JPEG, PNG, TIFF, WebP, HEIC or BMP picture")
+    # Not Image.open: its size limit is lower than ours, and belongs to the host program.
+    try:
+        plugin = import_module("pillow_heif" if kind == "Heif" else f"PIL.{kind}ImagePlugin")
+    except ImportError as error:
+        raise PhotoError(
+            f"{path} is a HEIC photo, which needs pillow-heif: pip install 'gpufacade[heic]'"
+        ) from error
+    picture: ImageFile = getattr(plugin, f"{kind}ImageFile")(file)
+    return picture
+
+
+def _orientation(picture: "ImageFile") -> int:
+    """The EXIF orientation that remains to be applied after decoding."""
+    from PIL.Image import Image
+
+    if picture.format != "TIFF":  # Pillow turns these itself
+        with suppress(OSError, SyntaxError, ValueError, TypeError, struct.error):
+            # The base class reads only the header. Like viewers, pass over damaged EXIF.
+            return int(Image.getexif(picture).get(_ORIENTATION_TAG, 1))
+    return 1
+
+
+def upright_shape(picture: "ImageFile") -> tuple[int, int]:
+    """Height and width as a viewer shows the picture."""
+    width, height = picture.size
+    return (width, height) if _orientation(picture) in (5, 6, 7, 8) else (height, width)
+
+
+def decode(picture: "ImageFile") -> "Image":
+    """The pixels of an open picture, upright, in the file's own mode."""
+    from PIL import Image
+
+    turn = _TURNS.get(_orientation(picture))
+    if tags := getattr(picture, "tag_v2", None):
+        # A TIFF that has to find its own memory applies Pillow's size limit once more.
+        picture.im = Image.new(picture.mode, (tags[256], tags[257]), None).im
+    with _refusing_the_end(picture):
+        picture.load()
+    return picture if turn is None else picture.transpose(Image.Transpose(turn))
+
+
+@contextmanager
+def _refusing_the_end(picture: Any) -> Iterator[None]:
+    """Fail at a file's early end, even where the host program has Pillow pad it with grey."""
+    file = picture.fp
+
+    def read(size: int = -1) -> bytes:
+        data: bytes = type(file).read(file, size)
+        if size > 0 and not data and picture.tile:
+            raise EOFError("the file ends before the picture does")
+        return data
+
+    file.read = read
+    try:
+        yield
+    finally:
+        del file.read

@@ -1,0 +1,67 @@
+"""Write files that appear whole or not at all, and CSV that is safe to open in a spreadsheet."""
+
+import csv
+import io
+import os
+import re
+import secrets
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO, TypeAlias
+
+from gpufacade.errors import OutputError
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+_UNFINISHED = ".gpufacade-{}.part"
+
+# Text that a spreadsheet would run as a formula, or turn into a number, date, time or boolean.
+_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_NOT_TEXT = re.compile(
+    rf"\s*[=+\-@'#].*|[\t\r\n].*|\s*(?:true|false)\s*"
+    rf"|(?=.*\d)(?:{_MONTH})?[\d\s.,:/%$€£()+\-]*(?:(?:{_MONTH}|[et]|[ap]m)[\d\s.,:/+\-]*)?",
+    re.IGNORECASE | re.DOTALL,
+)
+
+
+@contextmanager
+def write_atomically(path: PathLike) -> Iterator[BinaryIO]:
+    """Yield a binary file that replaces `path` when the block ends well. Folders are made."""
+    path = Path(path)
+    unfinished = path.parent / _UNFINISHED.format(secrets.token_hex(8))
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with unfinished.open("xb") as file:
+            yield file
+        unfinished.replace(path)
+    except OSError as error:
+        raise OutputError(f"cannot write {path}: {error.strerror or error}") from error
+    finally:
+        with suppress(OSError):
+            unfinished.unlink()
+
+
+def remove_unfinished(folder: PathLike) -> None:
+    """Delete what killed runs of `write_atomically` left anywhere below a folder."""
+    for path in Path(folder).rglob(_UNFINISHED.format("*")):
+        path.unlink(missing_ok=True)
+
+
+def as_text(cell: str) -> str:
+    """The cell, after an apostrophe if a spreadsheet would not take it for text."""
+    return f"'{cell}" if _NOT_TEXT.fullmatch(cell) else cell
+
+
+def write_csv(path: PathLike, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Write a table atomically. Strings stay text in a spreadsheet; None is a blank cell."""
+    # Excel reads UTF-8 only after a byte order mark.
+    with (
+        write_atomically(path) as file,
+        io.TextIOWrapper(file, "utf-8-sig", "backslashreplace", newline="") as text,
+    ):
+        # Quoted, because spreadsheets of many countries also split cells at semicolons.
+        writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
+        writer.writerow(map(as_text, header))
+        for row in rows:
+            writer.writerow(as_text(cell) if isinstance(cell, str) else cell for cell in row)

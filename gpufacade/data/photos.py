@@ -1,0 +1,113 @@
+"""Find photos, name them, and read them."""
+
+import hashlib
+import logging
+import os
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpufacade.data.decoding import open_picture, upright_shape
+from gpufacade.data.files import PathLike
+from gpufacade.data.listing import fold, list_folder, some, split_path
+from gpufacade.data.pairing import pair
+from gpufacade.errors import InputError, PhotoError
+
+log = logging.getLogger(__name__)
+
+
+class Photo(NamedTuple):
+    path: Path
+    name: str  # relative, with `/`; unique even where letter case and Unicode form are ignored
+
+
+def read_image(path: PathLike) -> NDArray[np.uint8]:
+    """Read a JPEG, PNG, TIFF, WebP, HEIC or BMP photo as (H, W, 3) uint8, as a viewer shows it.
+
+    The result is upright, in sRGB, and white where the photo is transparent. A missing, damaged
+    or oversized file raises `PhotoError`.
+
+    >>> import gpufacade as gf
+    >>> from PIL import Image
+    >>> Image.new("L", (4, 3), 200).save("grey.png")
+    >>> gf.read_image("grey.png").shape
+    (3, 4, 3)
+    """
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"path must be a file's path, not {type(path).__name__}")
+    return read_photo(Path(path))
+
+
+def read_photo(path: Path, content: bytes | None = None) -> NDArray[np.uint8]:
+    """`read_image`, also for a photo whose `content` is embedded in the file at `path`."""
+    from gpufacade.data.appearance import shown
+
+    with open_picture(path, content) as picture:
+        return shown(picture)
+
+
+def photo_shape(path: Path, content: bytes | None = None) -> tuple[int, int]:
+    """Height and width of the upright photo, from its header alone."""
+    with open_picture(path, content) as picture:
+        return upright_shape(picture)
+
+
+def find_photos(paths: Iterable[PathLike], exclude: Iterable[PathLike] = ()) -> list[Photo]:
+    """The given photos and those below the given folders, each once, without their masks.
+
+    Folders in `exclude` are not entered. A path that does not exist raises `PhotoError`.
+    """
+    barred = [Path(path) for path in exclude]
+    found: dict[str, tuple[Path, str, str]] = {}  # by real path: root, real root, path below
+    for path in map(Path, paths):
+        if path.is_dir():
+            root, below = path, list_folder(path, barred).pictures
+        elif path.exists():
+            root, below = path.parent, [path.name]
+        else:
+            raise PhotoError(f"{path} does not exist")
+        real = root.resolve().as_posix().rstrip("/")
+        for name in below:
+            found.setdefault(f"{real}/{name}", (root, real, name))
+    if not found:
+        return []
+
+    top = os.path.commonprefix([f"{real}/" for _, real, _ in found.values()])
+    top = top[: top.rfind("/") + 1]
+    pictures = {real[len(top) :]: (root, name) for real, (root, _, name) in found.items()}
+    photos = pair(Path(top), list(pictures)).photos
+    if masks := sorted(pictures.keys() - set(photos)):
+        log.info("Left out %d masks: %s", len(masks), some(masks))
+    names = unique_names([pictures[photo][1] for photo in photos], photos)
+    return [Photo(Path(*pictures[photo]), name) for photo, name in zip(photos, names, strict=True)]
+
+
+def unique_names(short: Sequence[str], long: Sequence[str]) -> list[str]:
+    """Name each path by the plainest form, short or long, that collides with no other's.
+
+    The long paths all differ.
+    """
+
+    def name(index: int, level: int) -> str:
+        path = (short if level < 2 else long)[index].replace(":/", "/")  # a Windows drive
+        if level in (0, 2) and split_path(path)[2]:
+            path = path.rpartition(".")[0]
+        elif level > 3:  # they differ only in letter case or Unicode form
+            path += "~" + hashlib.sha256(os.fsencode(path)).hexdigest()[: 2 * level]
+        return unicodedata.normalize("NFC", os.fsencode(path).decode(errors="replace"))
+
+    levels = [0] * len(short)
+    names = [name(index, 0) for index in range(len(short))]
+    while True:
+        counts = Counter(map(fold, names))
+        if len(counts) == len(names):
+            return names
+        for index, current in enumerate(names):
+            if counts[fold(current)] > 1:
+                levels[index] += 1
+                names[index] = name(index, levels[index])
