@@ -119,10 +119,10 @@ def checked_plane(plane: Any, name: str) -> Array:
 
 
 def checked_labels(labels: Any, name: str) -> Array:
-    """A view of an (H, W) array of integers or booleans."""
+    """An (H, W) array of integers; booleans become 0 and 1."""
     labels = checked_plane(labels, name)
     if labels.dtype.kind not in "bui":
         raise InputError(
             f"{name} must hold integers, not {labels.dtype}: pass {name}.astype('int32')"
         )
-    return labels
+    return labels.astype(np.uint8) if labels.dtype.kind == "b" else labels

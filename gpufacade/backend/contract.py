@@ -1,7 +1,7 @@
 """The types and limits that the primitives of both back ends share."""
 
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,8 @@ Array: TypeAlias = Any
 # Within these, pixel indices fit int32 and second moments fit int64.
 MAX_PIXELS = 1 << 28
 MAX_SIDE = 1 << 16
+MAX_SIGMA = 64
+UNPAINTED = (1 << 31) - 1
 
 
 @dataclass(frozen=True)
@@ -54,3 +56,20 @@ class Partitions:
             runs - runs[0],
             self.runs[int(runs[0]) : int(runs[-1])],
         )
+
+
+class RegionSums(NamedTuple):
+    """Integer sums over each region's pixels. y counts from the region's top row, x from column 0."""
+
+    boxes: Array  # (n, 4) int32: top, left, row after the last, column after the last
+    shape: Array  # (n, 7) int64: area, boundary edges, and the sums of y, x, y², x² and xy
+    colour: Array  # (n, 6, 2) int64: sums of values and of squares; for hue, of cosines and sines
+    magnitudes: Array  # (n, 6, 15) int32
+    orientations: Array  # (n, 6, 8) int32
+
+
+class Polygons(NamedTuple):
+    """Polygon i is `vertices[offsets[i]:offsets[i + 1]]`. Pixel (r, c) spans r..r+1 and c..c+1."""
+
+    offsets: Array  # (n + 1,) int32
+    vertices: Array  # (v, 2) int32: row, column

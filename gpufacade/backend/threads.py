@@ -40,6 +40,19 @@ if hasattr(os, "register_at_fork"):  # a child inherits the pool but none of its
     os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
+def _submitted(
+    pool: ThreadPoolExecutor, work: Callable[[Item], Result], items: Iterable[Item]
+) -> Iterator[Future[Result]]:
+    """A future for each item. An error of the source waits its turn, behind finished work."""
+    try:
+        for item in items:
+            yield pool.submit(work, item)
+    except Exception as error:
+        failed: Future[Result] = Future()
+        failed.set_exception(error)
+        yield failed
+
+
 def stream(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """Lazily yield `work(item)` in order, with a bounded number of items under way."""
     size = count()
@@ -48,8 +61,8 @@ def stream(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Re
         return
     pending: deque[Future[Result]] = deque()
     try:
-        for item in items:
-            pending.append(_pool(size).submit(work, item))
+        for future in _submitted(_pool(size), work, items):
+            pending.append(future)
             if len(pending) >= 2 * size:
                 yield pending.popleft().result()
         while pending:

@@ -1,0 +1,96 @@
+"""The Gaussian scale space and the relief of a layer."""
+
+from collections.abc import Iterable
+from decimal import Context, Decimal, localcontext
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpufacade import backend
+from gpufacade.backend import arrays
+from gpufacade.backend.contract import MAX_SIGMA, Array
+from gpufacade.errors import InputError
+
+_ONE = 1 << 16  # the sum of a blur's taps, and one grey level in fixed point
+_DECIMALS = Context(prec=24)  # `decimal` gives the same digits on every machine; libm does not
+
+SIGMAS: tuple[float, ...] = (
+    0.0,
+    *(float(_DECIMALS.power(2, _DECIMALS.divide(step, 10))) / 2 for step in range(41)),
+)
+"""σ of the 42 layers: the photo itself, then ten steps an octave from 0.5 to 8."""
+
+
+@lru_cache(maxsize=256)
+def tap_table(sigmas: tuple[float, ...]) -> NDArray[np.int32]:
+    """A row of fixed-point weights for each σ, from the centre out to 4σ."""
+    table = np.zeros((len(sigmas), int(4 * max(sigmas) + 0.5) + 1), np.int32)
+    for taps, sigma in zip(table, sigmas, strict=True):
+        with localcontext(_DECIMALS):
+            distances = range(1, int(4 * sigma + 0.5) + 1)
+            side = [(-((distance / Decimal(sigma)) ** 2) / 2).exp() for distance in distances]
+            total = 1 + 2 * sum(side)
+            exact = np.array([float(weight * _ONE / total) for weight in (Decimal(1), *side)])
+        taps[: len(exact)] = exact
+        # Round up the taps that lost most, so that a flat image stays exactly as it is.
+        pairs, odd = divmod(_ONE - 2 * int(taps.sum()) + int(taps[0]), 2)
+        taps[1 + np.argsort(-(exact[1:] % 1), kind="stable")[:pairs]] += 1
+        taps[0] += odd
+    return table
+
+
+def floors_of(reliefs: Array) -> Array:
+    """The 0.3 quantile of each plane: lower values count as equal, so noise splits no flat area."""
+    pixels = reliefs.shape[1] * reliefs.shape[2]
+    return backend.scale.order_statistics(reliefs, 3 * (pixels - 1) // 10)
+
+
+@arrays.on_callers_device
+def scale_space(image: Any, sigmas: Iterable[float] = SIGMAS) -> Array:
+    """Blur an (H, W, 3) uint8 image with each σ, to (len(sigmas), H, W, 3) float32 grey levels.
+
+    Borders are mirrored. σ may be 0 to 64.
+
+    >>> import numpy as np, gpufacade as gf
+    >>> layers = gf.scale_space(np.full((20, 30, 3), 99, np.uint8))
+    >>> layers.shape, float(layers.max())
+    ((42, 20, 30, 3), 99.0)
+    """
+    checked = arrays.checked_image(image)
+    try:
+        wanted = tuple(map(float, sigmas))
+    except (TypeError, ValueError) as error:
+        raise InputError(f"sigmas must be a list of numbers, not {sigmas!r}") from error
+    if not wanted or not all(0 <= sigma <= MAX_SIGMA for sigma in wanted):
+        raise InputError(f"sigmas must be one or more numbers from 0 to {MAX_SIGMA}, not {wanted}")
+    layers = backend.scale.blur(backend.device.upload(checked), tap_table(wanted))
+    return arrays.in_kind(layers, image)
+
+
+@arrays.on_callers_device
+def relief(layer: Any) -> Array:
+    """The squared gradient of an (H, W, 3) layer of grey levels, floored at its 0.3 quantile.
+
+    Gives (H, W) int64, in which a central difference of one grey level in one channel is 2³².
+
+    >>> import numpy as np, gpufacade as gf
+    >>> layer = np.zeros((1, 6, 3), np.float32)
+    >>> layer[:, 3:, 0] = 2
+    >>> (gf.relief(layer) >> 32).tolist()
+    [[0, 0, 4, 4, 0, 0]]
+    """
+    levels = arrays.view(layer, "layer")
+    if levels.ndim != 3 or levels.shape[2] != 3:
+        raise InputError(f"layer must have shape (H, W, 3), not {tuple(levels.shape)}")
+    arrays.check_size(tuple(levels.shape), "layer")
+    low, high = float(levels.min()), float(levels.max())  # waits for the device
+    if not 0 <= low <= high <= 256:
+        found = "NaN" if low != low or high != high else f"values from {low:g} to {high:g}"
+        raise InputError(f"layer must hold grey levels from 0 to 255, but has {found}")
+    xp = backend.xp
+    scaled = backend.device.upload(levels).astype(np.result_type(levels.dtype, np.float32))
+    scaled *= _ONE
+    heights = backend.scale.relief(xp.rint(scaled, out=scaled).astype(np.int32))
+    return arrays.in_kind(xp.maximum(heights, floors_of(heights[None]), out=heights), layer)

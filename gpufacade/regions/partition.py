@@ -1,0 +1,61 @@
+"""Partition a layer into regions."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from gpufacade import backend
+from gpufacade.backend import arrays
+from gpufacade.backend.contract import Array, Partitions
+from gpufacade.errors import InputError
+from gpufacade.regions.layers import floors_of, tap_table
+
+_SIGN = np.iinfo(np.int64).min
+
+
+def partitions(images: Array, sigmas: Iterable[float]) -> Partitions:
+    """Watersheds of (P, H, W, 3) images on the back end: plane layer * P + photo for each σ."""
+    reliefs = backend.scale.blurred_reliefs(images, tap_table(tuple(sigmas)))
+    return backend.partition.watershed(reliefs, floors_of(reliefs))
+
+
+def _ordered_integers(heights: Array) -> Array:
+    """int64 values that compare as the heights do."""
+    if heights.dtype == np.uint64:
+        return heights.view(np.int64) ^ _SIGN
+    if heights.dtype.kind != "f":
+        return heights.astype(np.int64, copy=False)
+    if backend.xp.isnan(heights).any():  # waits for the device
+        raise InputError("relief holds NaN, which is neither higher nor lower than anything")
+    bits = heights.astype(np.float64, copy=False).view(np.int64)
+    return backend.xp.where(bits < 0, _SIGN - bits, bits)
+
+
+@arrays.on_callers_device
+def watershed(relief: Any) -> Array:
+    """Split an (H, W) relief into a 4-connected region for each of its regional minima.
+
+    Gives (H, W) int32 labels 1..n, in raster order of the regions' first pixels.
+
+    >>> import gpufacade as gf
+    >>> gf.watershed([[0, 1, 5, 2, 2]]).tolist()
+    [[1, 1, 1, 2, 2]]
+    """
+    heights = _ordered_integers(backend.device.upload(arrays.checked_plane(relief, "relief")))
+    labels = backend.partition.watershed(heights[None], heights.min().reshape(1)).labels[0]
+    return arrays.in_kind(labels, relief)
+
+
+@arrays.on_callers_device
+def label(values: Any) -> Array:
+    """Label the 4-connected areas of equal value in an (H, W) array of integers or booleans.
+
+    Gives (H, W) int32: 0 where the value is 0, else 1..n in raster order of first pixels.
+
+    >>> import gpufacade as gf
+    >>> gf.label([[4, 4, 0], [9, 0, 4]]).tolist()
+    [[1, 1, 0], [2, 0, 3]]
+    """
+    plane = backend.device.upload(arrays.checked_labels(values, "values"))
+    return arrays.in_kind(backend.partition.label(plane), values)
