@@ -1,0 +1,48 @@
+"""CuPy, and the check that CUDA works in this process."""
+
+import os
+
+from gpufacade.backend.choice import CUPY_CURE, USE_THE_CPU
+from gpufacade.errors import BackendError
+
+try:
+    import cupy
+except ImportError as error:
+    raise BackendError(f"CuPy cannot be imported: {CUPY_CURE}, {USE_THE_CPU}. {error}") from error
+
+cp = cupy
+
+_INITIALISATION_ERROR = 3  # what CUDA answers in a child if any library started it in the parent
+_FORKED = (
+    "CUDA was initialised before this process was forked, so it cannot run here: start workers "
+    "with `spawn`, as in multiprocessing.get_context('spawn') or "
+    "DataLoader(..., multiprocessing_context='spawn')"
+)
+_started_in: int | None = None
+
+
+def refuse_forked() -> None:
+    """Raise if this process inherited CUDA from its parent."""
+    if _started_in not in (None, os.getpid()):
+        raise BackendError(_FORKED)
+
+
+def start() -> None:
+    """Initialise CUDA on first use, or raise an error that names the cure."""
+    global _started_in
+    if _started_in == os.getpid():
+        return
+    refuse_forked()
+    try:
+        cp.arange(1)  # needs the driver, a context, the compiler and its headers
+    except Exception as error:
+        if getattr(error, "status", None) == _INITIALISATION_ERROR:
+            raise BackendError(_FORKED) from error
+        cure = "free some of the GPU's memory" if is_out_of_memory(error) else CUPY_CURE
+        raise BackendError(f"CUDA does not start: {cure}, {USE_THE_CPU}. {error}") from error
+    _started_in = os.getpid()
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    """CuPy's pool raises a MemoryError; the runtime and the driver both answer with status 2."""
+    return isinstance(error, MemoryError) or getattr(error, "status", None) == 2

@@ -1,0 +1,1 @@
+"""Run the real kernels and the real launch code on the CPU. Nothing here is shipped."""
