@@ -52,15 +52,15 @@ def code_table(
     """Code an (n, F) float32 table, on the host or the device.
 
     A feature with at most `max_codes` distinct values, or any feature if that is None, gets a code
-    for each. Others are cut at quantiles of the rows, which count `weights` times if those are given.
+    for each. Others are cut at quantiles of the rows, each of which counts `weights` times.
     """
-    if max_codes is not None and not 2 <= max_codes <= MAX_CODES:
-        raise InputError(f"max_codes must be None or from 2 to {MAX_CODES}, not {max_codes}")
+    if max_codes is not None and max_codes not in range(2, MAX_CODES + 1):
+        raise InputError(f"max_codes must be None or from 2 to {MAX_CODES}, not {max_codes!r}")
     table = as_table(table)
     n_rows, n_features = table.shape
     if not 0 < n_rows <= MAX_ROWS:
         raise InputError(f"the table must have from 1 to {MAX_ROWS:,} rows, not {n_rows:,}")
-    find = partial(_find_edges, table, max_codes or n_rows, weights)
+    find = partial(_find_edges, table, int(max_codes or n_rows), weights)
     groups = backend.coding.side_by_side(find, range(0, n_features, _COLUMNS_AT_ONCE))
     found = [edges for group in groups for edges in group]
 

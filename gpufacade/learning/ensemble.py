@@ -21,7 +21,7 @@ class Ensemble:
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Self:
-        """The ensemble that `to_arrays` stored; damage that could lead scoring astray is refused."""
+        """The ensemble that `to_arrays` stored; damage that could mislead scoring is refused."""
         found: dict[str, Any] = {}
         for field in fields(cls):  # type: ignore[arg-type]
             if field.name not in arrays:

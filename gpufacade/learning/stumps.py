@@ -138,7 +138,7 @@ def _boost(
             backend.splits.best_stump(coded.codes, weights, records[index])
             backend.losses.reweight(coded.codes, weights, repeats, records[index : index + 2])
         (records,) = backend.device.download(records)
-        # A round that stops leaves the next without a total. A perfect stump is kept, a useless not.
+        # A stop leaves the next round without a total. Only a perfect last stump is kept.
         done.append(records[:-1][(records[:-1, 2] != 0) & (records[:-1, 3] != 0)])
         total = int(records[-1, 3])
         if not total:
@@ -147,7 +147,7 @@ def _boost(
 
 
 def _vote(margin: int, total: int) -> int:
-    """±½ ln((1 − e) / e), at least one unit. A perfect stump counts as wrong by the least weight."""
+    """±½ ln((1 − e) / e), at least one unit. A perfect stump counts as wrong by weight 1."""
     error = max((total - abs(margin)) // 2, 1)
     exact = Context(prec=24)
     alpha = exact.multiply(exact.ln(exact.divide(total - error, error)), VOTE_UNIT // 2)

@@ -33,7 +33,7 @@ _LARGEST_SCORE = (1 << 30) - 1
 
 @dataclass(frozen=True)
 class TreeSettings:
-    """How to boost. `l2` and `min_leaf_weight` are curvatures, in units of the mean row's weight."""
+    """How to boost. `l2` and `min_leaf_weight` are curvatures; the mean row weighs 1."""
 
     rounds: int = 300
     depth: int = 6

@@ -82,7 +82,7 @@ def _softmax(scores: Array, exps: Array, probabilities: Array) -> None:
 
 
 def row_keys(codes: Codes) -> Array:
-    """A uint64 hash of each row's uint8 codes, so that a row's luck does not depend on its place."""
+    """A uint64 hash of each row's uint8 codes, so that its luck does not depend on its place."""
     keys = np.zeros(codes.tiles.shape[1], np.uint64)
     _row_keys(codes.tiles.view(np.uint64)[..., 0], keys)
     return keys
@@ -235,7 +235,7 @@ def _leaf_sums(
 def take_step(
     scores: Array, leaves: Array, steps: Array, exps: Array, probabilities: Array
 ) -> None:
-    """Add each row's leaf's int32 steps to its scores, and put their `softmax` in `probabilities`."""
+    """Add each row's leaf's int32 steps to its scores, and write their new `softmax`."""
     work = partial(_take_step, scores, leaves, steps, exps, probabilities)
     threads.split(work, len(scores), _ROWS_FOR_A_THREAD)
 

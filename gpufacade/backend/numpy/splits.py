@@ -26,7 +26,7 @@ def best_stump(codes: Codes, weights: Array, record: Array) -> None:
 
     `weights` is (n,) int64, negative for the rows of the other classes. The margin is their sum
     right of the cut minus their sum left of it, and the best stump has the largest absolute margin.
-    Ties go to the lowest feature, then the lowest cut. If no margin differs from 0, all three are 0.
+    Ties go to the lowest feature, then the lowest cut. If every margin is 0, all three are 0.
     """
     n_tiles, n_rows, _ = codes.tiles.shape
     found = np.zeros((len(codes.cuts), 2), np.float64)

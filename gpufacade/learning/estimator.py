@@ -1,0 +1,200 @@
+"""AdaBoost on stumps as a scikit-learn classifier. Only this module imports scikit-learn."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.metrics import accuracy_score
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import (
+    assert_all_finite,
+    check_array,
+    check_consistent_length,
+    check_is_fitted,
+    column_or_1d,
+    validate_data,
+)
+
+from gpufacade import backend
+from gpufacade.backend import arrays
+from gpufacade.backend.contract import Array
+from gpufacade.errors import InputError
+from gpufacade.learning.coding import MAX_CODES, as_table, code_table
+from gpufacade.learning.ensemble import checked_weights
+from gpufacade.learning.stumps import VOTE_UNIT, Stumps, fit_stumps, starting_weights
+
+
+class AdaBoost(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """Discrete AdaBoost on stumps, each class against the rest; two classes share one booster.
+
+    `n_estimators` is the number of rounds for each class. Thresholds are searched among at most
+    `max_codes` quantiles of each feature, or among all its values if that is None. Features are
+    taken as float32. Tables on a GPU are answered there, except for classes that are not numbers.
+
+    Fitting sets `classes_`, `feature_importances_` (shares of the summed α) and `stumps_`.
+
+    >>> import gpufacade as gf
+    >>> X = [[5, 1], [3, 2], [4, 8], [6, 9]]
+    >>> booster = gf.AdaBoost(n_estimators=30).fit(X, ["sill", "sill", "door", "door"])
+    >>> booster.predict([[9, 0], [0, 7]]).tolist(), booster.feature_importances_.tolist()
+    (['sill', 'door'], [0.0, 1.0])
+    """
+
+    def __init__(self, n_estimators: int = 50, *, max_codes: int | None = MAX_CODES) -> None:
+        self.n_estimators = n_estimators
+        self.max_codes = max_codes
+
+    @arrays.on_callers_device
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Boost. A whole `sample_weight` gives exactly the model that repeating the row would."""
+        if not isinstance(self.n_estimators, Integral) or self.n_estimators < 1:
+            raise InputError(f"n_estimators must be a whole number from 1: {self.n_estimators!r}")
+        table = self._table(X, reset=True)
+        with _as_input_errors():
+            y = column_or_1d(_on_host(y), warn=True)
+            assert_all_finite(y, input_name="y")
+            check_consistent_length(table, y)
+            check_classification_targets(y)
+        weights = counts = None
+        if sample_weight is not None:
+            with _as_input_errors():
+                weights = check_array(
+                    _on_host(sample_weight), ensure_2d=False, input_name="sample_weight"
+                )
+            weights = checked_weights(weights, len(y))
+            if not weights.all():
+                rows = np.flatnonzero(weights)
+                table, y, weights = table[backend.device.upload(rows)], y[rows], weights[rows]
+            counts, _ = starting_weights(weights)
+        coded = code_table(table, self.max_codes, counts)
+
+        classes, labels = np.unique(y, return_inverse=True)
+        if len(classes) == 1:
+            nothing = np.zeros((1, 0), np.int32)
+            stumps = Stumps(coded.n_features, nothing, nothing.astype(np.float32), nothing)
+        elif len(classes) == 2:
+            stumps = fit_stumps(coded, labels - 1, 1, int(self.n_estimators), weights)
+        else:
+            stumps = fit_stumps(coded, labels, len(classes), int(self.n_estimators), weights)
+        votes = np.zeros(coded.n_features, np.int64)
+        np.add.at(votes, stumps.features, np.abs(stumps.votes))
+        self.classes_, self.stumps_ = classes, stumps
+        self.feature_importances_ = votes / max(votes.sum(), 1)
+        return self
+
+    def decision_function(self, X: Any) -> Array:
+        """Σ αh for each class, (n, classes); with two classes, (n,) for the second."""
+        return next(self._answers(X, self._decisions))
+
+    def predict(self, X: Any) -> Array:
+        """The class with the highest Σ αh; the first of `classes_` on a tie."""
+        return next(self._answers(X, self._classes))
+
+    def predict_proba(self, X: Any) -> Array:
+        """The softmax of Σ αh, (n, classes). With two classes that is 1 / (1 + exp(-2 Σ αh))."""
+        return next(self._answers(X, self._probabilities))
+
+    def staged_decision_function(self, X: Any) -> Iterator[Array]:
+        """`decision_function` after each round, until every class has stopped."""
+        return self._answers(X, self._decisions, staged=True)
+
+    def staged_predict(self, X: Any) -> Iterator[Array]:
+        """`predict` after each round."""
+        return self._answers(X, self._classes, staged=True)
+
+    def staged_predict_proba(self, X: Any) -> Iterator[Array]:
+        """`predict_proba` after each round."""
+        return self._answers(X, self._probabilities, staged=True)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of the rows that `predict` gets right."""
+        return _accuracy(y, self.predict(X), sample_weight)
+
+    def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:
+        """`score` after each round."""
+        return (_accuracy(y, found, sample_weight) for found in self.staged_predict(X))
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "stumps_")
+
+    def _table(self, X: Any, reset: bool) -> Array:
+        """X, checked, as float32 on the back end."""
+        if hasattr(X, "__dlpack__") and not isinstance(X, np.ndarray):
+            X = arrays.view(X, "X")
+        if not arrays.on_device(X):
+            with _as_input_errors():
+                return as_table(validate_data(self, X, reset=reset, dtype=np.float32, order="C"))
+        table = as_table(X.astype(np.float32, copy=False))
+        if not backend.xp.isfinite(table).all():  # waits for the device
+            raise InputError("X contains NaN, infinity or a value too large for float32")
+        with _as_input_errors():
+            return validate_data(self, table, reset=reset, skip_check_array=True)
+
+    def _answers(self, X: Any, answer: Any, staged: bool = False) -> Iterator[Array]:
+        check_is_fitted(self)
+        homes = [X] if arrays.on_device(X) else []
+        with backend.device.holding(*homes):
+            table = self._table(X, reset=False)
+        if staged and self.stumps_.votes.size:
+            stages = self.stumps_.staged_scores(table)
+        else:
+            stages = map(self.stumps_.scores, [table])
+        while True:
+            with backend.device.holding(*homes):  # left before each yield, for the caller's sake
+                if (scores := next(stages, None)) is None:
+                    return
+                result = answer(scores, X)
+            yield result
+
+    def _per_class(self, scores: Array) -> Array:
+        two = len(self.classes_) == 2
+        return backend.xp.concatenate([-scores, scores], axis=1) if two else scores
+
+    def _decisions(self, scores: Array, X: Any) -> Array:
+        return arrays.in_kind((scores[:, 0] if scores.shape[1] == 1 else scores) / VOTE_UNIT, X)
+
+    def _classes(self, scores: Array, X: Any) -> Array:
+        best = self._per_class(scores).argmax(axis=1)
+        if arrays.on_device(X) and self.classes_.dtype.kind in "buif":
+            return backend.device.upload(self.classes_)[best]
+        return self.classes_[backend.device.download(best)[0]]
+
+    def _probabilities(self, scores: Array, X: Any) -> Array:
+        scores = self._per_class(scores)
+        powers = _exp((scores - scores.max(axis=1)[:, None]) / VOTE_UNIT)
+        total = sum(powers[:, index : index + 1] for index in range(powers.shape[1]))
+        return arrays.in_kind(powers / total, X)
+
+
+def _exp(x: Array) -> Array:
+    """exp(x) for x <= 0, to 12 digits, with the same bits on every machine."""
+    small = backend.xp.maximum(x, -700.0) / 1024
+    power = 1.0
+    for term in range(16, 0, -1):
+        power = power * small / term + 1
+    for _ in range(10):
+        power = power * power
+    return power
+
+
+def _on_host(array: Any) -> Any:
+    return arrays.to_numpy(array) if arrays.on_device(array) else array
+
+
+def _accuracy(truth: Any, found: NDArray[Any], weights: Any) -> float:
+    with _as_input_errors():
+        pair = _on_host(truth), _on_host(found)
+        return float(accuracy_score(*pair, sample_weight=_on_host(weights)))
+
+
+@contextmanager
+def _as_input_errors() -> Iterator[None]:
+    """Bring scikit-learn's complaints about values into this library's family of errors."""
+    try:
+        yield
+    except ValueError as error:
+        raise InputError(str(error)) from error
