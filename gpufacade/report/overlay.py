@@ -64,10 +64,9 @@ def shrink(image: Array, max_side: int) -> Array:
     # Unlike `transform.downscale_local_mean`, this loads quickly and stays in integers. Summing
     # whole rows is several times faster than summing blocks, so columns are summed as rows too.
     block_reduce, xp = backend.device.imaging("measure").block_reduce, backend.xp
-    in_integers = {"func": xp.sum, "func_kwargs": {"dtype": np.uint32}}
-    sums = block_reduce(image[: height * rows], (rows, 1, 1), **in_integers)
+    sums = block_reduce(image[: height * rows], (rows, 1, 1), func_kwargs={"dtype": np.uint32})
     sums = xp.ascontiguousarray(sums[:, : width * columns].transpose(1, 0, 2))
-    sums = block_reduce(sums, (columns, 1, 1), **in_integers)
+    sums = block_reduce(sums, (columns, 1, 1), func_kwargs={"dtype": np.uint32})
     means = ((sums + rows * columns // 2) // (rows * columns)).astype(np.uint8)
     return xp.ascontiguousarray(means.transpose(1, 0, 2))
 

@@ -1,0 +1,55 @@
+"""What the viewer needs of all 42 layers, noted while they stream past."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpufacade import backend
+from gpufacade.backend.arrays import to_numpy
+from gpufacade.backend.contract import Partitions
+from gpufacade.pipeline.extraction import StableRegions
+
+
+class LayerRecord:
+    """An `on_layers` callback for one photo. Each list has an entry for each layer."""
+
+    def __init__(self) -> None:
+        # Two planes of bits: whether a pixel's region ends on its right, and below it.
+        # Filling them from one pixel gives any region, so the page needs no labels.
+        self.borders: list[NDArray[np.uint8]] = []
+        self.first_pixels: list[NDArray[np.intp]] = []  # of each region, so ascending
+        # The region of the next layer that each overlaps most, and the same the other way.
+        self._coarser: list[NDArray[np.int32]] = []
+        self._finer: list[NDArray[np.int32]] = []
+        self._last: Partitions | None = None
+
+    def __call__(self, first_layer: int, stack: Partitions) -> None:
+        for plane, labels in enumerate(to_numpy(stack.labels)):
+            ends = [np.diff(labels, axis=axis, append=0).ravel() != 0 for axis in (1, 0)]
+            self.borders.append(np.packbits(ends, axis=1, bitorder="little"))
+            highest_so_far = np.maximum.accumulate(labels.ravel())
+            self.first_pixels.append(np.flatnonzero(np.diff(highest_so_far, prepend=0)))
+            fine, coarse = self._last, stack.planes(plane, plane + 1)
+            if fine is not None:
+                self._coarser.append(to_numpy(backend.hierarchy.best_overlaps(fine, coarse)[0]))
+                self._finer.append(to_numpy(backend.hierarchy.best_overlaps(coarse, fine)[0]))
+            self._last = coarse
+
+    def lives(self, stable: StableRegions) -> NDArray[np.int32]:
+        """(n, layers): the first pixel of what each stable region is in each layer.
+
+        That is its track, then its ancestors; before the track, the largest part that it grew from.
+        """
+        row, column, _ = stable.regions.runs[stable.regions.offsets[:-1]].T
+        own_pixels = row * stable.regions.shape[1] + column
+        members = np.zeros((len(self.first_pixels), len(stable)), np.intp)
+        for layer, first_pixels in enumerate(self.first_pixels):
+            own = stable.layer == layer
+            members[layer, own] = np.searchsorted(first_pixels, own_pixels[own])
+        for layer, coarser in enumerate(self._coarser):
+            born = stable.layer <= layer
+            members[layer + 1, born] = coarser[members[layer, born]]
+        for layer, finer in reversed(list(enumerate(self._finer))):
+            unborn = stable.layer > layer
+            members[layer, unborn] = finer[members[layer + 1, unborn]]
+        pixels = [firsts[chosen] for firsts, chosen in zip(self.first_pixels, members, strict=True)]
+        return np.stack(pixels, axis=1).astype(np.int32)

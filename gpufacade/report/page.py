@@ -1,0 +1,52 @@
+"""Fill a template and write it as one HTML file that needs no other."""
+
+import io
+import math
+from base64 import b64encode
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from gpufacade.data.files import write_atomically
+
+
+def write_page(template: str, out: str | Path, **values: Any) -> None:
+    page = _environment().get_template(template).render(values)
+    with write_atomically(Path(out)) as file:
+        file.write(page.encode(errors="replace"))  # file names need not be valid Unicode
+
+
+def data_url(media_type: str, content: bytes) -> str:
+    return f"data:{media_type};base64,{b64encode(content).decode()}"
+
+
+def jpeg_url(image: NDArray[np.uint8]) -> str:
+    encoded = io.BytesIO()
+    Image.fromarray(image).save(encoded, "JPEG", quality=88, subsampling="4:4:4")
+    return data_url("image/jpeg", encoded.getvalue())
+
+
+def _percent(share: float, decimals: int = 1) -> str:
+    return "n/a" if math.isnan(share) else f"{100 * share:.{decimals}f}\N{NO-BREAK SPACE}%"
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("gpufacade.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(
+        percent=_percent,
+        thousands="{:,}".format,
+        colour=lambda rgb: "#{:02x}{:02x}{:02x}".format(*rgb),
+    )
+    return environment

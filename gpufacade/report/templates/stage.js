@@ -1,0 +1,119 @@
+// The photo, with a layer's borders and stable regions over it.
+
+
+const byId = (id) => document.getElementById(id);
+const [slider, photo, drawing] = ["layer", "photo", "drawing"].map(byId);
+const regions = range(data.regions);
+const octaves = range(sigmas.length).filter((layer) =>
+  [0, 0.5, 1, 2, 4, 8].includes(sigmas[layer]),
+);
+const HIGHLIGHT = [255, 230, 0];
+const DISTINCT_COLOURS = [
+  [0, 200, 255],
+  [255, 90, 160],
+  [90, 230, 90],
+  [255, 160, 30],
+  [170, 120, 255],
+  [0, 225, 190],
+  [255, 80, 60],
+];
+
+let shown; // the layer on the stage: its partition, and the stable region of each label that has one
+let selected = -1;
+
+const scoresOf = (region) => rowOf(arrays.scores, region, data.class_names.length);
+
+function colourOf(region) {
+  if (!arrays.scores) return DISTINCT_COLOURS[region % DISTINCT_COLOURS.length];
+  const scores = scoresOf(region);
+  return data.colours[scores.indexOf(Math.max(...scores))];
+}
+
+const pack = ([red, green, blue], alpha) => red | (green << 8) | (blue << 16) | (alpha << 24);
+
+function showLayer(layer) {
+  const partition = new Partition(layer);
+  const stable = regions.filter((region) => isStable(region, layer));
+  shown = {
+    layer,
+    partition,
+    stable: new Map(stable.map((region) => [partition.labelOf(region), region])),
+  };
+  slider.value = layer;
+  slider.ariaValueText = byId("sigma").textContent = `σ = ${sigmaOf(layer)}`;
+  byId("counts").textContent =
+    `${count(data.counts[layer])} in this layer, ${count(stable.length)} stable`;
+  draw();
+}
+
+function draw() {
+  const { layer, partition, stable } = shown;
+  const screenPixels = photo.clientWidth / width; // for each of the photo's
+  byId("blur").style.backdropFilter = byId("show-blur").checked
+    ? `blur(${sigmas[layer] * screenPixels}px)`
+    : "";
+  if (arrays.scores) byId("classes").hidden = !byId("show-classes").checked;
+  [...byId("life").children].forEach((node, i) => node.classList.toggle("current", i === layer));
+
+  // Borders run between pixels, so each pixel is drawn as a square with two of its sides.
+  const side = Math.max(1, Math.min(64, Math.ceil(screenPixels * Math.min(devicePixelRatio, 2))));
+  const picture = new ImageData((drawing.width = width * side), (drawing.height = height * side));
+  const dots = new Int32Array(picture.data.buffer);
+  const chosen = selected < 0 ? 0 : partition.labelOf(selected);
+  const [fills, outlines] = [0, 0].map(() => new Int32Array(partition.areas.length));
+  for (const [label, region] of byId("show-stable").checked ? stable : []) {
+    fills[label] = pack(colourOf(region), arrays.scores ? 125 : 85);
+    outlines[label] = pack(
+      colourOf(region).map((value) => (arrays.scores ? 128 + value / 2 : value)),
+      255,
+    );
+  }
+  if (chosen) [fills[chosen], outlines[chosen]] = [pack(HIGHLIGHT, 95), pack([255, 255, 255], 255)];
+  const border = byId("show-borders").checked ? pack([255, 255, 255], 110) : 0;
+  const { labels } = partition;
+  for (let row = 0, pixel = 0; row < height; row++) {
+    for (let column = 0; column < width; column++, pixel++) {
+      const label = labels[pixel];
+      const fill = fills[label];
+      const right =
+        column + 1 < width &&
+        partition.endsRight(pixel) &&
+        (outlines[label] || outlines[labels[pixel + 1]] || border);
+      const below =
+        row + 1 < height &&
+        partition.endsBelow(pixel) &&
+        (outlines[label] || outlines[labels[pixel + width]] || border);
+      if (!fill && !right && !below) continue;
+      for (let y = 1; y <= side; y++) {
+        const start = (row * side + y - 1) * picture.width + column * side - 1;
+        for (let x = 1; x <= side; x++)
+          dots[start + x] = (x === side && right) || (y === side && below) || fill;
+      }
+    }
+  }
+  drawing.getContext("2d").putImageData(picture, 0, 0);
+}
+
+function pixelAt(event) {
+  const box = drawing.getBoundingClientRect();
+  const index = (offset, extent, pixels) =>
+    Math.max(0, Math.min(pixels - 1, Math.floor((offset / extent) * pixels)));
+  return (
+    index(event.clientY - box.top, box.height, height) * width +
+    index(event.clientX - box.left, box.width, width)
+  );
+}
+
+/** The stable region of the layer shown, or else the smallest of any layer, over a pixel. */
+function regionAt(pixel) {
+  const here = shown.stable.get(shown.partition.labels[pixel]);
+  if (here !== undefined) return here;
+  let smallest = -1;
+  for (const region of regions) {
+    forEachPixel(region, (inside) => {
+      if (inside === pixel && (smallest < 0 || areaOf(region) < areaOf(smallest)))
+        smallest = region;
+    });
+  }
+  return smallest;
+}
