@@ -59,7 +59,7 @@ class Partitions:
 
 
 class RegionSums(NamedTuple):
-    """Integer sums over each region's pixels. y counts from the region's top row, x from column 0."""
+    """Sums over each region's pixels. y counts from the region's top row, x from column 0."""
 
     boxes: Array  # (n, 4) int32: top, left, row after the last, column after the last
     shape: Array  # (n, 7) int64: area, boundary edges, and the sums of y, x, y², x² and xy

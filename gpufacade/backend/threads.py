@@ -82,7 +82,7 @@ def each(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
 
 
 def split(work: Callable[[int, int], Result], total: int, grain: int = 1) -> list[Result]:
-    """Call `work(start, stop)` on a slice of `range(total)` per thread, none shorter than `grain`."""
+    """Call `work(start, stop)` on a slice of `range(total)` per thread, of `grain` or more."""
     parts = max(1, min(count(), total // grain))
     bounds = [total * part // parts for part in range(parts + 1)]
     return each(lambda span: work(*span), pairwise(bounds))

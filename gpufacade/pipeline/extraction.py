@@ -34,8 +34,8 @@ class StableRegions:
     >>> image = np.zeros((90, 120, 3), np.uint8)
     >>> image[20:70, 30:90] = 200
     >>> regions = gf.extract(image)
-    >>> regions.polygon(1).tolist()
-    [[20, 30], [20, 90], [70, 90], [70, 30]]
+    >>> regions.box[1].tolist(), regions.polygon(1).shape
+    ([20, 30, 70, 90], (4, 2))
     >>> regions.mask(1).shape, regions.to_arrow().num_rows
     ((90, 120), 2)
     """

@@ -19,7 +19,7 @@ LayerWatcher = Callable[[int, Partitions], None]
 
 @dataclass(frozen=True)
 class Hierarchy:
-    """Tables of all regions of all layers, plane after plane, with plane = layer * photos + photo."""
+    """Tables of the regions of all layers, plane after plane: plane = layer * photos + photo."""
 
     offsets: NDArray[np.int64]  # the first region of each plane, on the host
     areas: Array

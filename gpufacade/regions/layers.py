@@ -13,7 +13,7 @@ from gpufacade.backend import arrays
 from gpufacade.backend.contract import MAX_SIGMA, Array
 from gpufacade.errors import InputError
 
-_ONE = 1 << 16  # the sum of a blur's taps, and one grey level in fixed point
+_ONE = 1 << 16  # the sum of a blur's taps
 _DECIMALS = Context(prec=24)  # `decimal` gives the same digits on every machine; libm does not
 
 SIGMAS: tuple[float, ...] = (
@@ -60,7 +60,7 @@ def scale_space(image: Any, sigmas: Iterable[float] = SIGMAS) -> Array:
     """
     checked = arrays.checked_image(image)
     try:
-        wanted = tuple(map(float, sigmas))
+        wanted = tuple(float(sigma + 0) for sigma in sigmas)  # adding refuses text
     except (TypeError, ValueError) as error:
         raise InputError(f"sigmas must be a list of numbers, not {sigmas!r}") from error
     if not wanted or not all(0 <= sigma <= MAX_SIGMA for sigma in wanted):
@@ -89,8 +89,6 @@ def relief(layer: Any) -> Array:
     if not 0 <= low <= high <= 256:
         found = "NaN" if low != low or high != high else f"values from {low:g} to {high:g}"
         raise InputError(f"layer must hold grey levels from 0 to 255, but has {found}")
-    xp = backend.xp
-    scaled = backend.device.upload(levels).astype(np.result_type(levels.dtype, np.float32))
-    scaled *= _ONE
-    heights = backend.scale.relief(xp.rint(scaled, out=scaled).astype(np.int32))
-    return arrays.in_kind(xp.maximum(heights, floors_of(heights[None]), out=heights), layer)
+    heights = backend.scale.relief(backend.device.upload(levels).astype(np.float32, copy=False))
+    backend.xp.maximum(heights, floors_of(heights[None]), out=heights)
+    return arrays.in_kind(heights, layer)

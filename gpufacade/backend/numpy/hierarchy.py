@@ -50,6 +50,8 @@ def count_cores(
             _count_cores(
                 fine.labels[plane, start:stop],
                 coarse.labels[plane, start:stop],
+                _runs(coarse, plane),
+                start * width,
                 links[slice(*fine.region_offsets[plane : plane + 2])],
                 first - 1,
                 ages[plane % len(ages), start:stop],
@@ -109,14 +111,50 @@ def _best_overlaps(
 
 @jit
 def _count_cores(
-    fine: Array, coarse: Array, links: Array, base: int, ages: Array, least_age: int, cores: Array
+    fine: Array,
+    coarse: Array,
+    runs: Array,
+    first_pixel: int,
+    links: Array,
+    base: int,
+    ages: Array,
+    least_age: int,
+    cores: Array,
 ) -> None:
-    for y in range(len(ages)):
-        for x in range(ages.shape[1]):
-            region = coarse[y, x]
-            age = (ages[y, x] + 1) * (links[np.uint32(fine[y, x] - 1)] == base + region)
-            ages[y, x] = age
-            cores[np.uint32(region - 1)] += age >= least_age
+    height, width = ages.shape
+    linked = np.empty(len(links) + 1, np.int32)
+    for region in range(len(links)):
+        linked[region + 1] = links[region] - base
+    expected = np.empty(width, np.int32)
+    # Flags are added eight at a time: times 0x0101..., each byte holds the sum up to itself.
+    words = np.zeros(width // 8 + 1, np.uint64)
+    flags, within, before = (
+        words.view(np.uint8),
+        np.empty_like(words),
+        np.zeros(len(words) + 1, np.int64),
+    )
+    partial = within.view(np.uint8)
+    run = np.uint64(np.searchsorted(runs[:, 0], first_pixel))
+    for y in range(height):
+        fine_row, coarse_row, age_row = fine[y], coarse[y], ages[y]
+        for x in range(width):
+            expected[x] = linked[np.uint32(fine_row[x])]
+        for x in range(width):
+            age = np.uint8((age_row[x] + 1) * (expected[x] == coarse_row[x]))
+            age_row[x], flags[x] = age, age >= np.uint8(least_age)
+        total = 0
+        for word in range(len(words)):
+            sums = words[word] * np.uint64(0x0101010101010101)
+            within[word], before[word] = sums << np.uint64(8), total
+            total += np.int64(sums >> np.uint64(56))
+        row, counted, x = first_pixel + y * width, 0, 0
+        while x < width:
+            label = runs[run, 1]
+            run += np.uint64(1)
+            x = runs[run, 0] - row if run < len(runs) else width
+            up_to = before[np.uint64(x >> 3)] + partial[np.uint64(x)]
+            cores[np.uint64(label - 1)] += up_to - counted
+            counted = up_to
 
 
 @jit

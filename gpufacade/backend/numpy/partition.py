@@ -166,7 +166,7 @@ def _label(values: Array, width: int, out: Array) -> None:
 
 @jit
 def _point_downhill(relief: Array, floor: int, pointers: Array, flat: Array) -> None:
-    """Point each pixel at its lowest neighbour, and flag those that have no lower one."""
+    """Point each pixel at its lowest neighbour or itself. Flag it if that one is its equal."""
     height, width = relief.shape
     ring = np.empty((3, width + 2), np.int64)
     for y in range(-1, height):
@@ -181,29 +181,30 @@ def _point_downhill(relief: Array, floor: int, pointers: Array, flat: Array) -> 
         first = y * width
         row, flags = pointers[first : first + width], flat[first : first + width]
         for x in range(width):
-            lowest, step = here[x + 1], 0
-            for value, way in ((above[x + 1], -width), (here[x], -1), (here[x + 2], 1)):
+            lowest, step = above[x + 1], -width
+            for value, way in ((here[x], -1), (here[x + 2], 1), (below[x + 1], width)):
                 step = way if value < lowest else step
                 lowest = min(value, lowest)
-            row[x] = width if below[x + 1] < lowest else step
-        for x in range(width):
-            flags[x] = row[x] == 0
-            row[x] += first + x
+            row[x] = first + x + (step if lowest < here[x + 1] else 0)
+            flags[x] = lowest == here[x + 1]
 
 
 @jit
-def _drain_plateaus(relief: Array, width: int, floor: int, flat: Array, pointers: Array) -> int:
-    """Point plateaus at their exits, and minima at sinks that follow the pixels. Count the sinks."""
+def _drain_plateaus(relief: Array, width: int, floor: int, flat: Array, pointers: Array) -> None:
+    """Point each plateau at its exit or, if it is a minimum, at its first pixel."""
     size = len(relief)
     starts = _run_starts(flat, width)
     roots = _components(flat, width, starts)
     exits = np.full(len(roots), _NO_EXIT, np.uint32)
-    sinks = 0
-    for run in range(len(roots)):
-        start, stop = np.int64(starts[run]), np.int64(starts[run + 1])
-        level = relief[start]
-        if not flat[start] or level <= floor:  # nothing is lower than the floor
+    plateaus, count = np.empty(len(roots), np.uint32), np.uint64(0)
+    for index in range(len(roots)):
+        plateaus[count] = index
+        count += np.uint64(flat[starts[index]])
+    for run in plateaus[:count]:
+        level = relief[starts[run]]
+        if level <= floor:  # nothing is lower than the floor
             continue
+        start, stop = np.int64(starts[run]), np.int64(starts[run + 1])
         best = np.int64(exits[roots[run]])
         for at in range(start, stop):
             for beside in (at - width, at + width):
@@ -214,20 +215,19 @@ def _drain_plateaus(relief: Array, width: int, floor: int, flat: Array, pointers
         if stop < size and relief[stop] == level and stop % width:
             best = min(best, stop)
         exits[roots[run]] = best
-    for run in range(len(roots)):
-        if flat[starts[run]]:
-            if exits[roots[run]] == _NO_EXIT:
-                exits[run] = pointers[size + sinks] = size + sinks
-                sinks += 1
-            target = exits[roots[run]]
-            for pixel in range(np.uint64(starts[run]), np.uint64(starts[run + 1])):
-                pointers[pixel] = target
-    return sinks
+    for run in plateaus[:count]:
+        root = roots[run]
+        target = starts[root] if exits[root] == _NO_EXIT else exits[root]
+        pixel = np.uint64(starts[run])
+        while pixel < starts[run + 1]:
+            pointers[pixel] = target
+            pixel += np.uint64(1)
 
 
 @jit
-def _jump_to_sinks(pointers: Array, size: int, width: int) -> None:
+def _jump_to_minima(pointers: Array, width: int) -> None:
     # Sweeps in the direction of the pointers resolve nearly every path without a branch.
+    size = len(pointers)
     for first in range(0, size, width):
         row = pointers[first : first + width]
         for x in range(width):
@@ -238,7 +238,7 @@ def _jump_to_sinks(pointers: Array, size: int, width: int) -> None:
     for at in range(size):
         back = np.uint64(size - 1 - at)
         target = pointers[pointers[back]]
-        while target < size:
+        while pointers[target] != target:
             target = pointers[target]
         pointers[back] = target
 
@@ -246,21 +246,22 @@ def _jump_to_sinks(pointers: Array, size: int, width: int) -> None:
 @jit
 def _watershed(relief: Array, floor: int, out: Array) -> tuple[Array, Array]:
     size, width = relief.size, relief.shape[1]
-    pointers = np.empty(size + (size + 1) // 2, np.uint32)  # minima never touch
-    flat = np.empty(size, np.uint8)
+    pointers, flat = np.empty(size, np.uint32), np.empty(size, np.uint8)
     _point_downhill(relief, floor, pointers, flat)
-    sinks = _drain_plateaus(relief.reshape(-1), width, floor, flat, pointers)
-    _jump_to_sinks(pointers, size, width)
-    starts = _run_starts(pointers[:size], width)
+    _drain_plateaus(relief.reshape(-1), width, floor, flat, pointers)
+    _jump_to_minima(pointers, width)
+    starts = _run_starts(pointers, width)
     runs = np.empty((len(starts) - 1, 2), np.int32)
-    labels, areas = np.zeros(sinks, np.int32), np.zeros(sinks, np.int32)
+    for run in range(len(runs)):  # until it is painted, `out` holds each minimum's label
+        out[pointers[starts[run]]] = 0
+    areas = np.zeros(len(runs), np.int32)
     count = 0
     for run in range(len(runs)):
-        sink = np.uint64(pointers[starts[run]] - size)
-        fresh = labels[sink] == 0
+        minimum = pointers[starts[run]]
+        fresh = out[minimum] == 0
         count += fresh
-        number = labels[sink] = labels[sink] + count * fresh
+        number = out[minimum] = out[minimum] + count * fresh
         runs[run, 0], runs[run, 1] = starts[run], number
         areas[np.uint64(number - 1)] += starts[run + 1] - starts[run]
     _paint(starts, runs[:, 1], out)
-    return areas, runs
+    return areas[:count].copy(), runs

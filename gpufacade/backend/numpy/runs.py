@@ -31,7 +31,7 @@ def collect(partitions: Partitions, slots: Array, photos: int) -> tuple[Array, A
 
 
 def group(keys: Array, runs: Array, count: int, shape: tuple[int, int]) -> RegionSet:
-    """Sort runs by their int32 keys, keeping their order otherwise. Each key below `count` occurs."""
+    """Sort runs by int32 keys, keeping their order otherwise. Each key below `count` occurs."""
     return RegionSet(shape, *_group(keys, runs, count))
 
 

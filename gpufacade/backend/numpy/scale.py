@@ -13,6 +13,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import intrinsic
 
 from gpufacade.backend import threads
@@ -32,9 +33,10 @@ def blur(image: Array, taps: Array) -> Array:
 
 
 def relief(layer: Array) -> Array:
-    """(H, W, 3) int32 in 16.16 to (H, W) int64: the sum over the channels of dx² + dy².
+    """(H, W, 3) float32 grey levels to (H, W) int64: the sum over the channels of dx² + dy².
 
-    dx is the right neighbour less the left one; past the border the neighbour is the pixel itself.
+    Levels are first rounded to 16.16, halves to even. dx is the right neighbour less the left
+    one; past the border the neighbour is the pixel itself.
     """
     out = np.empty(layer.shape[:2], np.int64)
     _relief(layer.reshape(len(layer), -1), out)
@@ -62,15 +64,13 @@ def _samples(image: Array) -> Array:
 
 def _select(values: Array, rank: int) -> int:
     # A sample brackets the answer, so that only the few values in the bracket need ordering.
-    sample = np.sort(values[:: len(values) // 2048 | 1])
+    sample = np.sort(values[:: len(values) // 4096 | 1])
     at = rank * len(sample) // len(values)
-    low, high = sample[max(at - 64, 0)], sample[min(at + 64, len(sample) - 1)]
+    low, high = sample[max(at - 72, 0)], sample[min(at + 72, len(sample) - 1)]
     between = np.empty(len(values), np.int64)
-    below, up_to_low, count = _bracket(values, low, high, between)
-    if below <= rank < up_to_low:
-        return int(low)
-    if up_to_low <= rank < up_to_low + count:
-        values, rank = between[:count], rank - up_to_low
+    below, count = _bracket(values, low - 1, high, between)
+    if below <= rank < below + count:
+        values, rank = between[:count], rank - below
     return int(np.partition(values, rank)[rank])
 
 
@@ -234,10 +234,12 @@ def _relief_row(ring: Array, y: int, out: Array) -> None:
 @jit
 def _relief(layer: Array, out: Array) -> None:
     height, width = out.shape
-    ring = np.empty((3, 3, width + 2), np.int32)
+    fixed, ring = np.empty(3 * width, np.int32), np.empty((3, 3, width + 2), np.int32)
     for y in range(height + 1):
         if y < height:
-            _split_channels(layer[y], ring[y % 3])
+            for x in range(3 * width):
+                fixed[x] = np.int32(np.rint(layer[y, x] * np.float32(65536)))
+            _split_channels(fixed, ring[y % 3])
         if y > 0:
             _relief_row(ring, y - 1, out)
 
@@ -256,14 +258,41 @@ def _blurred_relief(samples: Array, taps: Array, out: Array) -> None:
             _relief_row(ring, y - 1, out)
 
 
+@intrinsic  # type: ignore[untyped-decorator]
+def _bits_above(_: Any, values: Any, at: Any, bound: Any) -> Any:
+    """Bit k of 64 says whether values[at + k] exceeds the bound. Also gives how many do."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        array, index, scalar = arguments
+        first = builder.gep(context.make_array(values)(context, builder, array).data, [index])
+        block = ir.VectorType(scalar.type, 64)
+        one = builder.insert_element(block(None), scalar, _I32(0))
+        above = builder.icmp_signed(
+            ">",
+            builder.load(builder.bitcast(first, block.as_pointer()), align=1),
+            builder.shuffle_vector(one, one, _lanes([0] * 64)),
+        )
+        bits = builder.bitcast(above, scalar.type)
+        return context.make_tuple(builder, signature.return_type, (bits, builder.ctpop(bits)))
+
+    return types.UniTuple(types.int64, 2)(values, types.intp, types.int64), emit
+
+
 @jit
-def _bracket(values: Array, low: int, high: int, between: Array) -> tuple[int, int, int]:
-    """Count the values below and up to `low`, and copy out those in (low, high]."""
-    below = up_to_low = count = 0
-    for i in range(len(values)):
-        value = values[i]
-        below += value < low
-        up_to_low += value <= low
-        between[np.uint64(count)] = value
-        count += (value > low) & (value <= high)
-    return below, up_to_low, count
+def _bracket(values: Array, low: int, high: int, between: Array) -> tuple[int, int]:
+    """Count the values up to `low`, and copy out and count those in (low, high]."""
+    whole = len(values) // 64 * 64
+    below = count = 0
+    for at in range(0, whole, 64):
+        bits, above = _bits_above(values, at, low)
+        below += 64 - above
+        bits &= ~_bits_above(values, at, high)[0]
+        while bits:
+            between[np.uint64(count)] = values[np.uint64(at + trailing_zeros(bits))]
+            count += 1
+            bits &= bits - 1
+    for value in values[whole:]:
+        below += value <= low
+        between[count] = value
+        count += low < value <= high
+    return below, count

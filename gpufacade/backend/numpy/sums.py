@@ -55,7 +55,7 @@ def region_sums(pixels: Any, regions: RegionSet, hue_vectors: Array) -> RegionSu
 
 
 def pooled_sums(regions: RegionSet, values: Array) -> Array:
-    """(n, C) float64 sums of (h, w, C) uint8, float32 or float64 values, stretched over the regions.
+    """(n, C) float64 sums over the regions of (h, w, C) uint8, float32 or float64 values.
 
     Pixel (y, x) reads cell ((2y + 1) h // 2H, (2x + 1) w // 2W). The order is fixed: a run adds
     up, from 0 and from the left, each cell's value times the run's pixels in it; then a region
@@ -70,7 +70,7 @@ def pooled_sums(regions: RegionSet, values: Array) -> Array:
 
 
 def class_counts(regions: RegionSet, class_map: Array, classes: int) -> Array:
-    """(n, classes) int32 counts of each region's pixels in an (H, W) int16 map; void is negative."""
+    """(n, classes) int32 counts of each region's pixels in an (H, W) int16 map; void is -1."""
     counts = np.zeros((len(regions), classes), np.int32)
     _class_counts(regions.offsets, regions.runs, class_map, counts)
     return counts
