@@ -31,7 +31,7 @@ def write_report(
         out,
         evaluation=evaluation,
         preset=model.preset,
-        data_name=data.name,
+        data_name=data.path.name,
         split=data.split,
         class_shares=metrics.share(true_pixels, true_pixels.sum()),
         confusion_shares=metrics.share(evaluation.confusion, true_pixels[:, None]),
