@@ -14,8 +14,7 @@ from gpufacade.errors import PhotoError
 
 log = logging.getLogger(__name__)
 
-RESULTS_MARKER = ".gpufacade"
-"""A folder that holds a file or folder of this name holds results, and is passed over."""
+RESULTS_MARKER = ".gpufacade"  # lies in every folder that `predict` has written to
 
 LOSSLESS = frozenset({"png", "tif", "tiff", "bmp"})
 PICTURES = LOSSLESS | {"jpg", "jpeg", "jpe", "jfif", "webp", "heic", "heif", "hif"}
@@ -26,6 +25,8 @@ _UNREAD_PICTURES = frozenset(
 )
 _TEXTS = frozenset({"csv", "json", "names", "txt", "xml", "yaml", "yml"})
 _LEFTOVERS = frozenset({"bak", "crdownload", "old", "orig", "ovr", "part", "thm", "tmp"})
+# Predictions must never be taken for photos, masks or annotations.
+_RESULTS = frozenset({"labels", "overlays", "rectified", "objects.json", "summary.csv"})
 _SYSTEM_FOLDERS = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN", "lost+found"})
 
 
@@ -82,8 +83,8 @@ def _walk(folder: str, prefix: str, barred: frozenset[str]) -> Iterator[str]:
             entries = list(scan)
     except OSError as error:
         raise PhotoError(f"{folder} cannot be listed: {error.strerror}") from error
-    if prefix and any(entry.name == RESULTS_MARKER for entry in entries):
-        return
+    if any(entry.name == RESULTS_MARKER for entry in entries):
+        entries = [entry for entry in entries if entry.name not in _RESULTS]
     barred |= {os.path.realpath(folder)}  # links are followed, but not in circles
     for entry in entries:
         name = entry.name

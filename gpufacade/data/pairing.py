@@ -11,8 +11,8 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from gpufacade.data.decoding import decode, open_picture
-from gpufacade.data.listing import LOSSLESS, PICTURES, fold, split_path
-from gpufacade.errors import PhotoError
+from gpufacade.data.listing import LOSSLESS, PICTURES, fold, some, split_path
+from gpufacade.errors import DatasetError, PhotoError
 
 Key: TypeAlias = tuple[tuple[str, ...], str]
 
@@ -175,3 +175,29 @@ def _looks_like_mask(path: Path) -> bool | None:
     counts = np.sort(np.unique(rows, return_counts=True)[1])
     changes = np.count_nonzero(rows[:, 1:] != rows[:, :-1])
     return bool(counts[-32:].sum() >= 0.9 * rows.size and changes <= 0.25 * rows.size)
+
+
+def sidecars(root: Path, photos: list[str], files: list[str]) -> dict[str, str]:
+    """For each photo that has one, the file of its name beside it or in a folder of labels."""
+    by_key: dict[Key, list[str]] = defaultdict(list)
+    for file in files:
+        by_key[key_of(file)].append(file)
+    found = {photo: by_key[key] for photo in photos if by_key and (key := key_of(photo)) in by_key}
+    return one_to_one(root, found)
+
+
+def one_to_one(root: Path, annotations: dict[str, list[str]]) -> dict[str, str]:
+    """Each photo's one annotation file; anything ambiguous is an error."""
+    owners: dict[str, str] = {}
+    for photo, files in annotations.items():
+        if len(files) > 1:
+            raise DatasetError(
+                f"{root / photo} could be annotated by any of {some(files)}: "
+                "remove the others or, for masks, name the right folder with --masks"
+            )
+        if owners.setdefault(files[0], photo) != photo:
+            raise DatasetError(
+                f"{files[0]} could annotate {root / owners[files[0]]} or {root / photo}: "
+                "rename or remove one of the photos"
+            )
+    return {photo: file for file, photo in owners.items()}

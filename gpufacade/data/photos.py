@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 
 class Photo(NamedTuple):
-    path: Path
+    path: Path  # absolute
     name: str  # relative, with `/`; unique even where letter case and Unicode form are ignored
 
 
@@ -63,28 +63,30 @@ def find_photos(paths: Iterable[PathLike], exclude: Iterable[PathLike] = ()) -> 
     Folders in `exclude` are not entered. A path that does not exist raises `PhotoError`.
     """
     barred = [Path(path) for path in exclude]
-    found: dict[str, tuple[Path, str, str]] = {}  # by real path: root, real root, path below
+    found: dict[str, str] = {}  # by absolute path, the path below the folder given
+    roots = set()
     for path in map(Path, paths):
         if path.is_dir():
-            root, below = path, list_folder(path, barred).pictures
+            root, below = path.resolve(), list_folder(path, barred).pictures
         elif path.exists():
-            root, below = path.parent, [path.name]
+            root, below = path.parent.resolve(), [path.name]
         else:
             raise PhotoError(f"{path} does not exist")
-        real = root.resolve().as_posix().rstrip("/")
+        roots.add(root)
+        prefix = root.as_posix().rstrip("/")
         for name in below:
-            found.setdefault(f"{real}/{name}", (root, real, name))
+            found.setdefault(f"{prefix}/{name}", name)
     if not found:
         return []
 
-    top = os.path.commonprefix([f"{real}/" for _, real, _ in found.values()])
-    top = top[: top.rfind("/") + 1]
-    pictures = {real[len(top) :]: (root, name) for real, (root, _, name) in found.items()}
+    one_drive = len({root.drive for root in roots}) == 1
+    top = Path(os.path.commonpath(list(roots))).as_posix().rstrip("/") + "/" if one_drive else ""
+    pictures = {path[len(top) :]: name for path, name in found.items()}
     photos = pair(Path(top), list(pictures)).photos
     if masks := sorted(pictures.keys() - set(photos)):
         log.info("Left out %d masks: %s", len(masks), some(masks))
-    names = unique_names([pictures[photo][1] for photo in photos], photos)
-    return [Photo(Path(*pictures[photo]), name) for photo, name in zip(photos, names, strict=True)]
+    names = unique_names([pictures[photo] for photo in photos], photos)
+    return [Photo(Path(top + photo), name) for photo, name in zip(photos, names, strict=True)]
 
 
 def unique_names(short: Sequence[str], long: Sequence[str]) -> list[str]:

@@ -1,0 +1,71 @@
+"""The one type that every annotation format is read into."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple, Protocol, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpufacade import backend
+from gpufacade.backend.contract import RegionSet
+from gpufacade.errors import DatasetError
+
+Objects: TypeAlias = tuple[RegionSet, NDArray[np.int16]]
+
+
+@dataclass(frozen=True, eq=False)
+class Annotation:
+    """What is known of one photo, as a class for each pixel and as regions that may overlap."""
+
+    class_map: NDArray[np.int16]  # (H, W) indices into the data set's class names; -1 is void
+    blended: int = 0  # pixels that are void because they mix two classes' colours
+    find_objects: Callable[[], Objects] | None = field(default=None, repr=False)
+
+    @property
+    def regions(self) -> RegionSet:
+        """On the host: the objects drawn, or else the connected areas of one class."""
+        return self._objects[0]
+
+    @property
+    def region_classes(self) -> NDArray[np.int16]:
+        return self._objects[1]
+
+    @cached_property
+    def _objects(self) -> Objects:
+        if self.find_objects:
+            return self.find_objects()
+        from gpufacade.regions import partition, sets
+
+        labels = partition.label(backend.device.upload(self.class_map + 1))
+        regions = sets.to_host(sets.from_labels(labels, background=0)[0])
+        first_runs = regions.runs[regions.offsets[:-1]]
+        return regions, self.class_map[first_runs[:, 0], first_runs[:, 1]]
+
+
+class Canvas(NamedTuple):
+    """The upright photo that an annotation has to fit."""
+
+    path: Path
+    shape: tuple[int, int]
+
+    def check(self, source: Path, shape: tuple[int, ...]) -> None:
+        if shape == self.shape:
+            return
+        hint = "; was it drawn without the photo's EXIF rotation?" * (shape == self.shape[::-1])
+        raise DatasetError(
+            f"{source} is for {shape[1]}×{shape[0]} pixels, but its photo {self.path} is "
+            f"{self.shape[1]}×{self.shape[0]}{hint}"
+        )
+
+
+class Source(Protocol):
+    """A small, picklable handle on one photo's annotation."""
+
+    @property
+    def files(self) -> tuple[Path, ...]: ...
+
+    def read(self, canvas: Canvas, lookup: Mapping[str, int]) -> Annotation:
+        """`lookup` has the index in the data set, or -1, of each of the source's class names."""

@@ -1,0 +1,45 @@
+"""The CMP facade database's XML: a box for each object, in fractions of the photo."""
+
+import re
+from pathlib import Path
+from xml.etree import ElementTree
+
+from gpufacade.data.classes import BUILT_IN
+from gpufacade.data.drawing import Drawing, DrawingFile, Drawn
+from gpufacade.data.formats import Entry, Export
+from gpufacade.data.listing import Listing
+from gpufacade.data.pairing import sidecars
+from gpufacade.data.shapes import box
+from gpufacade.data.text import parsing
+
+_KIND = "CMP's XML"
+_DECLARATION = re.compile(r"\s*<\?xml.*?\?>")
+
+
+def find(listing: Listing, photos: list[str]) -> Export:
+    export = Export(_KIND, list(BUILT_IN["cmp"].names))
+    files = sidecars(listing.root, photos, listing.texts["xml"])
+    # Other formats, such as Pascal VOC's, also keep an XML file for each photo.
+    if any(_is_ours(listing.root / file) for file in list(files.values())[:16]):
+        for photo, file in files.items():
+            export.entries[photo] = Entry(photo, DrawingFile(listing.root / file, parse))
+    return export
+
+
+def _is_ours(path: Path) -> bool:
+    with parsing(path, _KIND):
+        return b"<labelname>" in path.read_bytes()
+
+
+def parse(path: Path) -> Drawing:
+    objects = []
+    with parsing(path, _KIND):
+        text = _DECLARATION.sub("", path.read_text("utf-8-sig"), count=1)
+        for element in ElementTree.fromstring(f"<root>{text}</root>").iter("object"):  # it has none
+            # Its x is the row.
+            top, bottom, left, right = (
+                float(value.text or "") for axis in "xy" for value in element.iter(axis)
+            )
+            label = element.findtext("labelname", "").strip()
+            objects.append(Drawn(label, [box(left, top, right, bottom)]))
+    return Drawing(path, objects, in_fractions=True)

@@ -1,0 +1,133 @@
+"""YOLO's text files: a line for each box or polygon, in fractions of the photo."""
+
+import posixpath
+from collections.abc import Iterator, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from gpufacade.data.class_files import read_class_file
+from gpufacade.data.classes import BUILT_IN, ClassSet
+from gpufacade.data.drawing import Drawing, DrawingFile, Drawn
+from gpufacade.data.formats import Entry, Export
+from gpufacade.data.listing import Listing, fold, some, split_path
+from gpufacade.data.locator import Locator, split_named
+from gpufacade.data.pairing import sidecars
+from gpufacade.data.shapes import box, polygon
+from gpufacade.data.splits import read_list
+from gpufacade.data.text import parsing, read_lines
+from gpufacade.errors import DatasetError
+
+_KIND = "YOLO"
+
+
+def find(listing: Listing, locator: Locator, classes: ClassSet | None) -> Export:
+    export, root = Export(_KIND), listing.root
+    files = sidecars(root, locator.photos, listing.texts["txt"])
+    if not files or not _are_ours([root / file for file in files.values()]):
+        return export
+
+    settings = _settings(listing)
+    own = [f for f in listing.texts["txt"] if fold(split_path(f)[1]) == "classes"]
+    own += listing.texts["names"]
+    export.files = [root / file for file in (*settings, *own)]
+    if classes and not (classes.title in BUILT_IN and export.files):
+        names = classes.by_index
+    else:
+        found = [_names(document, root / file) for file, document in settings.items()]
+        found = found or [read_class_file(root / file).by_index for file in own]
+        if not found:
+            raise DatasetError(
+                f"{root} has YOLO labels but no YAML file or classes.txt that names their "
+                "classes: give the names with --classes FILE"
+            )
+        if any(names != found[0] for names in found):
+            raise DatasetError(f"{some(export.files)} name different classes: give one as DATA")
+        names = found[0]
+
+    export.names = list(names.values())
+    reader = partial(parse, names)
+    for photo, file in files.items():
+        export.entries[photo] = Entry(photo, DrawingFile(root / file, reader))
+    for file, document in settings.items():
+        with parsing(root / file, "YOLO's settings"):
+            export.splits |= dict(_splits(document, file, listing, locator))
+    return export
+
+
+def parse(names: Mapping[int, str], path: Path) -> Drawing:
+    objects = []
+    with parsing(path, "a file of YOLO labels"):
+        for number, line in read_lines(path):
+            try:
+                index, *values = map(float, line.split())
+            except ValueError:
+                raise ValueError(f"line {number} is not all numbers: {line[:60]!r}") from None
+            if len(values) < 4 or not all(-0.5 <= value <= 1.5 for value in values):
+                raise ValueError(f"line {number} is no box or polygon in fractions of the photo")
+            if index not in names:
+                raise ValueError(f"line {number} has the class {index:g}, which has no name")
+            if len(values) < 6:  # a fifth value is a detector's confidence
+                x, y, width, height = values[:4]
+                points = box(x - width / 2, y - height / 2, x + width / 2, y + height / 2)
+            else:
+                points = polygon(values[: len(values) // 2 * 2])
+            objects.append(Drawn(names[int(index)], [points]))
+    return Drawing(path, objects, in_fractions=True)
+
+
+def _are_ours(paths: list[Path]) -> bool:
+    """Captions and notes, too, lie beside photos as text files."""
+    for path in paths:
+        with parsing(path, "text"):
+            words = path.read_bytes().removeprefix(b"\xef\xbb\xbf").split()[:5]
+        if len(words) == 5 and all(word[-1:].isdigit() for word in words):
+            return True
+    return False
+
+
+def _settings(listing: Listing) -> dict[str, Any]:
+    """The YAML files that name classes."""
+    import yaml
+
+    documents = {}
+    for file in listing.texts["yaml"] + listing.texts["yml"]:
+        with parsing(listing.root / file, "YAML"):
+            try:
+                # Every value is text, so that a class may be called `no` or `1.10`.
+                document = yaml.load((listing.root / file).read_bytes(), yaml.BaseLoader)
+            except yaml.YAMLError as error:
+                raise ValueError(error) from error
+        if isinstance(document, dict) and "names" in document:
+            documents[file] = document
+    return documents
+
+
+def _names(document: Any, path: Path) -> Mapping[int, str]:
+    with parsing(path, "YOLO's settings"):
+        names = document["names"]
+        pairs = enumerate(names) if isinstance(names, list) else names.items()
+        return {int(index): name.strip() for index, name in pairs}
+
+
+def _splits(
+    document: Any, file: str, listing: Listing, locator: Locator
+) -> Iterator[tuple[str, set[str]]]:
+    """Its paths are often those of another machine, so only their ends need to match."""
+    for key, value in document.items():
+        photos: set[str] = set()
+        if not (split := split_named(key)) or not value:
+            continue
+        for path in [value] if isinstance(value, str) else value:
+            parts = posixpath.normpath(path.replace("\\", "/")).split("/")
+            for start in range(len(parts)):
+                ending = posixpath.join(split_path(file)[0], *parts[start:])
+                if ending in listing.texts["txt"]:
+                    found = read_list(listing.root / ending, locator)
+                else:
+                    found = {photo for photo in locator.photos if photo.startswith(f"{ending}/")}
+                photos |= found
+                if found:
+                    break
+        if photos:
+            yield split, photos
