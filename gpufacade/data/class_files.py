@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from gpufacade.data.classes import ClassSet, Colour, class_key
-from gpufacade.data.text import cells, parsing, read_lines
+from gpufacade.data.text import parsing, read_lines, read_table
 
 Value = TypeVar("Value")
 
@@ -31,10 +31,10 @@ class _Row(NamedTuple):
 
 def read_class_file(path: Path) -> ClassSet:
     """Names alone, one a line, are numbered from 0."""
-    lines = [(n, line) for n, line in read_lines(path) if line.strip(',;\t" ')]
+    lines = read_lines(path)
     with parsing(path, "a file of classes"):
         is_labelmap = any(_LABELMAP.fullmatch(line) for _, line in lines if line[0] != "#")
-        rows = list(_labelmap(lines) if is_labelmap else _table(lines))
+        rows = list(_labelmap(lines) if is_labelmap else _table(read_table(path)))
         if not rows:
             raise ValueError("it names no class")
         return ClassSet(
@@ -60,11 +60,7 @@ def _labelmap(lines: list[tuple[int, str]]) -> Iterator[_Row]:
         yield _Row(number, match[1].strip(), index, _colour(match[2].strip(), number))
 
 
-def _table(lines: list[tuple[int, str]]) -> Iterator[_Row]:
-    lines = [(n, line) for n, line in lines if not re.match(r"sep=|#(?![0-9a-fA-F]{6})", line)]
-    # Commas come last, since they also occur inside colours and numbers.
-    delimiter = max("\t;|,", key=lambda d: sum(len(cells(line, d)) > 1 for _, line in lines))
-    table = [(number, cells(line, delimiter)) for number, line in lines]
+def _table(table: list[tuple[int, list[str]]]) -> Iterator[_Row]:
     for position, (_, row) in enumerate(table):
         headings = [re.sub(r"[\W_]", "", cell).lower() for cell in row]
         # A title may lie above the headings, and may be a word such as "Classes".

@@ -1,12 +1,14 @@
 """Read the text files of a data set, with errors that name the file."""
 
 import csv
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from gpufacade.errors import DatasetError
 
+_NO_ROW = re.compile(r'"?sep=|#\s|[,;"\s]*$')
 _MALFORMED = (ValueError, TypeError, LookupError, AttributeError, SyntaxError, OverflowError)
 
 
@@ -27,13 +29,22 @@ def parsing(path: Path, kind: str) -> Iterator[None]:
 
 
 def read_lines(path: Path) -> list[tuple[int, str]]:
-    """The lines that are not blank, stripped, each with its number."""
+    """The lines that are not blank, each with its number."""
     with parsing(path, "text"):
         lines = path.read_text("utf-8-sig").split("\n")
-    return [(number, text) for number, line in enumerate(lines, 1) if (text := line.strip())]
+    return [(number, line.strip(" ")) for number, line in enumerate(lines, 1) if line.strip()]
 
 
 def cells(line: str, delimiter: str) -> list[str]:
     """A line of a spreadsheet's export, as stripped cells."""
     row = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
     return [cell.strip() for cell in row]
+
+
+def read_table(path: Path) -> list[tuple[int, list[str]]]:
+    """A spreadsheet's rows that are not blank or comments, each with its line's number."""
+    lines = [(n, line) for n, line in read_lines(path) if not _NO_ROW.match(line)]
+    with parsing(path, "a table"):
+        # Commas come last, since they also occur inside colours and numbers.
+        delimiter = max("\t;|,", key=lambda d: sum(len(cells(line, d)) > 1 for _, line in lines))
+        return [(number, cells(line, delimiter)) for number, line in lines]
