@@ -17,11 +17,13 @@ _STAGES = frozenset(path.stem for path in (Path(__file__).parent / "numpy").glob
 
 if TYPE_CHECKING:
     from gpufacade.backend.numpy import coding as coding
+    from gpufacade.backend.numpy import context as context
     from gpufacade.backend.numpy import device as device
     from gpufacade.backend.numpy import hierarchy as hierarchy
     from gpufacade.backend.numpy import losses as losses
     from gpufacade.backend.numpy import partition as partition
     from gpufacade.backend.numpy import polygons as polygons
+    from gpufacade.backend.numpy import resize as resize
     from gpufacade.backend.numpy import runs as runs
     from gpufacade.backend.numpy import scale as scale
     from gpufacade.backend.numpy import scoring as scoring

@@ -1,0 +1,58 @@
+"""Which of a model's classes are windows, doors and wall."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from gpufacade.errors import InputError
+
+_WINDOW = {"window", "pane", "windowpane", "glazing"}
+_DOOR = {"door", "entrance"}
+_PLAIN_WALL = {"wall", "facade", "façade", "building"}
+_ON_THE_WALL = {
+    *("arch", "balcony", "balconie", "blind", "column", "cornice", "deco", "decoration"),
+    *("molding", "moulding", "ornament", "pillar", "shop", "shopfront", "shutter", "sill"),
+    "storefront",
+}
+
+
+class Roles(NamedTuple):
+    """Indices of the classes that play each part. `wall` is the gross wall, openings included."""
+
+    window: tuple[int, ...]
+    door: tuple[int, ...]
+    wall: tuple[int, ...]
+
+
+def find_roles(class_names: Sequence[str], given: Mapping[str, Sequence[str]] | None) -> Roles:
+    """The roles that were given by class name, and the others from what the names say."""
+    given = given or {}
+    for role, names in given.items():
+        if role not in Roles._fields:
+            raise InputError(f"unknown role {role!r}: the roles are {', '.join(Roles._fields)}")
+        if isinstance(names, str) or not set(names) <= set(class_names):
+            raise InputError(
+                f"the role {role!r} needs a list of classes from {list(class_names)}, not {names!r}"
+            )
+    words = [_words(name) for name in class_names]
+
+    def playing(role: str, nouns: set[str]) -> set[int]:
+        if role in given:
+            return {class_names.index(name) for name in given[role]}
+        # The last word decides: a basement window is a window, and a window sill is not.
+        return {k for k, name in enumerate(words) if name and name[-1] in nouns}
+
+    window, door = playing("window", _WINDOW), playing("door", _DOOR)
+    wall = playing("wall", _PLAIN_WALL)
+    if wall:  # without a class for the wall itself, its area is unknown
+        wall |= window | door
+        if "wall" not in given:
+            wall |= {k for k, name in enumerate(words) if name and name[0] in _ON_THE_WALL}
+            wall |= playing("wall", _ON_THE_WALL)
+    return Roles(*(tuple(sorted(classes)) for classes in (window, door, wall)))
+
+
+def _words(name: str) -> list[str]:
+    """Lower-case words in the singular; none for a name such as `non-building`."""
+    words = [word.removesuffix("s") for word in re.findall(r"[^\W\d_]+", name.lower())]
+    return [] if {"no", "non", "not"} & set(words) else words
