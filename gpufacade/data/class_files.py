@@ -64,7 +64,7 @@ def _table(table: list[tuple[int, list[str]]]) -> Iterator[_Row]:
     for position, (_, row) in enumerate(table):
         headings = [re.sub(r"[\W_]", "", cell).lower() for cell in row]
         # A title may lie above the headings, and may be a word such as "Classes".
-        is_title = sum(map(bool, row)) == 1 and len(table[-1][1]) > 1
+        is_title = sum(map(bool, row)) == 1 and (position > 0 or len(table[-1][1]) > 1)
         if set(headings) & set(_NAME) and not is_title and not any(map(_WHOLE.fullmatch, row)):
             yield from _headed(headings, [entry for entry in table[position:] if entry[1] != row])
             return
@@ -103,11 +103,13 @@ def _headed(headings: list[str], table: list[tuple[int, list[str]]]) -> Iterator
         yield found
 
 
-def _names_alone(names: list[tuple[int, str]]) -> Iterator[_Row]:
+def _names_alone(names: list[tuple[int, str]]) -> list[_Row]:
+    """Rows of one cell: a name, or a name and its values with spaces between."""
     if names and all(re.search(r"(^|\s)(\d+|#\w{6})(\s|$)", name) for _, name in names):
-        yield from (_unheaded(number, name.replace(":", " ").split()) for number, name in names)
-    else:
-        yield from (_Row(number, name, index, None) for index, (number, name) in enumerate(names))
+        rows = [_unheaded(number, name.replace(":", " ").split()) for number, name in names]
+        if len({row.name for row in rows}) == len(rows):  # unlike "type 1" and "type 2"
+            return rows
+    return [_Row(number, name, index, None) for index, (number, name) in enumerate(names)]
 
 
 def _unheaded(line: int, row: list[str]) -> _Row:

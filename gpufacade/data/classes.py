@@ -16,7 +16,7 @@ Colour: TypeAlias = tuple[int, int, int]
 VOID = -1
 BACKGROUND = "background"
 
-_VOID_NAMES = frozenset({"void", "ignore", "unlabeled", "unlabelled"})
+_VOID_NAMES = frozenset({"", "void", "ignore", "unlabeled", "unlabelled"})
 _FAMILIAR_COLOURS: dict[str, Colour] = {
     BACKGROUND: (72, 72, 72),
     "balcony": (150, 80, 220),

@@ -172,9 +172,10 @@ def open_dataset(
     """
     if not Path(path).exists():
         raise DatasetError(f"{path} does not exist")
-    path = Path(path).resolve() if Path(path).is_dir() else Path(path).absolute()
-    folder = path if path.is_dir() else path.parent
-    class_set = BUILT_IN.get(fold(classes)) if isinstance(classes, str) else None
+    path = Path(path)
+    folder = (path if path.is_dir() else path.parent).resolve()
+    path = folder if path.is_dir() else folder / path.name
+    class_set = BUILT_IN.get(fold(str(classes))) if classes else None
     if classes is not None and class_set is None:
         hint = f", and the built-in class sets are {', '.join(BUILT_IN)}"
         class_set = read_class_file(_existing(classes, (Path(), folder), hint))
@@ -217,9 +218,16 @@ def open_dataset(
     data = Dataset(path, class_names, colours, samples, unannotated, split, named, tuple(files))
     if split and split != "all":
         data = data._take(checked_split(split, splits, str(path)))
-    elif all(len(members) == len(names) for members in splits.values()):
-        data = replace(data, splits={})  # they divide nothing
+    elif _divide_nothing(data):
+        data = replace(data, splits={})
     return data.renamed(mapping)
+
+
+def _divide_nothing(data: Dataset) -> bool:
+    """As when every photo is listed for training, or the file of one split is all the data."""
+    annotated = {sample.name for sample in data}
+    counts = {len(annotated.intersection(names)) for names in data.splits.values()}
+    return counts <= ({len(data), 0} if data.path.is_file() else {len(data)})
 
 
 def _existing(path: PathLike, folders: tuple[Path, Path], hint: str = "") -> Path:

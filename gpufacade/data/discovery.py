@@ -19,6 +19,7 @@ from gpufacade.errors import DatasetError
 log = logging.getLogger(__name__)
 
 _JSON_FORMATS = (coco, labelme, via)
+_PROBES = 16
 _OWN_CLASS_FILES = ("classes.csv", "_classes.csv", "labelmap.txt")
 
 
@@ -48,7 +49,9 @@ def discover(
     if has_masks and not exports:
         found = one_to_one(listing.root, pairing.masks)
         paths = {photo: mask_root / mask for photo, mask in found.items()}
-        classes = classes or _own_classes(listing, list(paths.values()))
+        probes = list(paths.values())[:: -(-len(paths) // _PROBES)]
+        classes = classes or _own_classes(listing, probes)
+        masks.check_palettes(probes, classes)
         if pairing.orphans:
             log.warning("%d masks have no photo: %s", len(pairing.orphans), some(pairing.orphans))
         return Discovery(listing, pairing.photos, _mask_export(paths, classes, boxes), classes)
@@ -108,9 +111,9 @@ def _own_classes(listing: Listing, mask_paths: list[Path]) -> ClassSet:
         return sets[0]
     if sets:
         raise DatasetError(f"{some(files)} name different classes: choose one with --classes")
-    fitting = masks.fitting_sets(mask_paths[:: -(-len(mask_paths) // 8)])
+    fitting = masks.fitting_sets(mask_paths)
     advice = (
-        f"their values would fit --classes {' or '.join(fitting)}; if they mean something else, give"
+        f"their values would fit --classes {' or '.join(fitting)}; for other meanings give"
         if fitting
         else f"no built-in set ({', '.join(BUILT_IN)}) fits them, so give"
     )

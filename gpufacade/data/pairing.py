@@ -20,9 +20,8 @@ _MASK = "masks?|labels?|annotations?|annots?|anns?|gt|groundtruth|truth|segs?|se
 _PHOTO = "images?|imgs?|photos?|pictures?|jpe?gs?|rgb"
 _FILLER = "ground|class|semantic|dir|png"
 _WORD_BREAK = re.compile(r"[\s_.\-]+|(?<=[a-z])(?=[A-Z])|(?<=JPEG)|(?<=[a-z])(?=annot)")
-_MASK_AFFIX = re.compile(
-    rf"^(?:{_MASK})[ _.\-]|(?:[ _.\-](?:{_MASK}|{'|'.join(sorted(PICTURES))}))+$"
-)
+_MASK_AFFIX = re.compile(rf"^(?:{_MASK})[ _.\-]|(?:[ _.\-](?:{_MASK}))+$")
+_PHOTO_EXTENSION = re.compile(rf"\.(?:{'|'.join(sorted(PICTURES))})$")  # a.jpg.png annotates a.jpg
 _PHOTO_AFFIX = re.compile(rf"^(?:{_PHOTO})[ _.\-]|[ _.\-](?:{_PHOTO})$")
 _PROBES = 16
 
@@ -67,6 +66,7 @@ def _describe(path: str) -> _Picture:
     stem = fold(stem)
     bare = _MASK_AFFIX.sub("", stem) if holds_masks or extension in LOSSLESS else stem
     rank = holds_masks + 2 * (bare != stem)
+    bare = _PHOTO_EXTENSION.sub("", bare) if rank else bare
     return _Picture(path, (parts, bare), rank, (folder, rank, extension))
 
 
@@ -101,7 +101,9 @@ def pair(root: Path, paths: list[str]) -> Pairing:
         if picture.path in paired:
             continue
         # The second kind are further masks of a photo, such as those of its instances.
-        is_mask = picture.style in styles or (picture.rank and picture.key[1] in stems)
+        is_mask = picture.style in styles or (
+            picture.rank and picture.style[2] in LOSSLESS and picture.key[1] in stems
+        )
         (orphans if is_mask and picture.path not in masks else photos).append(picture.path)
     return Pairing(photos, masks, orphans)
 
@@ -111,7 +113,7 @@ def pair_with(photos: list[str], paths: list[str]) -> Pairing:
     by_key: dict[Key, list[str]] = defaultdict(list)
     for path in paths:
         parts, stem = key_of(path)
-        for name in {stem, _MASK_AFFIX.sub("", stem)}:
+        for name in {stem, _PHOTO_EXTENSION.sub("", _MASK_AFFIX.sub("", stem))}:
             by_key[parts, name].append(path)
     masks = {photo: by_key[key] for photo in photos if (key := key_of(photo)) in by_key}
     for flat in (False, True):  # at last, by name alone
@@ -145,10 +147,12 @@ def _masks_beside_photos(root: Path, groups: Iterable[list[_Picture]]) -> set[st
     """Only its content tells whether `a.png` beside `a.jpg` is a mask or another photo."""
     by_style: dict[object, list[str]] = defaultdict(list)
     for group in groups:
-        if len(group) > 1:
-            lossy = {p.style[:2] for p in group if p.style[2] not in LOSSLESS}
-            for picture in group:
-                if picture.style[:2] in lossy and picture.style[2] in LOSSLESS:
+        lowest = min(picture.rank for picture in group)
+        twins = [picture for picture in group if picture.rank == lowest]
+        if len(twins) > 1:
+            odds = [(p.style[2] in LOSSLESS) + (p.style[2] == "png") for p in twins]
+            for picture, own in zip(twins, odds, strict=True):
+                if own > min(odds):
                     by_style[picture.style].append(picture.path)
     masks: set[str] = set()
     for paths in by_style.values():
@@ -162,7 +166,7 @@ def _masks_beside_photos(root: Path, groups: Iterable[list[_Picture]]) -> set[st
 
 
 def _looks_like_mask(path: Path) -> bool | None:
-    """Whether it is flat areas of a few values; None if it cannot be read."""
+    """Whether it is flat areas of a few values; None if it is blank or cannot be read."""
     try:
         with open_picture(path) as picture:
             image = decode(picture)
@@ -173,6 +177,8 @@ def _looks_like_mask(path: Path) -> bool | None:
     if rows.ndim == 3:
         rows = rows.view(np.uint32)[..., 0]
     counts = np.sort(np.unique(rows, return_counts=True)[1])
+    if len(counts) == 1:
+        return None
     changes = np.count_nonzero(rows[:, 1:] != rows[:, :-1])
     return bool(counts[-32:].sum() >= 0.9 * rows.size and changes <= 0.25 * rows.size)
 

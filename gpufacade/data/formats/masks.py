@@ -56,6 +56,26 @@ def fitting_sets(paths: list[Path]) -> list[str]:
     return [name for name, classes in BUILT_IN.items() if fits(classes)]
 
 
+def check_palettes(paths: list[Path], classes: ClassSet) -> None:
+    """Indices alone mean nothing where a program has renumbered each mask's palette."""
+    if classes.by_colour:
+        return
+    seen: dict[int, tuple[list[int], Path]] = {}
+    for mask in map(_Mask, paths):
+        palette = mask.palette or []
+        colours = {
+            value: palette[3 * value : 3 * value + 3] for value in mask.values.tolist() if palette
+        }
+        if all(len(set(colour)) < 2 for colour in colours.values()):
+            continue
+        for value, colour in colours.items():
+            if seen.setdefault(value, (colour, mask.path))[0] != colour:
+                raise DatasetError(
+                    f"the index {value} has one colour in {seen[value][1]} and another in "
+                    f"{mask.path}: give the classes' colours in {classes.title}"
+                )
+
+
 class _Reading(NamedTuple):
     """One way to understand a mask: what stands for each of its distinct values."""
 

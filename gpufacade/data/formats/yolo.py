@@ -105,6 +105,8 @@ def _settings(listing: Listing) -> dict[str, Any]:
 
 def _names(document: Any, path: Path) -> Mapping[int, str]:
     with parsing(path, "YOLO's settings"):
+        if "kpt_shape" in document:
+            raise ValueError("they are for key points, which are not read")
         names = document["names"]
         pairs = enumerate(names) if isinstance(names, list) else names.items()
         return {int(index): name.strip() for index, name in pairs}
@@ -120,7 +122,11 @@ def _splits(
             continue
         for path in [value] if isinstance(value, str) else value:
             parts = posixpath.normpath(path.replace("\\", "/")).split("/")
-            for start in range(len(parts)):
+            # Without the part that names the split, `test/images` would match every photo.
+            last = max(
+                (n for n, part in enumerate(parts) if split_named(part)), default=len(parts) - 1
+            )
+            for start in range(last + 1):
                 ending = posixpath.join(split_path(file)[0], *parts[start:])
                 if ending in listing.texts["txt"]:
                     found = read_list(listing.root / ending, locator)

@@ -10,13 +10,12 @@ from gpufacade.backend import threads
 from gpufacade.backend.arrays import check_size
 from gpufacade.data.classes import BUILT_IN
 from gpufacade.data.files import PathLike, write_atomically, write_csv
-from gpufacade.data.scenery import draw_street
-from gpufacade.data.sketch import Sketch
+from gpufacade.data.synthetic.palette import LIGHTS
+from gpufacade.data.synthetic.sketch import Sketch
+from gpufacade.data.synthetic.street import draw_street
 
 _CLASSES = BUILT_IN["etrims"]
 CLASS_NAMES = _CLASSES.names[1:]  # without void
-
-_LIGHTS = [(262, 257, 250), (270, 252, 228), (240, 246, 256), (226, 228, 232), (256, 256, 256)]
 
 
 def draw_facade(
@@ -32,7 +31,7 @@ def draw_facade(
     check_size(shape, "shape")
     sketch = Sketch(int(seed), (int(shape[0]), int(shape[1])))
     draw_street(sketch)
-    return sketch.photograph(sketch.tint(_LIGHTS, 4) / 256)
+    return sketch.photograph(sketch.tint(LIGHTS, 4) / 256)
 
 
 def write_dataset(
