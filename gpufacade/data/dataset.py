@@ -40,6 +40,7 @@ class Dataset:
         default_factory=dict
     )  # names, until one is chosen
     files: tuple[Path, ...] = ()  # of classes and lists; each sample knows its own
+    lists: tuple[Path, ...] = ()  # those of the files that only pick photos
 
     def __len__(self) -> int:
         return len(self.samples)
@@ -187,13 +188,13 @@ def open_dataset(
 
     locator = Locator(root, photos)
     names = dict(zip(photos, unique_names(photos, photos), strict=True))
-    files = export.files + [root / file for file in list_files(found.listing)]
+    files, lists = export.files, [root / file for file in list_files(found.listing)]
     if found.classes and found.classes.title not in BUILT_IN:
         files.append(Path(found.classes.title))
     if list_file is not None:
-        files.append(_existing(list_file, (root, Path())))
-        if not (photos := sorted(read_list(files[-1], locator))):
-            raise DatasetError(f"{files[-1]} names no photo of {root}")
+        lists.append(_existing(list_file, (root, Path())))
+        if not (photos := sorted(read_list(lists[-1], locator))):
+            raise DatasetError(f"{lists[-1]} names no photo of {root}")
     splits: dict[str, set[str]] = {}
     if split != "all" and (split or list_file is None):
         splits = own_splits(found.listing, locator) | export.splits
@@ -209,13 +210,23 @@ def open_dataset(
             unannotated.append(Photo(root / photo, names[photo]))
     if need_annotations and not samples:
         raise DatasetError(
-            f"none of the {len(photos):,} photos in {files[-1] if list_file else path} is "
+            f"none of the {len(photos):,} photos in {lists[-1] if list_file else path} is "
             "annotated, by a mask of its name (see --masks) or in COCO, LabelMe, YOLO, VIA or "
             "CMP's format"
         )
     colours = distinct_colours(class_names, found.classes.colours() if found.classes else {})
     named = {key: {names[photo] for photo in members} for key, members in splits.items()}
-    data = Dataset(path, class_names, colours, samples, unannotated, split, named, tuple(files))
+    data = Dataset(
+        path,
+        class_names,
+        colours,
+        samples,
+        unannotated,
+        split,
+        named,
+        (*files, *lists),
+        tuple(lists),
+    )
     if split and split != "all":
         data = data._take(checked_split(split, splits, str(path)))
     elif _divide_nothing(data):
@@ -277,4 +288,5 @@ def merge(datasets: Iterable[Dataset]) -> Dataset:
         parts[0].split if len({part.split for part in parts}) == 1 else None,
         splits,
         tuple(file for part in parts for file in part.files),
+        tuple(file for part in parts for file in part.lists),
     )

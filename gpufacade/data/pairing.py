@@ -96,7 +96,8 @@ def pair(root: Path, paths: list[str]) -> Pairing:
     styles = {p.style for p in pictures if p.path in paired and p.rank}
     styles -= {p.style for p in pictures if p.path in masks}
     stems = {p.key[1] for p in pictures if p.path in masks}
-    photos, orphans = [], []
+    photos: list[str] = []
+    orphans: list[str] = []
     for picture in pictures:
         if picture.path in paired:
             continue

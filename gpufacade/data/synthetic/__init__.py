@@ -31,7 +31,7 @@ def draw_facade(
     check_size(shape, "shape")
     sketch = Sketch(int(seed), (int(shape[0]), int(shape[1])))
     draw_street(sketch)
-    return sketch.photograph(sketch.tint(LIGHTS, 4) / 256)
+    return sketch.photograph(sketch.tint(LIGHTS, 4) / np.float32(256))
 
 
 def write_dataset(

@@ -62,7 +62,7 @@ class Sketch:
     def _speckle(self, *shape: int) -> NDArray[np.float32]:
         count = math.prod(shape)
         raw = self._bits.random_raw(count // 8 + 1).astype("<u8").view(np.int8)
-        return raw[:count].reshape(shape) / np.float32(128)
+        return np.divide(raw[:count].reshape(shape), 128, dtype=np.float32)
 
     def _noise(self, size: list[int], spacing: float) -> NDArray[np.float32]:
         """Smooth values in -1..1, with features that far apart."""
