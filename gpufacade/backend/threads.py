@@ -53,6 +53,11 @@ def _submitted(
         yield failed
 
 
+def submit(work: Callable[[Item], Result], item: Item) -> Future[Result]:
+    """Start `work(item)` on the pool. Call it only where `count()` is above one."""
+    return _pool(count()).submit(work, item)
+
+
 def stream(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """Lazily yield `work(item)` in order, with a bounded number of items under way."""
     size = count()

@@ -1,9 +1,13 @@
 """The one batch runner: read ahead, compute in batches, finish behind, here or on Dask."""
 
 import logging
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
+from math import prod
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, Protocol, TypeAlias, TypeVar
 
@@ -12,6 +16,10 @@ from gpufacade.backend import threads
 from gpufacade.errors import PhotoError
 
 log = logging.getLogger(__name__)
+
+# About one batch of a GPU.
+_PHOTOS_AHEAD = 64
+_PIXELS_AHEAD = 12_000_000
 
 Progress: TypeAlias = Callable[[str, int, int], None]
 """Called with a stage's title, the steps done (0 first) and the steps in all."""
@@ -90,9 +98,47 @@ def run_here(job: Job[Item, Result], items: Sequence[Item]) -> Iterator[Result |
     load, compute, finish = (partial(step, job) for step in (_load, _compute, _finish))
     if len(items) == 1:  # outside the pool, a lone photo's stages can use every core
         return map(finish, compute([load(items[0])]))
-    # Only the caller's thread waits. The pool reads ahead and finishes behind while it computes.
-    loaded = threads.stream(load, items)
-    return threads.stream(finish, backend.device.map_batches(compute, loaded, _shape))
+    if threads.count() == 1:
+        return map(finish, backend.device.map_batches(compute, map(load, items), _shape))
+    return _overlapped(load, compute, finish, items)
+
+
+def _overlapped(
+    load: Callable[[Item], Any],
+    compute: Callable[[list[Any]], list[Any]],
+    finish: Callable[[Any], Any],
+    items: Sequence[Item],
+) -> Iterator[Any]:
+    """The pool reads a whole batch ahead and finishes one behind; only this thread waits."""
+    loading: deque[Future[Any]] = deque()
+    finishing: deque[Future[Any]] = deque()
+    least = depth = threads.count()
+
+    def loaded() -> Iterator[Any]:
+        nonlocal depth
+        waiting = iter(items)
+        while True:
+            more = islice(waiting, max(0, depth - len(loading)))
+            loading.extend(threads.submit(load, item) for item in more)
+            if not loading:
+                return
+            entry = loading.popleft().result()
+            if not isinstance(entry[1], Failure):
+                # It grows slowly and shrinks at once, so a thumbnail does not let in 64 giants.
+                room = min(_PHOTOS_AHEAD, _PIXELS_AHEAD // prod(_shape(entry)[:2]))
+                depth = min(depth + 1, least + room)
+            yield entry
+
+    try:
+        for computed in backend.device.map_batches(compute, loaded(), _shape):
+            finishing.append(threads.submit(finish, computed))
+            while finishing and (finishing[0].done() or len(finishing) > depth):
+                yield finishing.popleft().result()
+        while finishing:
+            yield finishing.popleft().result()
+    finally:
+        for future in (*loading, *finishing):
+            future.cancel()
 
 
 def _shape(entry: tuple[Any, Any]) -> tuple[int, ...]:

@@ -1,0 +1,87 @@
+"""Claim an output folder for one run, and check outputs before long work."""
+
+import os
+import sqlite3
+import tempfile
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from gpufacade.errors import OutputError
+
+
+@contextmanager
+def writing(out: Path) -> Iterator[None]:
+    """Turn the file system's and SQLite's errors into an `OutputError`."""
+    try:
+        yield
+    except OSError as error:
+        where = error.filename or out
+        raise OutputError(f"cannot write {where}: {error.strerror or error}") from error
+    except sqlite3.Error as error:
+        if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
+            raise OutputError(f"another run is writing to {out}: wait for it, or stop it") from None
+        raise OutputError(f"cannot keep the record of the results in {out}: {error}") from error
+
+
+@contextmanager
+def locked(lock: Path) -> Iterator[None]:
+    """Hold an empty file against other runs. The system frees it when the process dies."""
+    # SQLite's locks work on every platform, and between threads too.
+    with closing(sqlite3.connect(lock, timeout=0, isolation_level=None)) as holder:
+        holder.execute("PRAGMA journal_mode = OFF")
+        holder.execute("BEGIN EXCLUSIVE")
+        yield
+
+
+@contextmanager
+def writer(backlog: int) -> Iterator[Callable[[Callable[[], None]], None]]:
+    """Yield a function that queues writes for one thread, so that a slow disk stalls no kernel.
+
+    What is queued is written even after an error or Ctrl-C.
+    """
+    queued: deque[Future[None]] = deque()
+
+    def queue(write: Callable[[], None]) -> None:
+        queued.append(thread.submit(write))
+        while queued and (queued[0].done() or len(queued) > backlog):
+            queued.popleft().result()
+
+    with ThreadPoolExecutor(1, "gpufacade-writer") as thread:
+        yield queue
+    for future in queued:
+        future.result()
+
+
+def check_folder(folder: Path) -> None:
+    """Fail now if files cannot be made in a folder, which need not exist yet."""
+    existing = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
+    if not existing.is_dir():
+        raise OutputError(f"cannot write in {folder}: {existing} is not a folder")
+    try:
+        with tempfile.TemporaryFile(dir=existing, buffering=0) as probe:
+            probe.write(b"\0")
+    except OSError as error:
+        raise OutputError(f"cannot write in {existing}: {error.strerror}") from error
+
+
+def check_file(path: Path, mark: bytes) -> None:
+    """Fail now if a file cannot be written, or would replace anything but an earlier output.
+
+    Earlier outputs of the same kind have `mark` near their start, and no input has.
+    """
+    check_folder(path.parent)
+    with writing(path):
+        if not path.exists():
+            return
+        if not path.is_file():
+            raise OutputError(f"cannot write {path}: it is not a file. Give a file's name")
+        with path.open("rb") as file:
+            start = file.read(4096)
+    if start and mark not in start:
+        raise OutputError(
+            f"{path} exists and is not an earlier output of this command: "
+            "choose another name, or delete it"
+        )

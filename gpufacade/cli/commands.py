@@ -1,0 +1,323 @@
+"""The commands."""
+
+import json
+import platform
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import gpufacade as gf
+from gpufacade.cli import options as opt
+from gpufacade.cli import results
+from gpufacade.cli.console import log
+from gpufacade.cli.results import show
+
+if TYPE_CHECKING:
+    from gpufacade.pipeline.runner import Progress
+
+app = typer.Typer(
+    help="Find and classify the parts of buildings in facade photos.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,  # plain help loads faster, and users' names are never read as markup
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+# How earlier outputs are told from the user's own files, which are never replaced.
+_MODEL_MARK = b'"format": "gpufacade model"'
+_PAGE_MARK = b" gpufacade</title>"
+_SELECTION_MARK = b'"regions","class",'
+
+
+class Preset(StrEnum):
+    default = "default"
+    paper = "paper"
+
+
+class Regions(StrEnum):
+    stable = "stable"
+    annotated = "annotated"
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        show(f"gpufacade {gf.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _common(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
+
+
+def _start(context: typer.Context) -> "Progress":
+    """Fail at once if the back end cannot run, and give the function that shows progress."""
+    gf.backend.device.describe()
+    if gf.backend.hint:
+        log.warning("%s", gf.backend.hint)
+    from gpufacade.cli.compiling import announce_compiling
+
+    announce_compiling()
+    progress: Progress = context.obj.progress
+    return progress
+
+
+@app.command()
+def demo(context: typer.Context, out: opt.OutFolder = Path("gpufacade-demo")) -> None:
+    """Train and score a model on synthetic facades. Needs no files."""
+    from gpufacade.batch.demo import run_demo
+
+    scores, overlays, page = run_demo(out, _start(context))
+    results.show_evaluation(scores)
+    show("\nThese facades are synthetic: the scores say nothing about real photos.")
+    show(f"Overlays: {overlays}\nOpen this page in a browser: {page}")
+
+
+@app.command()
+def info() -> None:
+    """Say which back end runs, and why."""
+    facts = {"gpufacade": gf.__version__, "python": platform.python_version()}
+    facts |= {"back end": gf.backend.name, "because": gf.backend.reason}
+    facts |= gf.backend.device.describe()
+    results.show_table([[f"{key}:", value] for key, value in facts.items()], "<<")
+    if gf.backend.hint:
+        log.warning("%s", gf.backend.hint)
+
+
+@app.command()
+def train(
+    context: typer.Context,
+    data: Annotated[
+        list[Path], typer.Argument(metavar="DATA", help="Folders or annotation files.")
+    ],
+    out: Annotated[Path, typer.Option(metavar="MODEL", help="The model's file.")],
+    preset: Annotated[
+        Preset, typer.Option(help="default labels best; paper is the paper's AdaBoost.")
+    ] = Preset.default,
+    classes: Annotated[
+        list[str] | None, typer.Option(metavar="NAME|FILE", help=opt.CLASSES_HELP)
+    ] = None,
+    list_file: Annotated[
+        list[Path] | None, typer.Option("--list", metavar="FILE", help=opt.LIST_HELP)
+    ] = None,
+    masks: Annotated[list[Path] | None, typer.Option(metavar="DIR", help=opt.MASKS_HELP)] = None,
+    split: opt.Split = None,
+    renames: opt.Map = None,
+    role: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="ROLE=CLASS",
+            help="A class that is a window, door or wall, if its name does not say so. Repeatable.",
+        ),
+    ] = None,
+    scheduler: opt.Scheduler = None,
+) -> None:
+    """Train a model on annotated photos.
+
+    With several DATA, give --classes, --list and --masks once for all, or once for each.
+    """
+    from gpufacade.batch.folder import check_file
+    from gpufacade.data.dataset import merge
+
+    mapping = opt.mapping_of(renames)
+    roles: dict[str, list[str]] = {}
+    for part, name in opt.pairs(role, "--role"):
+        roles.setdefault(part, []).append(name)
+    sources = zip(
+        data,
+        opt.for_each(classes, len(data), "--classes"),
+        opt.for_each(list_file, len(data), "--list"),
+        opt.for_each(masks, len(data), "--masks"),
+        strict=True,
+    )
+    check_file(out, _MODEL_MARK)
+    progress = _start(context)
+    united = merge(
+        gf.open_dataset(path, own_classes, own_list, split, own_masks).for_training()
+        for path, own_classes, own_list, own_masks in sources
+    ).renamed(mapping)
+    log.info("%s", united.survey(progress))
+    model = gf.train(united, preset.value, roles=roles, scheduler=scheduler, progress=progress)
+    model.save(out)
+    show(f"Model: {out} ({', '.join(model.class_names)})")
+
+
+@app.command()
+def evaluate(
+    context: typer.Context,
+    data: opt.Data,
+    model: opt.Model,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the scores as JSON.")] = False,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE.html", help="Also write a page with pictures.")
+    ] = None,
+    classes: opt.Classes = None,
+    list_file: opt.ListFile = None,
+    masks: opt.Masks = None,
+    split: opt.Split = None,
+    renames: opt.Map = None,
+    scheduler: opt.Scheduler = None,
+) -> None:
+    """Score a model on annotated photos."""
+    from gpufacade.batch.folder import check_file
+
+    mapping = opt.mapping_of(renames)
+    if report:
+        check_file(report, _PAGE_MARK)
+    progress = _start(context)
+    loaded = gf.FacadeModel.load(model)
+    dataset = gf.open_dataset(data, classes, list_file, split, masks, mapping).for_testing()
+    scores = gf.evaluate(loaded, dataset, scheduler=scheduler, progress=progress)
+    try:
+        if report:
+            from gpufacade.report.evaluation import write_report
+
+            write_report(scores, loaded, dataset, report)
+            log.info("Report: %s", report)
+    finally:  # neither a full disk nor a closed pipe costs both results
+        if as_json:
+            show(json.dumps(scores.to_dict(), indent=2))
+        else:
+            results.show_evaluation(scores)
+
+
+@app.command()
+def predict(
+    context: typer.Context,
+    photos: Annotated[
+        list[Path],
+        typer.Argument(metavar="PHOTO_OR_FOLDER", help="Subfolders are searched too."),
+    ],
+    out: opt.OutFolder,
+    model: opt.Model = "street",
+    overlays: Annotated[bool, typer.Option(help="Draw the classes over each photo.")] = True,
+    corners: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE.csv",
+            help="Rectify the listed facades first. Header: photo,x1,y1,x2,y2,x3,y3,x4,y4.",
+        ),
+    ] = None,
+    overwrite: opt.Overwrite = False,
+    scheduler: opt.Scheduler = None,
+) -> None:
+    """Label photos, and count their windows and doors.
+
+    Writes labels/, overlays/, objects.json and summary.csv. Run it again to resume, or to
+    add photos.
+    """
+    from gpufacade.batch.predict import predict_to_folder
+
+    progress = _start(context)
+    tally = predict_to_folder(
+        photos,
+        out,
+        gf.FacadeModel.load(model),
+        overlays=overlays,
+        corners=corners,
+        overwrite=overwrite,
+        scheduler=scheduler,
+        progress=progress,
+    )
+    results.show_tally(tally, "labelled", out)
+
+
+@app.command()
+def extract(
+    context: typer.Context,
+    data: opt.Data,
+    out: opt.OutFolder,
+    classes: opt.Classes = None,
+    list_file: opt.ListFile = None,
+    masks: opt.Masks = None,
+    split: opt.Split = None,
+    renames: opt.Map = None,
+    overwrite: opt.Overwrite = False,
+    scheduler: opt.Scheduler = None,
+) -> None:
+    """Write the stable regions and their 164 features as Parquet.
+
+    The photos need no annotations. Run it again to resume or to add photos.
+    """
+    from gpufacade.batch.extract import extract_to_store
+
+    mapping = opt.mapping_of(renames)
+    progress = _start(context)
+    # Options about annotations must not be ignored in silence when none are found.
+    annotated = bool(classes or masks or mapping)
+    dataset = gf.open_dataset(
+        data, classes, list_file, split, masks, mapping, need_annotations=annotated
+    )
+    tally = extract_to_store(
+        dataset, out, overwrite=overwrite, scheduler=scheduler, progress=progress
+    )
+    results.show_tally(tally, "extracted", out)
+
+
+@app.command()
+def select(
+    context: typer.Context,
+    data: opt.Data,
+    out: opt.OutFolder,
+    regions: Annotated[Regions, typer.Option(help="The regions to study.")] = Regions.stable,
+    folds: Annotated[
+        str, typer.Option(metavar="K|leave-one-out", help="Folds of photos to cross-validate on.")
+    ] = "5",
+    rounds: Annotated[int, typer.Option(min=1, metavar="N", help="Rounds of boosting.")] = 30,
+    classes: opt.Classes = None,
+    list_file: opt.ListFile = None,
+    masks: opt.Masks = None,
+    split: opt.Split = None,
+    renames: opt.Map = None,
+    scheduler: opt.Scheduler = None,
+) -> None:
+    """Rank the features that tell each class from the rest."""
+    mapping = opt.mapping_of(renames)
+    if folds != "leave-one-out" and not (folds.isdecimal() and int(folds) >= 2):
+        raise typer.BadParameter("give a number from 2, or leave-one-out", param_hint="--folds")
+    from gpufacade.batch.folder import check_file
+    from gpufacade.report.selection import FILES, write_selection
+
+    for name in FILES:
+        check_file(out / name, _PAGE_MARK if name.endswith(".html") else _SELECTION_MARK)
+    progress = _start(context)
+    dataset = gf.open_dataset(data, classes, list_file, split, masks, mapping).for_training()
+    log.info("%s", dataset.survey(progress))
+    selection = gf.select_features(
+        dataset,
+        regions.value,
+        folds=int(folds) if folds.isdecimal() else "leave-one-out",
+        rounds=rounds,
+        scheduler=scheduler,
+        progress=progress,
+    )
+    page = write_selection(selection, out)
+    results.show_selection(selection)
+    show(f"\nOpen this page in a browser: {page}")
+
+
+@app.command()
+def view(
+    context: typer.Context,
+    photo: Annotated[Path, typer.Argument(metavar="PHOTO")],
+    out: Annotated[Path, typer.Option(metavar="FILE.html", help="The page's file.")],
+    model: Annotated[
+        str | None, typer.Option("--model", metavar="MODEL", help="Add this model's class scores.")
+    ] = None,
+) -> None:
+    """Write a page for exploring a photo's layers and regions."""
+    from gpufacade.batch.folder import check_file
+    from gpufacade.report.viewer import write_view
+
+    check_file(out, _PAGE_MARK)
+    _start(context)
+    loaded = gf.FacadeModel.load(model) if model else None
+    write_view(gf.read_image(photo), photo.name, out, loaded)
+    show(f"Open this page in a browser: {out}")

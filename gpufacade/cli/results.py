@@ -1,0 +1,66 @@
+"""The commands' results, as text for standard output."""
+
+import math
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import typer
+
+from gpufacade.cli.console import printable
+
+if TYPE_CHECKING:
+    from gpufacade.batch.resume import Tally
+    from gpufacade.pipeline.scores import Evaluation
+    from gpufacade.pipeline.selection import Selection
+
+
+def show(text: str) -> None:
+    typer.echo(printable(text))
+
+
+def show_table(rows: list[list[str]], align: str) -> None:
+    """`align` has a < or a > for each column."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        cells = zip(row, align, widths, strict=True)
+        show("  ".join(f"{cell:{side}{width}}" for cell, side, width in cells).rstrip())
+
+
+def show_tally(tally: "Tally", verb: str, out: Path) -> None:
+    counts = [f"{tally.new:,} {verb}"]
+    counts += [f"{tally.resumed:,} already done"] * bool(tally.resumed)
+    counts += [f"{tally.skipped:,} skipped"] * bool(tally.skipped)
+    show(f"Photos: {', '.join(counts)}. Results: {out}")
+
+
+def show_evaluation(scores: "Evaluation") -> None:
+    rows = [["class", "recall", "precision", "IoU"]]
+    for name, own in scores.per_class.items():
+        rows.append([name, *(_score(own[key]) for key in ("recall", "precision", "iou"))])
+    show_table(rows, "<>>>")
+    show(
+        f"\n{len(scores.photos):,} photos: pixel accuracy {_score(scores.pixel_accuracy)}, "
+        f"class accuracy {_score(scores.class_accuracy)}, mean IoU {_score(scores.mean_iou)}"
+    )
+    windows = scores.windows
+    if windows.annotated or windows.found:
+        show(
+            f"Whole windows at IoU 0.5: precision {_score(windows.precision)}, "
+            f"recall {_score(windows.recall)}, F1 {_score(windows.f1)} "
+            f"({windows.found:,} found, {windows.annotated:,} annotated)"
+        )
+    if not math.isnan(scores.ratio_error):
+        show(f"Window-to-wall ratio: mean absolute error {_score(scores.ratio_error)}")
+
+
+def show_selection(selection: "Selection") -> None:
+    rows = [["class", "error", 'always "no"', "leading features"]]
+    for (region_set, name), study in selection.studies.items():
+        if region_set == selection.region_sets[0]:
+            leading = ", ".join(feature for feature, _ in selection.ranking(name)[:3])
+            rows.append([name, _score(study.error[-1]), _score(study.baseline_error), leading])
+    show_table(rows, "<>><")
+
+
+def _score(value: float) -> str:
+    return "-" if math.isnan(value) else f"{value:.3f}"

@@ -1,0 +1,88 @@
+"""Whole windows and doors, and the window-to-wall ratio, from class maps."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpufacade import backend
+from gpufacade.backend.contract import Array, RegionSet
+from gpufacade.features.table import MERGE_TOLERANCE, POLYGON_TOLERANCE
+from gpufacade.learning import metrics
+from gpufacade.pipeline.model import FacadeModel
+from gpufacade.pipeline.roles import Roles
+from gpufacade.regions import sets
+
+KINDS = ("window", "door")
+WINDOW, DOOR = 1, 2  # places in KINDS, counted from 1
+
+_LEAST_SHARE = 1 / 4000  # of the photo
+
+
+class Objects(NamedTuple):
+    """One photo's windows and doors, on the host, in raster order of their first pixels."""
+
+    kinds: NDArray[np.uint8]  # WINDOW or DOOR
+    boxes: NDArray[np.int32]  # (n, 4): top, left, row after the last, column after the last
+    areas: NDArray[np.int64]
+    scores: NDArray[np.float64]  # the mean confidence of the pixels, in 0..1
+    polygons: list[NDArray[np.int32]]  # each (v, 2): pixel corners as (row, column)
+
+
+def label_photos(model: FacadeModel, images: Sequence[Array]) -> list[tuple[Any, Objects]]:
+    """The class map and the objects of each of some images of one shape, on the host."""
+    found = model.predict_batch([backend.device.upload(image) for image in images])
+    classes, confidence = (backend.xp.stack(planes) for planes in zip(*found, strict=True))
+    objects = find_objects(classes, confidence, model.roles)
+    return list(zip(backend.device.download(classes)[0], objects, strict=True))
+
+
+def find_objects(classes: Array, confidence: Array, roles: Roles) -> list[Objects]:
+    """The objects in (P, H, W) uint8 class maps and their confidences, both on the back end."""
+    xp = backend.xp
+    photos, height, width = classes.shape
+    kind_of = np.zeros(256, np.uint8)
+    kind_of[list(roles.door)], kind_of[list(roles.window)] = DOOR, WINDOW
+    # One tall plane serves the whole batch. An empty row keeps each photo from the next.
+    kinds, weights = xp.zeros((2, photos, height + 1, width), np.uint8)
+    kinds[:, :-1], weights[:, :-1] = xp.take(backend.device.upload(kind_of), classes), confidence
+    kinds = kinds.reshape(-1, width)
+    regions, _ = sets.from_labels(backend.partition.label(kinds), background=0)
+    starts = regions.runs[regions.offsets[:-1]]
+    kinds, sums, offsets, runs, ends, vertices = backend.device.download(
+        kinds[starts[:, 0], starts[:, 1]],
+        backend.sums.pooled_sums(regions, weights.reshape(-1, width, 1)),
+        regions.offsets,
+        regions.runs,
+        *backend.polygons.trace(regions, POLYGON_TOLERANCE, MERGE_TOLERANCE),
+    )
+    regions = RegionSet(regions.shape, offsets, runs)
+    areas, boxes = sets.areas(regions), boxes_of(regions)
+    scores = sums[:, 0] / (255 * areas)
+    kept = np.flatnonzero(areas >= _LEAST_SHARE * height * width)
+    tops = np.arange(photos + 1, dtype=np.int32) * (height + 1)
+    objects = []
+    for top, span in zip(tops, pairwise(np.searchsorted(boxes[kept, 0], tops)), strict=False):
+        own, origin = kept[slice(*span)], np.array([top, 0], np.int32)
+        outlines = [vertices[ends[index] : ends[index + 1]] - origin for index in own]
+        own_boxes = boxes[own] - np.tile(origin, 2)
+        objects.append(Objects(kinds[own], own_boxes, areas[own], scores[own], outlines))
+    return objects
+
+
+def boxes_of(regions: RegionSet) -> NDArray[np.int32]:
+    """The boxes of a host set, as in `Objects`."""
+    rows, starts, stops = regions.runs.T
+    firsts, lasts = regions.offsets[:-1], regions.offsets[1:] - 1
+    left, right = np.minimum.reduceat(starts, firsts), np.maximum.reduceat(stops, firsts)
+    return np.stack([rows[firsts], left, rows[lasts] + 1, right], axis=1)
+
+
+def window_to_wall_ratio(pixels: NDArray[Any], roles: Roles) -> float:
+    """Window area over gross wall area, from each class's pixels. NaN where there is no wall."""
+    wall = pixels[list(roles.wall)].sum()
+    if not roles.window or not wall:
+        return float("nan")
+    return float(metrics.share(pixels[list(roles.window)].sum(), wall))
