@@ -1,6 +1,11 @@
 import shutil
+from dataclasses import replace
 
 import pytest
+
+import gpufacade as gf
+from gpufacade.data.synthetic import write_dataset
+from tests.report.names import AWKWARD
 
 QUIET = [
     "--disable-background-networking",
@@ -40,3 +45,18 @@ def open_page(browser):
     yield open_file
     context.close()
     assert complaints == []
+
+
+@pytest.fixture(scope="package")
+def data(tmp_path_factory):
+    """Synthetic facades whose folder, photos and classes have awkward names."""
+    folder = tmp_path_factory.mktemp("data") / "&lt;a &amp; 'b'"
+    write_dataset(folder, 3, 9, shape=(72, 96))
+    mapping = dict(zip(("car", "door", "road", "sky", "vegetation"), AWKWARD, strict=True))
+    data = gf.open_dataset(folder, split="all", mapping=mapping)
+    return data.subset(replace(s, name=f"{AWKWARD[i % 2]}{i}") for i, s in enumerate(data))
+
+
+@pytest.fixture(scope="package")
+def model(data):
+    return gf.train(data.subset(data.samples[:3]), "paper")

@@ -161,6 +161,23 @@ def test_the_photos_name_stays_text(open_page, photo, tmp_path):
     assert page.title().startswith(name)
 
 
+@pytest.mark.parametrize("preset", ["paper", "default"])
+def test_a_model_adds_class_scores(open_page, photo, regions, model, preset, tmp_path):
+    model = model if preset == "paper" else gf.FacadeModel.load("street")
+    write_view(photo, "window.jpg", tmp_path / "view.html", model)
+    page = open_page(tmp_path / "view.html")
+    assert page.locator(".legend bdi").all_inner_texts() == list(model.class_names)
+    choose(page, 2)
+    means = 100 * model.predict_proba(photo)[regions.mask(2)].mean(axis=0)
+    names = page.locator("#scores bdi").all_inner_texts()
+    shown = [int(text.rstrip(" %")) for text in page.locator("#scores td").all_inner_texts()]
+    np.testing.assert_allclose(shown, np.sort(means)[::-1][:5], atol=0.51)
+    np.testing.assert_allclose(shown, means[list(map(model.class_names.index, names))], atol=0.51)
+    assert page.is_hidden("#classes")
+    page.check("#show-classes")
+    assert page.is_visible("#classes")
+
+
 @pytest.mark.parametrize("tile", [(1, 1), (7, 8)], ids=["most borders", "most regions"])
 def test_the_busiest_photos_stay_under_15_megabytes(tmp_path, tile):
     random = np.random.default_rng(0)

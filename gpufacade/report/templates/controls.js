@@ -13,7 +13,6 @@ function select(region) {
   showLayer(isStable(region, shown.layer) ? shown.layer : arrays.layer[region]);
 }
 
-await photo.decode();
 byId("ticks").append(
   ...octaves
     .slice(1)
@@ -28,6 +27,7 @@ for (const box of document.querySelectorAll("[type=checkbox]"))
 drawing.addEventListener("click", (event) => {
   select(regionAt(pixelAt(event)));
   byId("missed").hidden = selected >= 0;
+  slider.focus({ preventScroll: true }); // so that the arrow keys go on moving it
 });
 byId("number").addEventListener("change", ({ target }) =>
   select(regions[target.valueAsNumber] ?? selected),

@@ -43,7 +43,7 @@ function closeUp(canvas, region, partition, withPolygon) {
       const inside = partition.labels[pixel] === label;
       for (let channel = 0; channel < 3; channel++) {
         const value = picture.data[at + channel];
-        picture.data[at + channel] = inside ? value * 0.6 + HIGHLIGHT[channel] * 0.4 : value;
+        picture.data[at + channel] = inside ? value * 0.65 + HIGHLIGHT[channel] * 0.35 : value;
       }
     }
   }

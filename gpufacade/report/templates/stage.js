@@ -1,16 +1,15 @@
 // The photo, with a layer's borders and stable regions over it.
 
-
 const byId = (id) => document.getElementById(id);
 const [slider, photo, drawing] = ["layer", "photo", "drawing"].map(byId);
 const regions = range(data.regions);
 const octaves = range(sigmas.length).filter((layer) =>
   [0, 0.5, 1, 2, 4, 8].includes(sigmas[layer]),
 );
-const HIGHLIGHT = [255, 230, 0];
+const HIGHLIGHT = [255, 0, 170];
 const DISTINCT_COLOURS = [
   [0, 200, 255],
-  [255, 90, 160],
+  [255, 225, 40],
   [90, 230, 90],
   [255, 160, 30],
   [170, 120, 255],
@@ -18,7 +17,12 @@ const DISTINCT_COLOURS = [
   [255, 80, 60],
 ];
 
-let shown; // the layer on the stage: its partition, and the stable region of each label that has one
+await photo.decode();
+const copy = new OffscreenCanvas(width, height).getContext("2d");
+copy.drawImage(photo, 0, 0);
+const photoBytes = copy.getImageData(0, 0, width, height).data;
+
+let shown; // the layer on the stage, its partition, and its stable regions by label
 let selected = -1;
 
 const scoresOf = (region) => rowOf(arrays.scores, region, data.class_names.length);
@@ -69,12 +73,14 @@ function draw() {
     );
   }
   if (chosen) [fills[chosen], outlines[chosen]] = [pack(HIGHLIGHT, 95), pack([255, 255, 255], 255)];
-  const border = byId("show-borders").checked ? pack([255, 255, 255], 110) : 0;
+  const inks = [pack([255, 255, 255], 110), pack([0, 0, 0], 80)];
+  const [onDark, onLight] = byId("show-borders").checked ? inks : [0, 0];
   const { labels } = partition;
   for (let row = 0, pixel = 0; row < height; row++) {
     for (let column = 0; column < width; column++, pixel++) {
       const label = labels[pixel];
       const fill = fills[label];
+      const border = photoBytes[4 * pixel + 1] < 165 ? onDark : onLight;
       const right =
         column + 1 < width &&
         partition.endsRight(pixel) &&
