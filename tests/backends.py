@@ -1,13 +1,16 @@
 """Switch back ends inside one process: `numpy`, `emulated` (CUDA on the CPU) and `gpu`."""
 
+import dataclasses
 import os
 import sys
 from contextlib import contextmanager
 from functools import cache
 from unittest import mock
 
+import numpy as np
 import pytest
 
+import gpufacade as gf
 from gpufacade import backend
 from gpufacade.backend.choice import Choice, choose
 from tests.emulator import cupy as stand_in
@@ -53,3 +56,29 @@ def using(name, **emulator_settings):
             yield name
     finally:
         _emulate(before)
+
+
+def on_host(result):
+    """A result with its arrays on the host, and its tuples and data classes as lists."""
+    if dataclasses.is_dataclass(result):
+        result = [getattr(result, field.name) for field in dataclasses.fields(result)]
+    if isinstance(result, tuple | list):
+        return [on_host(part) for part in result]
+    return gf.to_numpy(result)
+
+
+def assert_identical(found, expected):
+    if isinstance(expected, list):
+        for pair in zip(found, expected, strict=True):
+            assert_identical(*pair)
+    else:
+        np.testing.assert_array_equal(found, expected, strict=True)
+        assert found.tobytes() == expected.tobytes()
+
+
+def same_as_cpu(work, *arrays):
+    """Assert that `work` gives the same bits here as on the CPU; it gets the arrays uploaded."""
+    with using("numpy"):
+        expected = on_host(work(*(backend.device.upload(array.copy()) for array in arrays)))
+    assert_identical(on_host(work(*map(backend.device.upload, arrays))), expected)
+    return expected

@@ -9,6 +9,8 @@ from gpufacade.backend.cuda import _sources
 from gpufacade.backend.cuda._runtime import cp, start
 
 THREADS = 256
+WARP = 32
+STRETCH = 8 * WARP  # as in kernels/rows.cuh
 
 _MAX_GRID = (2**31 - 1, 65_535, 65_535)
 _MAX_THREADS = 1024
@@ -18,6 +20,11 @@ _MAX_SHARED = 48 * 1024  # what every GPU grants without being asked
 def blocks(items: int, per_block: int = THREADS) -> int:
     """How many blocks cover that many items."""
     return -(-items // per_block)
+
+
+def warp_blocks(items: int) -> int:
+    """How many blocks of THREADS give each item a warp."""
+    return blocks(items, THREADS // WARP)
 
 
 def launch(
