@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from gpufacade.pipeline.selection import Selection
 
 _Rows = Iterator[tuple[object, ...]]
+_PAGE = "selection.html"
 
 
 def write_selection(selection: "Selection", out_dir: PathLike) -> Path:
@@ -26,7 +27,7 @@ def write_selection(selection: "Selection", out_dir: PathLike) -> Path:
             for row in rows_of(study, selection.feature_names)
         )
         write_csv(folder / name, ("regions", "class", *header.split()), rows)
-    plot, page = StudyPlot(), folder / "selection.html"
+    plot, page = StudyPlot(), folder / _PAGE
     plots = {
         key: data_url("image/svg+xml", plot.svg(study)) for key, study in selection.studies.items()
     }
@@ -66,3 +67,4 @@ _TABLES = {
     "rounds.csv": ("round always_no_error error precision recall c1 c2 commonest", _rounds),
     "kept.csv": ("features_kept error", _kept),
 }
+FILES = (_PAGE, *_TABLES)

@@ -10,7 +10,7 @@ from gpufacade.learning.selection import study_classes
 from gpufacade.pipeline.runner import Failure
 from gpufacade.pipeline.selection import Selection
 from gpufacade.report.plots import StudyPlot
-from gpufacade.report.selection import write_selection
+from gpufacade.report.selection import FILES, write_selection
 from tests.report.names import AWKWARD
 
 PLANTED, FORMULA, ROUNDS = AWKWARD[0], "=1+1", 6
@@ -51,6 +51,7 @@ def numbers(rows, column):
 
 
 def test_the_tables_hold_the_study(selection, page_path):
+    assert {path.name for path in page_path.parent.iterdir()} == set(FILES)
     study = selection.study(PLANTED)
     ranking = rows_of(page_path, "ranking.csv", PLANTED)
     assert [(row["rank"], row["feature"], row["name"], row["folds"]) for row in ranking[:2]] == [

@@ -4,7 +4,7 @@ from base64 import b64decode
 import numpy as np
 import pytest
 from PIL import Image
-from scipy.ndimage import binary_erosion
+from scipy.ndimage import distance_transform_edt
 
 import gpufacade as gf
 from gpufacade.report.viewer import write_view
@@ -98,6 +98,7 @@ def test_a_click_shows_the_polygon_and_all_features(open_page, view, regions):
     page.fill("#layer", str(regions.layer[region]))
     click(page, 86, 12)
     assert page.input_value("#number") == str(region)
+    assert page.is_hidden("#missed")
     points = " ".join(f"{column},{row}" for row, column in regions.polygon(region))
     assert page.get_attribute("#polygon", "points") == points
     page.click("summary")
@@ -128,13 +129,15 @@ def test_a_regions_life_leads_to_its_ancestor(open_page, view, photo, regions):
     assert page.input_value("#number") == str(parent)
 
 
-def test_a_click_beside_all_stable_regions_says_so(open_page, view, regions):
-    covered = np.any([regions.mask(i) for i in range(len(regions))], axis=0)
+def test_a_click_beside_all_stable_regions_shows_the_nearest(open_page, view, regions):
+    distances = np.array([distance_transform_edt(~regions.mask(i)) for i in range(len(regions))])
     page = open_page(view)
-    free = ~covered & ~drawn(page)[:, :, 0, 0]
-    click(page, *np.argwhere(binary_erosion(free))[0])
+    page.check("#zoom")
+    row, column = np.argwhere((distances.min(axis=0) > 0) & ~drawn(page)[:, :, 0, 0])[0]
+    click(page, row, column)
     assert page.is_visible("#missed")
-    assert page.is_hidden("#region")
+    distances = distances[:, row, column]
+    assert distances[int(page.input_value("#number"))] == distances.min()
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (5, 7), (40, 1)], ids=str)

@@ -25,8 +25,9 @@ slider.addEventListener("input", () => showLayer(slider.valueAsNumber));
 for (const box of document.querySelectorAll("[type=checkbox]"))
   box.addEventListener("change", draw);
 drawing.addEventListener("click", (event) => {
-  select(regionAt(pixelAt(event)));
-  byId("missed").hidden = selected >= 0;
+  const { region, covers } = regionNear(pixelAt(event));
+  select(region);
+  byId("missed").hidden = covers;
   slider.focus({ preventScroll: true }); // so that the arrow keys go on moving it
 });
 byId("number").addEventListener("change", ({ target }) =>

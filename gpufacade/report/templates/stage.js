@@ -6,6 +6,7 @@ const regions = range(data.regions);
 const octaves = range(sigmas.length).filter((layer) =>
   [0, 0.5, 1, 2, 4, 8].includes(sigmas[layer]),
 );
+const MAX_CANVAS_SIDE = 4096;
 const HIGHLIGHT = [255, 0, 170];
 const DISTINCT_COLOURS = [
   [0, 200, 255],
@@ -60,7 +61,8 @@ function draw() {
   [...byId("life").children].forEach((node, i) => node.classList.toggle("current", i === layer));
 
   // Borders run between pixels, so each pixel is drawn as a square with two of its sides.
-  const side = Math.max(1, Math.min(64, Math.ceil(screenPixels * Math.min(devicePixelRatio, 2))));
+  const wanted = Math.max(2, Math.ceil(screenPixels * devicePixelRatio));
+  const side = Math.min(wanted, Math.floor(MAX_CANVAS_SIDE / Math.max(width, height)));
   const picture = new ImageData((drawing.width = width * side), (drawing.height = height * side));
   const dots = new Int32Array(picture.data.buffer);
   const chosen = selected < 0 ? 0 : partition.labelOf(selected);
@@ -68,7 +70,7 @@ function draw() {
   for (const [label, region] of byId("show-stable").checked ? stable : []) {
     fills[label] = pack(colourOf(region), arrays.scores ? 125 : 85);
     outlines[label] = pack(
-      colourOf(region).map((value) => (arrays.scores ? 128 + value / 2 : value)),
+      colourOf(region).map((value) => (arrays.scores ? Math.min(255, 1.8 * value) : value)),
       255,
     );
   }
@@ -110,16 +112,19 @@ function pixelAt(event) {
   );
 }
 
-/** The stable region of the layer shown, or else the smallest of any layer, over a pixel. */
-function regionAt(pixel) {
+/** The stable region for a click, and whether it covers the pixel or is only the nearest.
+ * Those of the layer shown come first, then the smallest of any layer. */
+function regionNear(pixel) {
   const here = shown.stable.get(shown.partition.labels[pixel]);
-  if (here !== undefined) return here;
-  let smallest = -1;
+  if (here !== undefined) return { region: here, covers: true };
+  const [row, column] = [Math.floor(pixel / width), pixel % width];
+  let [nearest, least] = [-1, Infinity];
   for (const region of regions) {
     forEachPixel(region, (inside) => {
-      if (inside === pixel && (smallest < 0 || areaOf(region) < areaOf(smallest)))
-        smallest = region;
+      const distance = (Math.floor(inside / width) - row) ** 2 + ((inside % width) - column) ** 2;
+      if (distance < least || (distance === least && areaOf(region) < areaOf(nearest)))
+        [nearest, least] = [region, distance];
     });
   }
-  return smallest;
+  return { region: nearest, covers: least === 0 };
 }
