@@ -18,7 +18,8 @@ image = np.load(sys.argv[1])
 gf.extract(image[:99, :99])
 start = time.perf_counter()
 gf.extract(image)
-print(time.perf_counter() - start, re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
+print(time.perf_counter() - start)
+print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
 """
 
 

@@ -16,9 +16,8 @@ from gpufacade.errors import InputError
 from gpufacade.features.names import FEATURE_NAMES
 from gpufacade.features.table import describe_pixels, measure
 from gpufacade.regions import sets
-from gpufacade.regions.hierarchy import LayerWatcher
 from gpufacade.regions.layers import SIGMAS
-from gpufacade.regions.stability import find_stable
+from gpufacade.regions.stability import LayerWatcher, find_stable
 
 if TYPE_CHECKING:
     import pyarrow as pa

@@ -1,6 +1,7 @@
 """Pick the regions that hardly change over an octave of scales."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -8,10 +9,21 @@ from numpy.typing import NDArray
 
 from gpufacade import backend
 from gpufacade.backend.contract import Array, Partitions, RegionSet
-from gpufacade.regions.hierarchy import WINDOW, Hierarchy, LayerWatcher, build_hierarchy
+from gpufacade.regions.hierarchy import WINDOW, Hierarchy
+from gpufacade.regions.layers import SIGMAS
 
 LEAST_STABILITY = 0.75
 LEAST_AREA = 50
+
+LayerWatcher = Callable[[int, Partitions], None]
+
+_HALF = WINDOW // 2
+_RUNS_HELD = 1 << 23  # past this, windows are judged so that old layers can be dropped
+# A track that is stable so far: its best window, and the span of the middles of all that pass.
+_TRACK = np.dtype(
+    [(name, np.int32) for name in ("start", "middle", "area", "lowest", "highest")]
+    + [("stability", np.float64)]
+)
 
 
 @dataclass(frozen=True)
@@ -31,68 +43,98 @@ class Stable:
     coarsest: Partitions
 
 
-def _passing_windows(tree: Hierarchy) -> list[NDArray[Any]]:
-    """Each passing window's track, middle region, its area and the stability, on the host."""
-    xp = backend.xp
-    total = len(tree.areas)
-    own = xp.arange(total, dtype=np.int32)
-    predecessors = xp.empty(total + 1, np.int32)
-    predecessors[xp.where(tree.successors != own, tree.successors, total)] = own
+def _passing_windows(tree: Hierarchy, cores: Array) -> NDArray[Any]:
+    """A track for each passing window that ends in the newest regions, whose cores are given."""
+    xp, first = backend.xp, tree.offsets[-1] - len(cores)
     # A window's last area is a lower bound for its largest. Waits for the device.
-    ends = xp.flatnonzero(tree.cores >= LEAST_STABILITY * tree.areas).astype(np.int32)
-    chain = [ends]
+    ends = xp.flatnonzero(cores >= LEAST_STABILITY * tree.areas[first : tree.offsets[-1]])
+    chain = [(ends + first).astype(np.int32)]
     for _ in range(WINDOW - 1):
-        chain.append(predecessors[chain[-1]])
+        chain.append(tree.predecessors[chain[-1]])
     areas = tree.areas[xp.stack(chain)]
-    tracks = backend.hierarchy.follow(tree.successors, ends)
-    track, middle, area, core, largest = backend.device.download(
-        tracks, chain[WINDOW // 2], areas[WINDOW // 2], tree.cores[ends], areas.max(axis=0)
+    starts = backend.hierarchy.follow(tree.predecessors, chain[-1])
+    start, middle, area, core, largest = backend.device.download(
+        starts, chain[_HALF], areas[_HALF], cores[ends], areas.max(axis=0)
     )
-    passes = core >= LEAST_STABILITY * largest
-    return [column[passes] for column in (track, middle, area, core / largest)]
+    windows = np.empty(len(middle), _TRACK)
+    windows["start"], windows["area"], windows["stability"] = start, area, core / largest
+    windows["middle"] = windows["lowest"] = windows["highest"] = middle
+    return windows[core >= LEAST_STABILITY * largest]
 
 
-def _nearest_ancestors(tree: Hierarchy, chosen: Array, slots: Array) -> Array:
-    upward = tree.parents.copy()
-    upward[chosen] = chosen
-    return slots[backend.hierarchy.follow(upward, tree.parents[chosen])]
+def _merged(tracks: NDArray[Any]) -> NDArray[Any]:
+    """One row for each track: its most stable window, and the finest of those."""
+    tracks = tracks[np.lexsort((tracks["middle"], -tracks["stability"], tracks["start"]))]
+    _, firsts = np.unique(tracks["start"], return_index=True)
+    best = tracks[firsts]
+    best["lowest"] = np.minimum.reduceat(tracks["lowest"], firsts)
+    best["highest"] = np.maximum.reduceat(tracks["highest"], firsts)
+    return best
 
 
-def _gather_runs(tree: Hierarchy, slots: Array, count: int) -> RegionSet:
-    photos, height, width = tree.coarsest.labels.shape
-    parts = [
-        backend.runs.collect(stack, slots[first : first + len(stack.areas)], photos)
-        for first, stack in tree.middles
-    ]
-    keys, runs = map(backend.xp.concatenate, zip(*parts, strict=True))
-    return backend.runs.group(keys, runs, count, (photos * height, width))
+def _runs_of(
+    wanted: NDArray[np.int32], held: list[tuple[int, Partitions]], photos: int
+) -> Iterator[tuple[Array, Array]]:
+    """The wanted regions' numbers and runs, from the layers that are still held."""
+    for first, stack in held:
+        own = wanted[(wanted >= first) & (wanted < first + len(stack.areas))]
+        if len(own):
+            numbers = backend.device.upload(own)
+            slots = backend.xp.full(len(stack.areas), -1, np.int32)
+            slots[numbers - first] = numbers
+            yield backend.runs.collect(stack, slots, photos)
+
+
+def _rows_of(numbers: Array, chosen: NDArray[np.int32]) -> Array:
+    """Where each region number stands in `chosen`, or -1."""
+    order = np.argsort(chosen)
+    table = np.column_stack([[chosen[order], order], [np.iinfo(np.int32).max, -1]])
+    ascending, rows = backend.device.upload(table.astype(np.int32))
+    at = backend.xp.searchsorted(ascending, numbers)
+    return backend.xp.where(ascending[at] == numbers, rows[at], np.int32(-1))
 
 
 def find_stable(images: Array, on_layers: LayerWatcher | None = None) -> Stable:
-    """The stable regions of (P, H, W, 3) images on the back end."""
-    xp = backend.xp
-    tree = build_hierarchy(images, on_layers)
-    track, middle, area, stability = _passing_windows(tree)
-    layer, photo = np.divmod(np.searchsorted(tree.offsets, middle, side="right") - 1, len(images))
+    """The stable regions of (P, H, W, 3) images on the back end.
 
-    order = np.lexsort((layer, -stability, track))
-    _, firsts = np.unique(track[order], return_index=True)
-    lowest, highest = (bound.reduceat(layer[order], firsts) for bound in (np.minimum, np.maximum))
-    best = order[firsts]
-    large = np.flatnonzero(area[best] >= LEAST_AREA)
-    kept = large[np.lexsort((middle[best[large]], photo[best[large]]))]
-    best = best[kept]
+    `on_layers` is shown each stack of partitions, with the index of its first layer.
+    """
+    xp, tree = backend.xp, Hierarchy(images)
+    photos, height, width, _ = images.shape
+    no_labels = xp.empty((0, height, width), np.int32)
+    tracks = np.empty(0, _TRACK)
+    found = [(xp.empty(0, np.int32), xp.empty((0, 3), np.int32))]
+    held, cores, judged = [], [], 0
+    for stack, new_cores in tree.grow():
+        if on_layers is not None:
+            on_layers(tree.layers - len(stack.labels) // photos, stack)
+        held.append((tree.offsets[-1] - len(stack.areas), replace(stack, labels=no_labels)))
+        cores.append(new_cores)
+        if tree.layers == len(SIGMAS) or sum(len(old.runs) for _, old in held) > _RUNS_HELD:
+            windows = _passing_windows(tree, xp.concatenate(cores))
+            tracks = _merged(np.concatenate([tracks, windows]))
+            improved = (tracks["middle"] >= judged) & (tracks["area"] >= LEAST_AREA)
+            found += _runs_of(tracks["middle"][improved], held, photos)
+            judged = tree.offsets[max(tree.layers - _HALF, 0) * photos]
+            held = [(first, old) for first, old in held if first + len(old.areas) > judged]
+            cores = []
 
-    chosen = backend.device.upload(middle[best])
-    slots = xp.full(len(tree.areas), -1, np.int32)
-    slots[chosen] = xp.arange(len(best), dtype=np.int32)
+    tracks = tracks[tracks["area"] >= LEAST_AREA]
+    tracks = tracks[np.lexsort((tracks["middle"], tree.place(tracks["middle"])[1]))]
+    layer, photo = tree.place(tracks["middle"])
+    numbers, runs = map(xp.concatenate, zip(*found, strict=True))
+    rows = _rows_of(numbers, tracks["middle"])
+    kept = xp.flatnonzero(rows >= 0)  # a later window may have beaten a region; waits
+    chosen = backend.device.upload(tracks["middle"])
+    parents = tree.parents[chosen]
+    tree.parents[chosen] = chosen  # so that climbing stops at a stable region
     return Stable(
-        _gather_runs(tree, slots, len(best)),
-        photo[best],
-        layer[best],
-        lowest[kept] - WINDOW // 2,
-        highest[kept] + WINDOW // 2,
-        stability[best].astype(np.float32),
-        _nearest_ancestors(tree, chosen, slots),
-        tree.coarsest,
+        backend.runs.group(rows[kept], runs[kept], len(tracks), (photos * height, width)),
+        photo,
+        layer,
+        tree.place(tracks["lowest"])[0] - _HALF,
+        tree.place(tracks["highest"])[0] + _HALF,
+        tracks["stability"].astype(np.float32),
+        _rows_of(backend.hierarchy.follow(tree.parents, parents), tracks["middle"]),
+        stack.planes(len(stack.labels) - photos, len(stack.labels)),
     )

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import gpufacade as gf
-from gpufacade.regions.hierarchy import build_hierarchy
+from gpufacade.regions import stability
+from gpufacade.regions.hierarchy import Hierarchy
 from tests.shapes import textured_photo
 
 
@@ -48,15 +49,18 @@ def test_hierarchy_and_stable_regions_equal_brute_force(seed, threads, monkeypat
     image = textured_photo(seed, 72, 96)
     masks, parents, tracks = trace_by_brute_force(image)
     index = {region: row for row, region in enumerate(masks)}
-    tree = build_hierarchy(image[None])
-    assert tree.parents.tolist() == [index[parents.get(region, region)] for region in masks]
+    tree = Hierarchy(image[None])
+    assert sum(len(stack.areas) for stack, _ in tree.grow()) == len(masks)
+    assert tree.parents[: len(masks)].tolist() == [
+        index[parents.get(region, region)] for region in masks
+    ]
 
     expected, regions = stable_by_brute_force(masks, tracks), gf.extract(image)
     assert len(regions) == len(expected) > 8
     sigmas = np.float32(gf.SIGMAS)
-    for row, (region, (stability, first, last)) in enumerate(expected.items()):
+    for row, (region, (score, first, last)) in enumerate(expected.items()):
         np.testing.assert_array_equal(regions.mask(row), masks[region])
-        assert regions.stability[row] == np.float32(stability)
+        assert regions.stability[row] == np.float32(score)
         found = regions.sigma_min[row], regions.sigma[row], regions.sigma_max[row]
         assert found == tuple(sigmas[[first, region[0], last]])
         ancestor = parents.get(region)
@@ -64,3 +68,13 @@ def test_hierarchy_and_stable_regions_equal_brute_force(seed, threads, monkeypat
             ancestor = parents.get(ancestor)
         assert regions.parent[row] == (list(expected).index(ancestor) if ancestor else -1)
     assert (regions.parent >= 0).any()
+
+
+@pytest.mark.parametrize("threads", ["1", "4"])
+@pytest.mark.parametrize("runs_held", [0, 9000])
+def test_dropping_old_layers_changes_nothing(threads, runs_held, monkeypatch):
+    monkeypatch.setenv("GPUFACADE_THREADS", threads)
+    image = textured_photo(0, 120, 160)
+    expected = gf.extract(image).to_arrow()
+    monkeypatch.setattr(stability, "_RUNS_HELD", runs_held)
+    assert gf.extract(image).to_arrow() == expected

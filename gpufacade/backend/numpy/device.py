@@ -33,7 +33,7 @@ def adopt(array: Any) -> Array:
 def upload(array: Array) -> Array:
     """A host or device array as a C-contiguous array of this back end. It never waits."""
     # Numba compiles a second version of every loop for read-only arrays.
-    return np.require(array, requirements="CAWE")
+    return np.require(array, requirements=("C", "A", "W", "E"))
 
 
 def resident(table: NDArray[Any]) -> Array:

@@ -4,6 +4,8 @@ Plane k of `fine` is compared with plane k of `coarse`. Regions are indices into
 their own `Partitions`.
 """
 
+from typing import Any
+
 import numpy as np
 
 from gpufacade.backend import threads
@@ -18,9 +20,10 @@ def best_overlaps(fine: Partitions, coarse: Partitions) -> tuple[Array, Array]:
 
     def match(plane: int) -> None:
         regions = slice(*fine.region_offsets[plane : plane + 2])
+        runs = _runs(fine, plane), _runs(coarse, plane)
         _best_overlaps(
-            _runs(fine, plane),
-            _runs(coarse, plane),
+            *runs,
+            np.empty((len(parents[regions]) + 1 + sum(map(len, runs)), 3), np.uint32),
             fine.labels[plane].size,
             coarse.region_offsets[plane] - 1,
             parents[regions],
@@ -74,10 +77,15 @@ def _runs(partitions: Partitions, plane: int) -> Array:
 
 @jit
 def _best_overlaps(
-    fine: Array, coarse: Array, size: int, base: int, parents: Array, overlaps: Array
+    fine: Array,
+    coarse: Array,
+    entries: Array,
+    size: int,
+    base: int,
+    parents: Array,
+    overlaps: Array,
 ) -> None:
     # A list of (coarse label, pixels, next entry) for each fine region; entry k heads label k's.
-    entries = np.empty((len(parents) + 1 + len(fine) + len(coarse), 3), np.uint32)
     used = len(parents) + 1
     entries[:used] = 0
     one = np.uint64(1)
@@ -101,7 +109,7 @@ def _best_overlaps(
         j += np.uint64(coarse_stop == stop)
     for region in range(len(parents)):
         entry = np.uint32(region + 1)
-        best = 0
+        best: Any = 0
         while entries[entry, 0]:
             best = max(best, (np.int64(entries[entry, 1]) << 32) - np.int64(entries[entry, 0]))
             entry = entries[entry, 2]
@@ -142,7 +150,7 @@ def _count_cores(
         for x in range(width):
             age = np.uint8((age_row[x] + 1) * (expected[x] == coarse_row[x]))
             age_row[x], flags[x] = age, age >= np.uint8(least_age)
-        total = 0
+        total: Any = 0
         for word in range(len(words)):
             sums = words[word] * np.uint64(0x0101010101010101)
             within[word], before[word] = sums << np.uint64(8), total

@@ -23,7 +23,7 @@ def label(values: Array) -> Array:
     Gives (H, W) int32: 0 where the value is 0, else 1..n in raster order of first pixels.
     """
     labels = np.empty(values.shape, np.int32)
-    _label(values.reshape(-1).view(f"u{values.itemsize}"), values.shape[1], labels.reshape(-1))
+    _label(_bits(values), values.shape[1], _starts_of(values), labels.reshape(-1))
     return labels
 
 
@@ -40,6 +40,22 @@ def watershed(reliefs: Array, floors: Array) -> Partitions:
     )
     areas, runs = zip(*planes, strict=True)
     return Partitions(labels, *_joined(areas), *_joined(runs))
+
+
+def _bits(values: Array) -> Array:
+    return values.reshape(-1).view(f"u{values.itemsize}")
+
+
+def _starts_of(values: Array) -> Array:
+    return _run_starts(_bits(values), values.shape[1], np.empty(values.size + 1, np.uint32))
+
+
+def _watershed(relief: Array, floor: int, labels: Array) -> tuple[Array, Array]:
+    # NumPy asks for huge pages and Numba does not, so large arrays are made out here.
+    pointers, scratch = np.empty(relief.size, np.uint32), np.empty(relief.size + 1, np.uint32)
+    starts = _flood(relief, floor, np.empty(relief.size, np.uint8), pointers, scratch)
+    runs, areas = np.empty((len(starts) - 1, 2), np.int32), np.empty(len(starts), np.int32)
+    return areas[: _number(pointers, starts, runs, areas, labels)].copy(), runs
 
 
 def _joined(parts: tuple[Array, ...]) -> tuple[Array, Array]:
@@ -83,10 +99,9 @@ def _fill_block(_: Any, out: Any, at: Any, value: Any) -> Any:
 
 
 @jit
-def _run_starts(values: Array, width: int) -> Array:
+def _run_starts(values: Array, width: int, starts: Array) -> Array:
     """The first pixel of every row run of equal values, and then the number of pixels."""
     size = len(values)
-    starts = np.empty(size + 1, np.uint32)
     count = np.uint64(0)
     one = np.uint64(1)
     for row in range(0, size, width):
@@ -151,8 +166,7 @@ def _components(values: Array, width: int, starts: Array) -> Array:
 
 
 @jit
-def _label(values: Array, width: int, out: Array) -> None:
-    starts = _run_starts(values, width)
+def _label(values: Array, width: int, starts: Array, out: Array) -> None:
     roots = _components(values, width, starts)
     labels = np.empty(len(roots), np.int32)
     count = 0
@@ -190,10 +204,11 @@ def _point_downhill(relief: Array, floor: int, pointers: Array, flat: Array) -> 
 
 
 @jit
-def _drain_plateaus(relief: Array, width: int, floor: int, flat: Array, pointers: Array) -> None:
+def _drain_plateaus(
+    relief: Array, width: int, floor: int, flat: Array, starts: Array, pointers: Array
+) -> None:
     """Point each plateau at its exit or, if it is a minimum, at its first pixel."""
     size = len(relief)
-    starts = _run_starts(flat, width)
     roots = _components(flat, width, starts)
     exits = np.full(len(roots), _NO_EXIT, np.uint32)
     plateaus, count = np.empty(len(roots), np.uint32), np.uint64(0)
@@ -205,7 +220,7 @@ def _drain_plateaus(relief: Array, width: int, floor: int, flat: Array, pointers
         if level <= floor:  # nothing is lower than the floor
             continue
         start, stop = np.int64(starts[run]), np.int64(starts[run + 1])
-        best = np.int64(exits[roots[run]])
+        best: Any = np.int64(exits[roots[run]])
         for at in range(start, stop):
             for beside in (at - width, at + width):
                 if 0 <= beside < size and relief[beside] == level and not flat[beside]:
@@ -244,24 +259,28 @@ def _jump_to_minima(pointers: Array, width: int) -> None:
 
 
 @jit
-def _watershed(relief: Array, floor: int, out: Array) -> tuple[Array, Array]:
-    size, width = relief.size, relief.shape[1]
-    pointers, flat = np.empty(size, np.uint32), np.empty(size, np.uint8)
+def _flood(relief: Array, floor: int, flat: Array, pointers: Array, scratch: Array) -> Array:
+    """Point every pixel at its minimum, and give the starts of the runs that share one."""
+    width = relief.shape[1]
     _point_downhill(relief, floor, pointers, flat)
-    _drain_plateaus(relief.reshape(-1), width, floor, flat, pointers)
+    starts = _run_starts(flat, width, scratch)
+    _drain_plateaus(relief.reshape(-1), width, floor, flat, starts, pointers)
     _jump_to_minima(pointers, width)
-    starts = _run_starts(pointers, width)
-    runs = np.empty((len(starts) - 1, 2), np.int32)
+    return _run_starts(pointers, width, scratch)
+
+
+@jit
+def _number(pointers: Array, starts: Array, runs: Array, areas: Array, out: Array) -> int:
     for run in range(len(runs)):  # until it is painted, `out` holds each minimum's label
         out[pointers[starts[run]]] = 0
-    areas = np.zeros(len(runs), np.int32)
     count = 0
     for run in range(len(runs)):
         minimum = pointers[starts[run]]
         fresh = out[minimum] == 0
+        areas[np.uint64(count)] = 0
         count += fresh
         number = out[minimum] = out[minimum] + count * fresh
         runs[run, 0], runs[run, 1] = starts[run], number
         areas[np.uint64(number - 1)] += starts[run + 1] - starts[run]
     _paint(starts, runs[:, 1], out)
-    return areas[:count].copy(), runs
+    return count

@@ -83,7 +83,7 @@ def _corners(runs: Array, after: Array, ys: Array, xs: Array) -> int:
         x, next_x = runs[end >> 1, 1 + (end & 1)], runs[following >> 1, 1 + (following & 1)]
         ys[count] = ys[count + 1] = runs[end >> 1, 0] + (end & 1)
         xs[count], xs[count + 1] = x, next_x
-        count += 2 * (x != next_x)
+        count += 2 * int(x != next_x)
         end = following
         if end == 0:
             break

@@ -4,7 +4,7 @@ import numpy as np
 
 from gpufacade.backend.contract import UNPAINTED, Array, Partitions, RegionSet
 from gpufacade.backend.numpy._jit import jit
-from gpufacade.backend.numpy.partition import _run_starts
+from gpufacade.backend.numpy.partition import _starts_of
 
 
 def encode(labels: Array) -> tuple[Array, Array]:
@@ -12,9 +12,8 @@ def encode(labels: Array) -> tuple[Array, Array]:
 
     Gives their (m,) values, in the array's type, and the (m, 3) int32 runs.
     """
-    flat, width = labels.reshape(-1), labels.shape[1]
-    starts = _run_starts(flat.view(f"u{flat.itemsize}"), width)
-    return flat[starts[:-1]], _spans(starts, width)
+    starts = _starts_of(labels)
+    return labels.reshape(-1)[starts[:-1]], _spans(starts, labels.shape[1])
 
 
 def collect(partitions: Partitions, slots: Array, photos: int) -> tuple[Array, Array]:

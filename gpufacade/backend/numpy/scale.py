@@ -223,7 +223,7 @@ def _relief_row(ring: Array, y: int, out: Array) -> None:
     above, here, below = ring[max(y - 1, 0) % 3], ring[y % 3], ring[min(y + 1, len(out) - 1) % 3]
     row = out[y]
     for x in range(len(row)):
-        total = 0
+        total = np.int64(0)
         for channel in range(3):
             dx = np.int64(np.int32(here[channel, x + 2] - here[channel, x]))
             dy = np.int64(np.int32(below[channel, x + 1] - above[channel, x + 1]))

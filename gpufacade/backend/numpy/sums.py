@@ -48,7 +48,7 @@ def region_sums(pixels: Any, regions: RegionSet, hue_vectors: Array) -> RegionSu
     def add_up(part: slice, offsets: Array) -> None:
         _shape_sums(offsets, regions.runs, sums.boxes[part], sums.shape[part])
         tables = sums.colour[part], sums.magnitudes[part], sums.orientations[part]
-        _pixel_sums(offsets, regions.runs, *pixels, hue_vectors, *tables)
+        _pixel_sums(offsets, regions.runs, pixels[0], pixels[1], hue_vectors, *tables)
 
     _by_regions(add_up, regions)
     return sums
