@@ -168,15 +168,17 @@ def as_image(photo: Any) -> Array:
     )
 
 
+@arrays.on_callers_device  # or CuPy would copy it to the current device
+def _copied(image: Any) -> Array:
+    return arrays.checked_image(image).copy()
+
+
 def read_ahead(photos: Iterable[Any]) -> Iterator[Array]:
     """Images for arrays or paths, in order, with the files decoded ahead of their turn."""
     if isinstance(photos, str | os.PathLike) or not isinstance(photos, Iterable):
         raise InputError(f"expected a list of photos, not {photos!r}: put a single photo in [ ]")
     # Arrays are copied at once, since a video reader may refill one buffer for every frame.
-    taken = (
-        photo if isinstance(photo, str | os.PathLike) else arrays.checked_image(photo).copy()
-        for photo in photos
-    )
+    taken = (photo if isinstance(photo, str | os.PathLike) else _copied(photo) for photo in photos)
     return threads.stream(
         lambda photo: read_image(photo) if isinstance(photo, str | os.PathLike) else photo, taken
     )

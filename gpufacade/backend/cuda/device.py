@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from gpufacade.backend.arrays import on_device
 from gpufacade.backend.choice import USE_THE_CPU
 from gpufacade.backend.contract import MAX_SIDE, Array
 from gpufacade.backend.cuda._runtime import cp, is_out_of_memory, refuse_forked, start
@@ -99,7 +100,7 @@ def _pinned_like(array: Array) -> NDArray[Any]:
 
 def holding(*arrays: Any) -> AbstractContextManager[None]:
     refuse_forked()
-    devices = sorted({array.__dlpack_device__()[1] for array in arrays})
+    devices = sorted({array.__dlpack_device__()[1] for array in arrays if on_device(array)})
     if len(devices) > 1:
         raise InputError(f"the arrays lie on different GPUs, {devices}: move them to one")
     context: AbstractContextManager[None] = cp.cuda.Device(*devices) if devices else nullcontext()
