@@ -4,7 +4,6 @@ import io
 import math
 from base64 import b64encode
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import jinja2
@@ -12,12 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from gpufacade.data.files import write_atomically
+from gpufacade.data.files import PathLike, write_atomically
 
 
-def write_page(template: str, out: str | Path, **values: Any) -> None:
+def write_page(template: str, out: PathLike, **values: Any) -> None:
     page = _environment().get_template(template).render(values)
-    with write_atomically(Path(out)) as file:
+    with write_atomically(out) as file:
         file.write(page.encode(errors="replace"))  # file names need not be valid Unicode
 
 

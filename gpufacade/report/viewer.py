@@ -38,10 +38,8 @@ def write_view(image: Any, name: str, out: PathLike, model: "FacadeModel | None"
     photo = to_numpy(shrink(original, MAX_SIDE))
     layers = LayerRecord()
     regions = extract_batch([photo], on_layers=layers)[0]
-    arrays = _columns(regions) | {
-        "borders": np.stack(layers.borders),
-        "lives": layers.lives(regions),
-    }
+    arrays = _columns(regions)
+    arrays["borders"], arrays["lives"] = np.stack(layers.borders), layers.lives(regions)
     data = {
         "height": photo.shape[0],
         "width": photo.shape[1],
