@@ -3,9 +3,9 @@
 import logging
 import re
 import sys
-import time
 from contextlib import suppress
 from datetime import timedelta
+from time import monotonic
 from typing import TYPE_CHECKING, Self
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ class Console(logging.Handler):
         super().__init__(logging.INFO)
         self.failed = False
         self._bar: Progress | None = None
-        self._started = self._shown = time.monotonic()
+        self._started = self._shown = monotonic()
 
     def __enter__(self) -> Self:
         self._level = log.level
@@ -48,7 +48,7 @@ class Console(logging.Handler):
         self._say(level + record.getMessage())
 
     def progress(self, title: str, done: int, total: int) -> None:
-        now, title = time.monotonic(), title[:1].upper() + title[1:]
+        now, title = monotonic(), title[:1].upper() + title[1:]
         if not done:
             self._started = self._shown = now
             self._start_bar(total)
