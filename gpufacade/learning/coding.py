@@ -60,7 +60,7 @@ def code_table(
     n_rows, n_features = table.shape
     if not 0 < n_rows <= MAX_ROWS:
         raise InputError(f"the table must have from 1 to {MAX_ROWS:,} rows, not {n_rows:,}")
-    find = partial(_find_edges, table, int(max_codes or n_rows), weights)
+    find = partial(_find_edges, table, int(max_codes or n_rows + 1), weights)
     groups = backend.coding.side_by_side(find, range(0, n_features, _COLUMNS_AT_ONCE))
     found = [edges for group in groups for edges in group]
 
@@ -87,7 +87,7 @@ def _find_edges(
     quantiles = min(max_codes, MAX_CODES)
     reached = device.upload(np.array([-(-total * at // quantiles) for at in range(1, quantiles)]))
     if weights is None:
-        keys.sort(axis=1)
+        keys = xp.sort(keys, axis=1)
         picked = keys[:, reached - 1]
     else:
         order = xp.argsort(keys, axis=1)
@@ -95,6 +95,9 @@ def _find_edges(
         running = xp.cumsum(device.upload(weights)[order], axis=1)
         places = xp.stack([xp.searchsorted(column, reached) for column in running])
         picked = xp.take_along_axis(keys, places, axis=1)
+    # A quantile that falls on a common largest value cuts just below it.
+    below_top = xp.maximum(xp.count_nonzero(keys < keys[:, -1:], axis=1) - 1, 0)
+    picked = xp.minimum(picked, xp.take_along_axis(keys, below_top[:, None], axis=1))
     steps = keys[:, :-1] != keys[:, 1:]
     picked, counts, lowest, highest = device.download(
         picked, xp.count_nonzero(steps, axis=1), keys[:, 0].copy(), keys[:, -1].copy()
@@ -105,10 +108,11 @@ def _find_edges(
         what = "infinity" if extreme[column] == _INFINITE_KEY else "NaN"
         raise InputError(f"column {first + column} of the table contains {what}")
 
-    found = []
-    for column, count in enumerate(counts):
-        if count < max_codes:
-            found.append(device.download(keys[column, :-1][steps[column]])[0])
-        else:
-            found.append(np.unique(picked[column][picked[column] < highest[column]]))
+    found = [np.unique(own) for own in picked]
+    exact = np.flatnonzero(counts < max_codes)
+    if len(exact):
+        columns = device.upload(exact)
+        (values,) = device.download(keys[columns, :-1][steps[columns]])
+        for column, edges in zip(exact, np.split(values, counts[exact].cumsum()), strict=False):
+            found[column] = edges
     return found

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import accuracy_score
 from sklearn.utils.multiclass import check_classification_targets
@@ -25,7 +26,7 @@ from gpufacade.backend.contract import Array
 from gpufacade.errors import InputError
 from gpufacade.learning.coding import MAX_CODES, as_table, code_table
 from gpufacade.learning.ensemble import checked_weights
-from gpufacade.learning.stumps import VOTE_UNIT, Stumps, fit_stumps, starting_weights
+from gpufacade.learning.stumps import VOTE_UNIT, fit_stumps, starting_weights
 
 
 class AdaBoost(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -73,15 +74,9 @@ class AdaBoost(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         coded = code_table(table, self.max_codes, counts)
 
         classes, labels = np.unique(y, return_inverse=True)
-        if len(classes) == 1:
-            nothing = np.zeros((1, 0), np.int32)
-            stumps = Stumps(coded.n_features, nothing, nothing.astype(np.float32), nothing)
-        elif len(classes) == 2:
-            stumps = fit_stumps(coded, labels - 1, 1, int(self.n_estimators), weights)
-        else:
-            stumps = fit_stumps(coded, labels, len(classes), int(self.n_estimators), weights)
-        votes = np.zeros(coded.n_features, np.int64)
-        np.add.at(votes, stumps.features, np.abs(stumps.votes))
+        boosted = (labels - 1, 1) if len(classes) == 2 else (labels, len(classes))
+        stumps = fit_stumps(coded, *boosted, int(self.n_estimators), weights)
+        votes = stumps.summed_votes(stumps.splitting)
         self.classes_, self.stumps_ = classes, stumps
         self.feature_importances_ = votes / max(votes.sum(), 1)
         return self
@@ -123,8 +118,9 @@ class AdaBoost(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _table(self, X: Any, reset: bool) -> Array:
         """X, checked, as float32 on the back end."""
-        if hasattr(X, "__dlpack__") and not isinstance(X, np.ndarray):
-            X = arrays.view(X, "X")
+        if issparse(X):
+            raise InputError("X is sparse, and must be dense: pass X.toarray()")
+        X = _adopted(X, "X")
         if not arrays.on_device(X):
             with _as_input_errors():
                 return as_table(validate_data(self, X, reset=reset, dtype=np.float32, order="C"))
@@ -181,7 +177,14 @@ def _exp(x: Array) -> Array:
     return power
 
 
+def _adopted(array: Any, name: str) -> Any:
+    """Another library's tensor as NumPy's or CuPy's array; anything else is for scikit-learn."""
+    foreign = hasattr(array, "__dlpack__") and not hasattr(array, "__arrow_c_array__")
+    return arrays.view(array, name) if foreign and not isinstance(array, np.ndarray) else array
+
+
 def _on_host(array: Any) -> Any:
+    array = _adopted(array, "y or sample_weight")
     return arrays.to_numpy(array) if arrays.on_device(array) else array
 
 

@@ -24,12 +24,13 @@ _RARE = 50  # one row in this many
 class Study:
     """One class against the rest. Errors, precision and recall pool the held-out rows of all folds.
 
-    An undefined precision is NaN. Where every fold has stopped, c1 and c2 are 0.
+    An undefined precision is NaN. A fold that has stopped, or that takes the constant stump,
+    chooses no feature in that round; if none does, c1 and c2 are 0.
     """
 
     rows: int
     positives: int
-    chosen: NDArray[np.int32]  # (folds, rounds): each round's feature; -1 after a fold stopped
+    chosen: NDArray[np.int32]  # (folds, rounds): each round's feature; -1 where it used none
     error: NDArray[np.float64]  # (rounds,)
     precision: NDArray[np.float64]  # (rounds,)
     recall: NDArray[np.float64]  # (rounds,)
@@ -64,7 +65,7 @@ class Study:
 
     @property
     def commonest(self) -> NDArray[np.intp]:
-        """For each round, that feature: the lowest on a tie, and -1 if every fold has stopped."""
+        """For each round, that feature: the lowest on a tie, and -1 if there is none."""
         return np.where(self.c2 > 0, self._tally().argmax(axis=1), -1)
 
     def _tally(self) -> NDArray[np.intp]:
@@ -146,7 +147,7 @@ def _try(
         wrong[columns] = int(np.count_nonzero((scores[:, 0] > 0) != truth))
     last = int(np.count_nonzero(said[-1] != truth))
     chosen = np.full(rounds, -1, np.int32)
-    chosen[: stumps.features.shape[1]] = stumps.features[0]
+    chosen[: stumps.features.shape[1]] = np.where(stumps.splitting, stumps.features, -1)[0]
     kept_wrong = [*(wrong.get(columns, last) for columns in best), last]
     return _Trial(chosen, votes, said.sum(axis=1), (said & truth).sum(axis=1), kept_wrong)
 
@@ -156,8 +157,8 @@ def _summed_votes(
 ) -> NDArray[np.int64]:
     """Each feature's summed α, without the stumps that give nearly every row the same answer.
 
-    Boosting has no constant term, so for a rare class it says "no" to all through the extreme
-    threshold of some feature. That stump gets the largest α, and tells nothing of the feature.
+    For a rare class, the best first stump says "no" to all but a few rows at one end of some
+    feature. It gets the largest α, and tells next to nothing of that feature.
     """
     above = table[:, stumps.features[0]] > stumps.thresholds[0]
     nearly_none = nearly_all = np.ones(above.shape[1], bool)
@@ -165,9 +166,7 @@ def _summed_votes(
         count = side.sum(axis=0)
         nearly_none = nearly_none & (count * _RARE <= len(side))
         nearly_all = nearly_all & ((len(side) - count) * _RARE <= len(side))
-    votes = np.zeros(stumps.n_features, np.int64)
-    np.add.at(votes, stumps.features[0], np.abs(stumps.votes[0]) * ~(nearly_none | nearly_all))
-    return votes
+    return stumps.summed_votes(~(nearly_none | nearly_all)[None])
 
 
 def _ranking(weights: NDArray[Any]) -> NDArray[np.intp]:

@@ -34,6 +34,8 @@ class Stumps(Ensemble):
     """For each class and round: `vote` if the feature is above the threshold, else `-vote`.
 
     A vote is the polarity times α, in VOTE_UNITs. It is 0 for the rounds after a class stopped.
+    A constant stump has the largest float as its threshold. Without those, features of few values
+    could not even say "no" to every row.
     """
 
     n_features: int
@@ -44,6 +46,17 @@ class Stumps(Ensemble):
     @property
     def n_classes(self) -> int:
         return len(self.votes)
+
+    @property
+    def splitting(self) -> NDArray[np.bool_]:
+        """Which stumps vote by their feature."""
+        return np.asarray((self.votes != 0) & (self.thresholds < np.finfo(np.float32).max))
+
+    def summed_votes(self, counted: NDArray[np.bool_]) -> NDArray[np.int64]:
+        """For each feature, the summed α of some of the stumps, in VOTE_UNITs."""
+        sums = np.zeros(self.n_features, np.int64)
+        np.add.at(sums, self.features[counted], np.abs(self.votes[counted]))
+        return sums
 
     def check(self) -> None:
         check_splits(self.features, self.thresholds, self.n_features)

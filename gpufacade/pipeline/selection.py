@@ -12,8 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpufacade import backend
-from gpufacade.backend.contract import RegionSet
-from gpufacade.data.dataset import Dataset, Sample
+from gpufacade.data.annotation import Annotation
+from gpufacade.data.dataset import Dataset
+from gpufacade.data.sample import Sample
 from gpufacade.errors import DatasetError, InputError
 from gpufacade.features.names import FEATURE_NAMES
 from gpufacade.features.table import describe_pixels, measure
@@ -94,8 +95,8 @@ def select_features(
 
     >>> import gpufacade as gf
     >>> from gpufacade.data.synthetic import write_dataset
-    >>> _ = write_dataset("drawn", 4, 0, shape=(192, 256))
-    >>> data = gf.open_dataset("drawn", classes="drawn/classes.csv")
+    >>> write_dataset("drawn", 4, 0, shape=(192, 256))
+    >>> data = gf.open_dataset("drawn")
     >>> selection = gf.select_features(data, "annotated", folds=2, rounds=5)
     >>> study = selection.study("window")
     >>> bool(study.error[-1] < study.baseline_error), len(study.c1)
@@ -137,26 +138,25 @@ def select_features(
     return Selection(names, tuple(data.class_names), studies, skipped, *counts, tuple(failures))
 
 
-def _load(sample: Sample) -> tuple[NDArray[np.uint8], RegionSet, NDArray[Any]]:
-    image, annotation = sample.read_image(), sample.read_annotation()
-    return image, annotation.regions, annotation.region_classes
+def _load(sample: Sample) -> tuple[NDArray[np.uint8], Annotation]:
+    return sample.read_image(), sample.read_annotation()
 
 
 def _stable(batch: list[Any]) -> list[tuple[NDArray[Any], ...]]:
     results = []
-    for found, (_, annotated, classes) in zip(
-        extract_batch([entry[0] for entry in batch]), batch, strict=True
-    ):
-        (fits,) = backend.device.download(best_fit(found.regions, annotated))
+    images, annotations = zip(*batch, strict=True)
+    for found, annotation in zip(extract_batch(images), annotations, strict=True):
+        (fits,) = backend.device.download(best_fit(found.regions, annotation.regions))
         at = [(found.sigma_min <= sigma) & (sigma <= found.sigma_max) for sigma in STABLE_AT]
         member = np.column_stack([np.ones(len(found), bool), *at])
-        results.append((found.features, np.append(classes, -1)[fits], member))
+        results.append((found.features, np.append(annotation.region_classes, -1)[fits], member))
     return results
 
 
 def _annotated(batch: list[Any]) -> list[tuple[NDArray[Any], ...]]:
     results = []
-    for image, annotated, classes in batch:
+    for image, annotation in batch:
+        annotated, classes = annotation.regions, annotation.region_classes
         large = sets.areas(annotated) >= SMALLEST_ANNOTATION
         regions = sets.to_backend(sets.take(annotated, large))
         measured = measure(describe_pixels(stack_images([image])), regions)

@@ -26,14 +26,17 @@ def best_stump(codes: Codes, weights: Array, record: Array) -> None:
 
     `weights` is (n,) int64, negative for the rows of the other classes. The margin is their sum
     right of the cut minus their sum left of it, and the best stump has the largest absolute margin.
-    Ties go to the lowest feature, then the lowest cut. If every margin is 0, all three are 0.
+    Ties go to the lowest feature, then the lowest cut. Last comes the constant stump, which is
+    feature 0 with the cut past its last. If every margin is 0, all three are 0.
     """
     n_tiles, n_rows, _ = codes.tiles.shape
     found = np.zeros((len(codes.cuts), 2), np.float64)
     search = partial(_search_stumps, codes.tiles, codes.cuts, codes.bins, weights[:, None], found)
     threads.split(search, n_tiles, _grain(n_rows))
     feature = np.abs(found[:, 0]).argmax()
-    record[:3] = feature, found[feature, 1], found[feature, 0]
+    (margin, cut), constant = found[feature], -weights.sum()
+    wins = abs(constant) > abs(margin)
+    record[:3] = (0, codes.cuts[0], constant) if wins else (feature, cut, margin)
 
 
 def grow_tree(

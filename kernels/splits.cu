@@ -1,0 +1,199 @@
+// The search for splits. Sums are laid out as [node][searched feature][bin][lane], with one lane
+// of 64 bits for stumps and LANES of 32 bits for trees. `found` holds a score and a cut for each
+// node and searched feature.
+#include "common.cuh"
+#include "boosting.cuh"
+
+constexpr int MOST_BINS = 256;
+constexpr int HALF_TILE = TILE / 2;  // a whole tile's lanes would not fit in shared memory
+
+// A block sums a share of the rows of one tile in shared memory; a thread takes a row at a time.
+extern "C" __global__ void stump_sums_uint8(const u8* __restrict__ codes, int n_rows,
+                                            const i64* __restrict__ weights, int bins, i64* sums) {
+    __shared__ u32 low[TILE * MOST_BINS], high[TILE * MOST_BINS];
+    for (int at = threadIdx.x; at < TILE * bins; at += blockDim.x) low[at] = high[at] = 0;
+    __syncthreads();
+    const u64* tile = (const u64*)codes + (i64)blockIdx.x * n_rows;
+    for (int row = blockIdx.y * blockDim.x + threadIdx.x; row < n_rows; row += gridDim.y * blockDim.x) {
+        u64 packed = tile[row];
+        i64 weight = weights[row];
+#pragma unroll
+        for (int turn = 0; turn < TILE; ++turn) {
+            int slot = (turn + threadIdx.x) % TILE;  // staggered: a common code is no queue
+            int at = slot * bins + (u8)(packed >> 8 * slot);
+            add_in_halves(low + at, high + at, weight);
+        }
+    }
+    __syncthreads();
+    for (int at = threadIdx.x; at < TILE * bins; at += blockDim.x) {
+        i64 feature = at / bins * gridDim.x + blockIdx.x;
+        if (i64 sum = joined(low[at], high[at])) atomic_add(sums + feature * bins + at % bins, sum);
+    }
+}
+
+// The same for exact codes. Few rows share one, so there is nothing to gain from local sums.
+extern "C" __global__ void stump_sums_uint32(const u32* __restrict__ codes, int n_rows,
+                                             const i64* __restrict__ weights, int bins, i64* sums) {
+    const u32* tile = codes + (i64)blockIdx.x * n_rows * TILE;
+    for (int at = blockIdx.y * blockDim.x + threadIdx.x; at < n_rows * TILE; at += gridDim.y * blockDim.x) {
+        i64 feature = at % TILE * gridDim.x + blockIdx.x;
+        atomic_add(sums + feature * bins + tile[at], weights[at / TILE]);
+    }
+}
+
+// A block sums half a tile for one right child (or the root), over a share of the drawn rows.
+extern "C" __global__ void tree_sums(const u8* __restrict__ codes, int n_rows,
+                                     const i32* __restrict__ tiles, const i32* __restrict__ count,
+                                     const i32* __restrict__ rows, const i32* __restrict__ lanes,
+                                     const u16* __restrict__ nodes, int parents, int bins, i32* sums) {
+    extern __shared__ i32 local[];
+    int n_searched = gridDim.x / 2, searched = blockIdx.x / 2, half = blockIdx.x % 2;
+    int node = parents + blockIdx.y, cells = bins * LANES, drawn = *count;
+    if ((int)(blockIdx.z * blockDim.x) >= drawn) return;
+    for (int at = threadIdx.x; at < HALF_TILE * cells; at += blockDim.x) local[at] = 0;
+    __syncthreads();
+    const u32* tile = (const u32*)codes + (i64)tiles[searched] * n_rows * 2 + half;
+    for (int at = blockIdx.z * blockDim.x + threadIdx.x; at < drawn; at += gridDim.z * blockDim.x) {
+        if (parents && nodes[at] != node) continue;
+        u32 packed = tile[2 * rows[at]];
+#pragma unroll
+        for (int turn = 0; turn < LANES; ++turn) {
+            int lane = (turn + threadIdx.x) % LANES;  // staggered, to spread a warp over the banks
+            int amount = lanes[at * LANES + lane];
+#pragma unroll
+            for (int slot = 0; slot < HALF_TILE; ++slot)
+                atomicAdd(local + slot * cells + (u8)(packed >> 8 * slot) * LANES + lane, amount);
+        }
+    }
+    __syncthreads();
+    for (int at = threadIdx.x; at < HALF_TILE * cells; at += blockDim.x) {
+        i64 place = ((i64)node * TILE + half * HALF_TILE + at / cells) * n_searched + searched;
+        if (local[at]) atomicAdd(sums + place * cells + at % cells, local[at]);
+    }
+}
+
+__device__ inline double score(const i64 (&left)[1], const i64 (&total)[1], double, double) {
+    return (double)(total[0] - 2 * left[0]);
+}
+
+__device__ inline double score(const i32 (&left)[LANES], const i32 (&total)[LANES], double l2,
+                               double least) {
+    int curvature = total[LANES - 1], on_left = left[LANES - 1], on_right = curvature - on_left;
+    if (on_left <= least || on_right <= least) return 0;
+    i64 squares = 0, left_squares = 0, right_squares = 0;
+#pragma unroll
+    for (int lane = 0; lane < LANES - 1; ++lane) {
+        int right = total[lane] - left[lane];
+        squares += (i64)total[lane] * total[lane];
+        left_squares += (i64)left[lane] * left[lane];
+        right_squares += (i64)right * right;
+    }
+    double split = left_squares / (on_left + l2) + right_squares / (on_right + l2);
+    return fmax(split - squares / (curvature + l2), 0.0);
+}
+
+// Whether this thread holds the warp's largest absolute score, and the lowest index among those.
+__device__ inline bool wins(double best, int index) {
+    bool largest = fabs(best) == warp_max(fabs(best));
+    return warp_min(largest ? index * (i64)WARP + lane_index() : 1ll << 62) % WARP == lane_index();
+}
+
+// A warp finds one feature's best cut. Each thread takes a stretch of the bins.
+template <int N, typename Sum>
+__device__ void scan(const Sum* sums, int cuts, double l2, double least, double* found) {
+    int stretch = cuts / WARP + 1;
+    int first = lane_index() * stretch, stop = min(first + stretch, cuts + 1);
+    Sum left[N] = {}, total[N];
+    for (int bin = first; bin < stop; ++bin) {
+#pragma unroll
+        for (int lane = 0; lane < N; ++lane) left[lane] += sums[bin * N + lane];
+    }
+#pragma unroll
+    for (int lane = 0; lane < N; ++lane) {
+        Sum running = warp_running_sum(left[lane]);
+        total[lane] = __shfl_sync(ALL_LANES, running, WARP - 1);
+        left[lane] = running - left[lane];
+    }
+    double best = 0;
+    int best_cut = 0;
+    for (int cut = first; cut < min(stop, cuts); ++cut) {
+#pragma unroll
+        for (int lane = 0; lane < N; ++lane) left[lane] += sums[cut * N + lane];
+        double candidate = score(left, total, l2, least);
+        if (fabs(candidate) > fabs(best)) best = candidate, best_cut = cut;
+    }
+    if (wins(best, best_cut)) found[0] = best, found[1] = best_cut;
+}
+
+// A warp for each feature.
+extern "C" __global__ void scan_stumps(const i64* __restrict__ sums, const i32* __restrict__ cuts,
+                                       int bins, double* __restrict__ found) {
+    i64 feature = thread_number() / WARP;
+    scan<1>(sums + feature * bins, cuts[feature], 0, 0, found + 2 * feature);
+}
+
+// A warp for each searched feature and node. A left child first takes its right sibling's sums
+// away from their parent's, whose place it inherits.
+extern "C" __global__ void scan_level(i32* sums, const i32* __restrict__ cuts, int n_tiles,
+                                      const i32* __restrict__ tiles, int n_searched, int bins,
+                                      const double* __restrict__ scale, double l2, double least,
+                                      double* __restrict__ found) {
+    int place = thread_number() / WARP, node = blockIdx.y, parents = gridDim.y / 2;
+    i64 cells = bins * LANES, places = n_searched * TILE;
+    i32* own = sums + (node * places + place) * cells;
+    if (node < parents) {
+        const i32* sibling = own + parents * places * cells;
+        for (int at = lane_index(); at < cells; at += WARP) own[at] -= sibling[at];
+        __syncwarp();
+    }
+    int feature = place / n_searched * n_tiles + tiles[place % n_searched];
+    scan<LANES>(own, cuts[feature], l2 * *scale, least * *scale, found + 2 * (node * places + place));
+}
+
+// The first of the best of a node's features, for one thread of the warp; -1 for the others.
+__device__ inline int choose(const double* found, int places) {
+    double best = 0;
+    int chosen = 0;
+    for (int place = lane_index(); place < places; place += WARP)
+        if (fabs(found[2 * place]) > best) best = fabs(found[2 * place]), chosen = place;
+    return wins(best, chosen) ? chosen : -1;
+}
+
+// One warp. The constant stump has every row on its left.
+extern "C" __global__ void choose_stump(const double* __restrict__ found, int n_features,
+                                        const i64* __restrict__ sums, const i32* __restrict__ cuts,
+                                        i64* __restrict__ record) {
+    i64 constant = 0;
+    for (int bin = lane_index(); bin <= cuts[0]; bin += WARP) constant -= sums[bin];
+    constant = warp_sum(constant);
+    int feature = choose(found, n_features);
+    if (feature < 0) return;
+    i64 margin = (i64)found[2 * feature];
+    bool splits = abs(margin) >= abs(constant);
+    record[0] = splits ? feature : 0;
+    record[1] = splits ? (i64)found[2 * feature + 1] : cuts[0];
+    record[2] = splits ? margin : constant;
+}
+
+// A block of one warp for each node.
+extern "C" __global__ void choose_level(const double* __restrict__ found, int n_tiles,
+                                        const i32* __restrict__ tiles, int n_searched,
+                                        i32* __restrict__ level) {
+    found += (i64)blockIdx.x * n_searched * TILE * 2;
+    int place = choose(found, n_searched * TILE);
+    if (place < 0) return;
+    bool gains = found[2 * place] > 0;
+    level[2 * blockIdx.x] = gains ? place / n_searched * n_tiles + tiles[place % n_searched] : 0;
+    level[2 * blockIdx.x + 1] = gains ? (int)found[2 * place + 1] : NO_SPLIT;
+}
+
+// A thread moves a drawn row down to the next level.
+extern "C" __global__ void route(const u8* __restrict__ codes, int n_tiles, int n_rows,
+                                 const i32* __restrict__ count, const i32* __restrict__ rows,
+                                 const i32* __restrict__ level, int n_nodes, u16* __restrict__ nodes) {
+    i64 at = thread_number();
+    if (at >= *count) return;
+    int node = n_nodes > 1 ? nodes[at] : 0;
+    bool right = code_of(codes, n_tiles, n_rows, level[2 * node], rows[at]) > level[2 * node + 1];
+    nodes[at] = node + n_nodes * right;
+}
