@@ -129,7 +129,7 @@ def _channels(image: Array, grey: Array, sums: Array, out: Array) -> None:
 def integral(values: Array, cell: int) -> Array:
     """Summed-area table of (H, W, C) uint8 values, at the corners of square cells.
 
-    It is (⌈H / cell⌉ + 1, ⌈W / cell⌉ + 1, C) int32: entry (i, j) sums `values[:i * cell, :j * cell]`.
+    It is (⌈H / cell⌉ + 1, ⌈W / cell⌉ + 1, C) int32: entry (i, j) sums the first i × j cells.
     The plane has at most 2^23 pixels.
     """
     height, width, depth = values.shape
