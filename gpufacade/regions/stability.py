@@ -43,8 +43,11 @@ class Stable:
     coarsest: Partitions
 
 
-def _passing_windows(tree: Hierarchy, cores: Array) -> NDArray[Any]:
-    """A track for each passing window that ends in the newest regions, whose cores are given."""
+def _windows(tree: Hierarchy, cores: Array) -> Array:
+    """The windows that may pass and that end in the newest regions, whose cores are given.
+
+    Rows: the track's first region, the middle one, its area, the core and the largest area.
+    """
     xp, first = backend.xp, tree.offsets[-1] - len(cores)
     # A window's last area is a lower bound for its largest. Waits for the device.
     ends = xp.flatnonzero(cores >= LEAST_STABILITY * tree.areas[first : tree.offsets[-1]])
@@ -53,9 +56,13 @@ def _passing_windows(tree: Hierarchy, cores: Array) -> NDArray[Any]:
         chain.append(tree.predecessors[chain[-1]])
     areas = tree.areas[xp.stack(chain)]
     starts = backend.hierarchy.follow(tree.predecessors, chain[-1])
-    start, middle, area, core, largest = backend.device.download(
-        starts, chain[_HALF], areas[_HALF], cores[ends], areas.max(axis=0)
-    )
+    return xp.stack([starts, chain[_HALF], areas[_HALF], cores[ends], areas.max(axis=0)])
+
+
+def _passing(columns: Array, wanted: Array) -> NDArray[Any]:
+    """A track on the host for each of the wanted windows that passes. Waits for the device."""
+    picked = backend.xp.take(columns, backend.xp.flatnonzero(wanted), axis=1)
+    start, middle, area, core, largest = backend.device.download(picked)[0]
     windows = np.empty(len(middle), _TRACK)
     windows["start"], windows["area"], windows["stability"] = start, area, core / largest
     windows["middle"] = windows["lowest"] = windows["highest"] = middle
@@ -104,21 +111,26 @@ def find_stable(images: Array, on_layers: LayerWatcher | None = None) -> Stable:
     no_labels = xp.empty((0, height, width), np.int32)
     tracks = np.empty(0, _TRACK)
     found = [(xp.empty(0, np.int32), xp.empty((0, 3), np.int32))]
-    held, cores, judged = [], [], 0
+    held, cores, windows, judged = [], [], [], 0
     for stack, new_cores in tree.grow():
         if on_layers is not None:
             on_layers(tree.layers - len(stack.labels) // photos, stack)
         held.append((tree.offsets[-1] - len(stack.areas), replace(stack, labels=no_labels)))
         cores.append(new_cores)
         if tree.layers == len(SIGMAS) or sum(len(old.runs) for _, old in held) > _RUNS_HELD:
-            windows = _passing_windows(tree, xp.concatenate(cores))
-            tracks = _merged(np.concatenate([tracks, windows]))
-            improved = (tracks["middle"] >= judged) & (tracks["area"] >= LEAST_AREA)
+            windows.append(_windows(tree, xp.concatenate(cores)))
+            large = _passing(windows[-1], windows[-1][2] >= LEAST_AREA)
+            tracks = _merged(np.concatenate([tracks, large]))
+            improved = tracks["middle"] >= judged
             found += _runs_of(tracks["middle"][improved], held, photos)
             judged = tree.offsets[max(tree.layers - _HALF, 0) * photos]
             held = [(first, old) for first, old in held if first + len(old.areas) > judged]
             cores = []
 
+    # Most windows are too small, and matter only in a track that also has a large one.
+    every = xp.concatenate(windows, axis=1)
+    small = _passing(every, (every[2] < LEAST_AREA) & (_rows_of(every[0], tracks["start"]) >= 0))
+    tracks = _merged(np.concatenate([tracks, small]))
     tracks = tracks[tracks["area"] >= LEAST_AREA]
     tracks = tracks[np.lexsort((tracks["middle"], tree.place(tracks["middle"])[1]))]
     layer, photo = tree.place(tracks["middle"])
