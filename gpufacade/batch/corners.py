@@ -47,7 +47,8 @@ def read_corners(path: Path, photos: Sequence[Photo]) -> dict[Path, Corners]:
                     "for two facades in one photo, list a copy of it"
                 )
     if not found:
-        raise DatasetError(f"{path} lists none of these photos, but {some(unknown) or 'nothing'}")
+        others = f", only {some(unknown)}" if unknown else ""
+        raise DatasetError(f"{path} lists none of these photos{others}")
     if unknown:
         log.warning("%s lists photos that are not in this run: %s", path, some(unknown))
     if plain := [photo.name for photo in photos if photo.path not in found]:
@@ -135,6 +136,7 @@ def _number(cell: str, doubtful: set[str], where: str) -> float:
             f"{where}: {cell} could be about {cell[:-4]} or be {cell[:-4]}{cell[-3:]}. "
             "Save the numbers without thousands separators, and with at most two decimals"
         )
-    if not _NUMBER.fullmatch(cell):
+    number = re.sub(r"(?<=\d)\s(?=\d{3}\b)", "", cell)  # a space between thousands
+    if not _NUMBER.fullmatch(number):
         raise DatasetError(f"{where}: {cell!r} is not a number of pixels, such as 1234.5")
-    return float(cell.replace(",", "."))
+    return float(number.replace(",", "."))

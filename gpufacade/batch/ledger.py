@@ -120,7 +120,8 @@ def open_ledger(out: Path) -> Iterator[Ledger]:
         path.parent.mkdir(parents=True, exist_ok=True)
         with closing(sqlite3.connect(path, timeout=0, check_same_thread=False)) as database:
             database.executescript(_SETUP)
-            remove_unfinished(out)
+            for folder in (RESULTS_MARKER, *PICTURES):
+                remove_unfinished(out / folder)
             yield Ledger(out, database)
 
 

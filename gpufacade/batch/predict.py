@@ -17,7 +17,7 @@ from gpufacade.batch.ledger import OBJECTS, PICTURES, SUMMARY, Ledger, foreign, 
 from gpufacade.batch.resume import Source, Tally, Wanted
 from gpufacade.batch.tables import write_objects, write_summary
 from gpufacade.data.files import PathLike, write_atomically
-from gpufacade.data.listing import some
+from gpufacade.data.listing import RESULTS_MARKER, some
 from gpufacade.data.photos import Photo, find_photos, read_image
 from gpufacade.errors import OutputError, PhotoError
 from gpufacade.pipeline.model import FacadeModel
@@ -182,7 +182,11 @@ def _retire_tables(ledger: Ledger) -> None:
 
 
 def _write_tables(ledger: Ledger, model: FacadeModel) -> None:
+    """The old tables stay until both new ones are whole."""
+    summary, objects = (ledger.out / RESULTS_MARKER / name for name in (SUMMARY, OBJECTS))
+    write_summary(summary, ledger, model)
+    write_objects(objects, ledger)
     _retire_tables(ledger)
-    for name, write in ((SUMMARY, partial(write_summary, model=model)), (OBJECTS, write_objects)):
-        write(ledger)
-        ledger.set_note(name, resume.digest_of([ledger.out / name]))
+    for path in (summary, objects):
+        ledger.set_note(path.name, resume.digest_of([path]))
+        path.replace(ledger.out / path.name)

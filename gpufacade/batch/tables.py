@@ -3,9 +3,10 @@
 import json
 from collections.abc import Iterable, Iterator
 from itertools import count
+from pathlib import Path
 from typing import Any, BinaryIO
 
-from gpufacade.batch.ledger import OBJECTS, SUMMARY, Ledger
+from gpufacade.batch.ledger import Ledger
 from gpufacade.data.files import write_atomically, write_csv
 from gpufacade.pipeline.model import FacadeModel
 from gpufacade.pipeline.objects import DOOR, KINDS, WINDOW
@@ -13,7 +14,7 @@ from gpufacade.pipeline.objects import DOOR, KINDS, WINDOW
 _DECIMALS = 6
 
 
-def write_summary(ledger: Ledger, model: FacadeModel) -> None:
+def write_summary(path: Path, ledger: Ledger, model: FacadeModel) -> None:
     def row(name: str, result: dict[str, Any]) -> list[object]:
         kinds = [annotation["category_id"] for annotation in result["objects"]]
         area, ratio = result["height"] * result["width"], result["ratio"]
@@ -30,10 +31,10 @@ def write_summary(ledger: Ledger, model: FacadeModel) -> None:
 
     header = ["photo", "width", "height", "rectified", "windows", "doors", "window_to_wall_ratio"]
     header += [f"share_{name}" for name in model.class_names]
-    write_csv(ledger.out / SUMMARY, header, (row(*entry) for entry in ledger.results()))
+    write_csv(path, header, (row(*entry) for entry in ledger.results()))
 
 
-def write_objects(ledger: Ledger) -> None:
+def write_objects(path: Path, ledger: Ledger) -> None:
     def images() -> Iterator[dict[str, Any]]:
         for number, (name, result) in enumerate(ledger.results(), 1):
             folder, slash, _ = name.rpartition("/")
@@ -49,7 +50,7 @@ def write_objects(ledger: Ledger) -> None:
             for annotation in result["objects"]:
                 yield {"id": next(numbers), "image_id": image, **annotation}
 
-    with write_atomically(ledger.out / OBJECTS) as file:
+    with write_atomically(path) as file:
         file.write(b'{"info": {"description": "Model-labelled by gpufacade"}')
         _write_list(file, "categories", ({"id": k, "name": n} for k, n in enumerate(KINDS, 1)))
         _write_list(file, "images", images())

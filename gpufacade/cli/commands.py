@@ -62,9 +62,6 @@ def _start(context: typer.Context) -> "Progress":
     gf.backend.device.describe()
     if gf.backend.hint:
         log.warning("%s", gf.backend.hint)
-    from gpufacade.cli.compiling import announce_compiling
-
-    announce_compiling()
     progress: Progress = context.obj.progress
     return progress
 

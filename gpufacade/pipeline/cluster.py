@@ -1,10 +1,12 @@
 """Run chunks of the runner's items on a Dask cluster."""
 
 import logging
+import operator
 import pickle
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
+from functools import partial
 from typing import Any, TypeVar
 
 import gpufacade
@@ -36,7 +38,7 @@ def map_chunks(
         raise BackendError(f"no Dask scheduler answers at {scheduler}: {error}") from error
 
     def submit(chunk: Sequence[Item]) -> tuple[Sequence[Item], Any]:
-        return chunk, client.submit(_run_chunk, shared, chunk, pure=False)
+        return chunk, client.submit(operator.call, shared, pickle.dumps(chunk), pure=False)
 
     def collect(chunk: Sequence[Item], future: Any) -> list[Result]:
         try:
@@ -51,8 +53,11 @@ def map_chunks(
             if not client.nthreads():
                 log.warning("waiting for a worker to join %s", scheduler)
                 client.wait_for_workers(1)
-            # A task, not scattered data: the scheduler can redo it when its worker dies.
-            shared = client.submit(_unpack, pickle.dumps(work), gpufacade.__version__, pure=False)
+            # Tasks, not scattered data, so that they are redone when their worker dies. They hold
+            # only bytes, so that the scheduler needs no gpufacade and looks into none of them.
+            packed = pickle.dumps(partial(_unpack, pickle.dumps(work), gpufacade.__version__))
+            unpack = client.submit(pickle.loads, packed, pure=False)
+            shared = client.submit(operator.call, unpack, pure=False)
             pending: deque[tuple[Sequence[Item], Any]] = deque()
             start = 0
             while pending or start < len(items):
@@ -62,6 +67,8 @@ def map_chunks(
                     pending.append(submit(items[start : start + size]))
                     start += size
                 yield from collect(*pending.popleft())
+        except ImportError as error:
+            raise BackendError(f"a worker lacks gpufacade or a part of it: {error}") from error
         except (CancelledError, OSError) as error:
             raise BackendError(f"the run on {scheduler} broke off: {error}") from error
 
@@ -72,8 +79,8 @@ def _unpack(work: bytes, version: str) -> Any:
             f"a worker runs gpufacade {gpufacade.__version__}, not {version}: "
             "install the same version on every machine"
         )
-    return pickle.loads(work)
+    return partial(_run_chunk, pickle.loads(work))
 
 
-def _run_chunk(work: Callable[[Sequence[Item]], Iterable[Result]], chunk: Any) -> list[Result]:
-    return list(work(chunk))
+def _run_chunk(work: Callable[[Sequence[Item]], Iterable[Result]], chunk: bytes) -> list[Result]:
+    return list(work(pickle.loads(chunk)))

@@ -95,7 +95,7 @@ def run(
 
 def run_here(job: Job[Item, Result], items: Sequence[Item]) -> Iterator[Result | Failure]:
     """The outcome for each item, computed in this process."""
-    load, compute, finish = (partial(step, job) for step in (_load, _compute, _finish))
+    load, compute, finish = partial(_load, job), partial(_compute, job), partial(_finish, job)
     if len(items) == 1:  # outside the pool, a lone photo's stages can use every core
         return map(finish, compute([load(items[0])]))
     if threads.count() == 1:

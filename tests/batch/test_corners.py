@@ -24,7 +24,7 @@ def read(text):
     [
         f"{HEADER}house.jpg,{POINTS}",
         f"\ufeff{HEADER}house,{POINTS},,,,,,,,\nx/twin,,,,,,,,\n".replace("\n", "\r\n"),
-        "Survey;;\n\nPhoto;X1;Y1;X2;Y2;X3;Y3;X4;Y4\nHOUSE.JPG;10,5;20;1100,000;20;1100;80;10;80\n",
+        "Survey;;\n\nPhoto;X1;Y1;X2;Y2;X3;Y3;X4;Y4\nHOUSE.JPG;10,5;20;1100,000;20;1 100;80;10;80\n",
         f"{HEADER}in/house.jpg,{POINTS}".replace(",", "\t"),
         "photo,row1,col1,row2,col2,row3,col3,row4,col4\nhouse,20,10.5,20,1100,80,10,80,1100\n",
         "id,file,x1,x2,x3,x4,y1,y2,y3,y4,note\n1,house,10.5,1100,1100,10,20,20,80,80,fine\n",

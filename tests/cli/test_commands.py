@@ -133,16 +133,18 @@ def test_progress_gives_rate_and_time_left(capsys, monkeypatch, terminal):
     assert "warning: [/red] stays" in said
 
 
-def test_compiling_is_announced_once(tmp_path):
+def test_only_a_first_run_says_that_it_is_compiling(tmp_path):
     code = """
-import numba
-from gpufacade.cli import compiling, console
-with console.Console():
-    compiling.announce_compiling()
-    numba.njit(lambda: 1)(), numba.njit(lambda: 2)()
+import gpufacade as gf
+from gpufacade.cli.console import Console
+with Console():
+    gf.backend.runs.encode(gf.backend.xp.zeros((2, 2), "int32"))
 """
-    said = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
-    assert said.stderr.count("Compiling") == 1
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path), "GPUFACADE_BACKEND": "numpy"}
+    environment["NUMBA_OPT"] = "0"
+    for notices in (1, 0):
+        said = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True)
+        assert (said.returncode, said.stderr.count(b"Compiling")) == (0, notices)
 
 
 def test_help_loads_nothing_heavy_and_lists_every_preset():
