@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from gpufacade.data.classes import ClassSet, Colour, class_key
-from gpufacade.data.text import parsing, read_lines, read_table
+from gpufacade.data.text import parsing, read_table
 
 Value = TypeVar("Value")
 
 # Headings, the most telling first, in lower case and without spaces or punctuation.
 _NAME = ("name", "classname", "labelname", "class", "label", "category", "classes", "names")
 _INDEX = ("pixelvalue", "value", "index", "classindex", "idx", "id", "classid", "labelid")
+_INDEX_TOO = ("grey", "gray", "greyvalue", "grayvalue", "number", "code", "class", "label")
 _COLOUR = ("colour", "color", "rgb", "hex", "colourrgb", "colorrgb", "hexcolour", "hexcolor")
 _CHANNELS = (("r", "red"), ("g", "green"), ("b", "blue"))
 
@@ -31,12 +32,16 @@ class _Row(NamedTuple):
 
 def read_class_file(path: Path) -> ClassSet:
     """Names alone, one a line, are numbered from 0."""
-    lines = read_lines(path)
+    table = read_table(path)
+    lines = [(number, ",".join(row).rstrip(",")) for number, row in table]
     with parsing(path, "a file of classes"):
         is_labelmap = any(_LABELMAP.fullmatch(line) for _, line in lines if line[0] != "#")
-        rows = list(_labelmap(lines) if is_labelmap else _table(read_table(path)))
+        rows = list(_labelmap(lines) if is_labelmap else _table(table))
         if not rows:
             raise ValueError("it names no class")
+        for row in rows:
+            if re.search(r"[\0-\x1f]|^#\w{6}$|[:,]\d+,\d", row.name):
+                raise ValueError(f"line {row.line} has {row.name!r} where a name belongs")
         return ClassSet(
             str(path),
             tuple(dict.fromkeys(row.name for row in rows)),
@@ -71,7 +76,7 @@ def _table(table: list[tuple[int, list[str]]]) -> Iterator[_Row]:
     if all(len(row) == 1 for _, row in table):
         yield from _names_alone([(number, row[0]) for number, row in table])
     else:
-        yield from (_unheaded(number, row) for number, row in table)
+        yield from (_unheaded(number, row, most_words=1) for number, row in table)
 
 
 def _headed(headings: list[str], table: list[tuple[int, list[str]]]) -> Iterator[_Row]:
@@ -79,7 +84,7 @@ def _headed(headings: list[str], table: list[tuple[int, list[str]]]) -> Iterator
         return next((choice for choice in choices if choice in headings), None)
 
     name = column(*_NAME)
-    index = column(*_INDEX, *({"class", "label"} - {name}))
+    index = column(*_INDEX, *(other for other in _INDEX_TOO if other != name))
     colour, channels = column(*_COLOUR), [column(*channel) for channel in _CHANNELS]
     if len(headings) == 1:
         yield from _names_alone([(number, row[0]) for number, row in table])
@@ -112,19 +117,26 @@ def _names_alone(names: list[tuple[int, str]]) -> list[_Row]:
     return [_Row(number, name, index, None) for index, (number, name) in enumerate(names)]
 
 
-def _unheaded(line: int, row: list[str]) -> _Row:
+def _unheaded(line: int, row: list[str], most_words: int = 9) -> _Row:
     numbers = [_whole(cell, line) for cell in row if _WHOLE.fullmatch(cell)]
     colours = [cell for cell in row if cell.startswith("#") or _TRIPLE.fullmatch(cell)]
-    name = " ".join(c for c in row if c and c not in colours and not _WHOLE.fullmatch(c))
+    words = [c for c in row if c and c not in colours and not _WHOLE.fullmatch(c)]
     if len(numbers) >= 3:
         colours.append(" ".join(map(str, numbers[-3:])))
         del numbers[-3:]
-    if not name or len(numbers) > 1 or len(colours) > 1 or not (numbers or colours):
+    if (
+        not 0 < len(words) <= most_words
+        or len(numbers) > 1
+        or len(colours) > 1
+        or not (numbers or colours)
+    ):
         raise ValueError(
             f"line {line} is not a name with an index or a colour; "
             "start the file with headings such as name,index,r,g,b"
         )
-    return _Row(line, name, numbers[0] if numbers else None, _colour("".join(colours), line))
+    return _Row(
+        line, " ".join(words), numbers[0] if numbers else None, _colour("".join(colours), line)
+    )
 
 
 def _whole(cell: str, line: int) -> int:

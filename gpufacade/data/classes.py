@@ -1,6 +1,8 @@
 """Class names and colours, and the built-in meanings of masks' values."""
 
 import colorsys
+import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count
@@ -94,9 +96,18 @@ BUILT_IN = {
 }
 
 
+def label_of(value: object) -> str:
+    """A JSON value as a class's name; null stands for void."""
+    return "" if value is None else str(value)
+
+
+def _tidy(name: str) -> str:
+    return unicodedata.normalize("NFC", re.sub(r"[\s\0-\x1f\ud800-\udfff]+", " ", name).strip())
+
+
 def class_key(name: str) -> str:
     """Equal for names of one class: `Window` and `window`, `_background_` and `background`."""
-    key = fold(name).strip().strip("_")
+    key = fold(_tidy(name)).strip("_")
     return "void" if key in _VOID_NAMES else key
 
 
@@ -108,7 +119,7 @@ def unite(names: Iterable[str]) -> tuple[tuple[str, ...], dict[str, int]]:
         key = class_key(name)
         if key not in by_key:
             by_key[key] = len(classes)
-            classes.append(BACKGROUND if key == BACKGROUND else name.strip())
+            classes.append(BACKGROUND if key == BACKGROUND else _tidy(name))
         lookup[name] = by_key[key]
     return tuple(classes), lookup
 

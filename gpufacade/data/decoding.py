@@ -106,6 +106,13 @@ def decode(picture: "ImageFile") -> "Image":
     """The pixels of an open picture, upright, in the file's own mode."""
     from PIL import Image
 
+    file: Any = picture.fp
+    if picture.format == "HEIF":  # its plugin, too, can be told to pass over damage
+        file.seek(0)
+        image: Image.Image = import_module("pillow_heif").open_heif(file).to_pillow()
+        return image
+    if picture.format == "JPEG":
+        _check_jpeg_end(file)
     turn = _TURNS.get(_orientation(picture))
     if tags := getattr(picture, "tag_v2", None):
         # A TIFF that has to find its own memory applies Pillow's size limit once more.
@@ -113,6 +120,16 @@ def decode(picture: "ImageFile") -> "Image":
     with _refusing_the_end(picture):
         picture.load()
     return picture if turn is None else picture.transpose(Image.Transpose(turn))
+
+
+def _check_jpeg_end(file: IO[bytes]) -> None:
+    """A broken-off copy often ends in zeros, which the decoder would take for pixels."""
+    scan = file.tell()
+    file.seek(-4, io.SEEK_END)
+    if file.read() == bytes(4):
+        file.seek(scan)
+        if b"\xff\xd9" not in file.read():
+            raise EOFError("the file ends in zeros before the picture does")
 
 
 @contextmanager

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from gpufacade.backend.contract import RegionSet
 from gpufacade.data.annotation import Annotation, Canvas, Objects
@@ -16,8 +15,8 @@ from gpufacade.data.shapes import Points, Runs, bitmap_runs, polygon_runs, union
 from gpufacade.data.text import parsing
 from gpufacade.errors import DatasetError
 
-Part: TypeAlias = Points | Callable[[Canvas], NDArray[np.bool_]]
-"""A polygon, or a function that gives a bitmap of the photo's size."""
+Part: TypeAlias = Points | Callable[[Canvas], Runs]
+"""A polygon in pixels, or a function for what can be drawn only once the photo is known."""
 
 _UNCOVERED = -2
 # Tools let a point stray a little past the edge; one this far out was drawn on another photo.
@@ -36,7 +35,6 @@ class Drawing:
     path: Path
     objects: Sequence[Drawn]
     shape: tuple[int, int] | None = None  # of the photo, where the format records it
-    in_fractions: bool = False  # of the photo's width and height
 
     @property
     def files(self) -> tuple[Path, ...]:
@@ -66,16 +64,15 @@ class Drawing:
         parts = []
         for part in drawn.parts:
             if callable(part):
-                parts.append(bitmap_runs(part(canvas)))
+                parts.append(part(canvas))
                 continue
-            points = part * size if self.in_fractions else part
-            if not (self.shape or self.in_fractions) and (points > (1 + _OVERHANG) * size).any():
-                x, y = points.max(axis=0)
+            if not self.shape and (part > (1 + _OVERHANG) * size).any():
+                x, y = part.max(axis=0)
                 raise DatasetError(
                     f"{self.path} has a {drawn.label} that reaches to x = {x:g}, y = {y:g}, but "
                     f"its photo {canvas.path} is {size[0]}×{size[1]}; was it resized or rotated?"
                 )
-            parts.append(polygon_runs(points, canvas.shape))
+            parts.append(polygon_runs(part, canvas.shape))
         return union(parts, canvas.shape[1])
 
 

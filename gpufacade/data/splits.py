@@ -17,7 +17,7 @@ from gpufacade.errors import DatasetError
 log = logging.getLogger(__name__)
 
 _LIST_FOLDERS = ("", "splits", "imagesets/segmentation")
-_HEADING = re.compile(r"sep=.|(file|image|img|photo|picture)?s?[ _]?(name|path|id)?s?")
+_HEADING = re.compile(r"sep=.?|(file|image|img|photo|picture)?s?[ _]?(name|path|id)?s?")
 # Roboflow's name for a copy or a crop: SOURCE[_scaled_1][_png]_jpg.rf.HASH.jpg
 _ROBOFLOW = re.compile(r"(.+?)(?:_(?:scaled|crop|tile)_?\d+)?(?:_(?:png|jpe?g))*\.rf\.\w+\.\w+")
 

@@ -1,15 +1,17 @@
 """The CMP facade database's XML: a box for each object, in fractions of the photo."""
 
 import re
+from functools import partial
 from pathlib import Path
 from xml.etree import ElementTree
 
+from gpufacade.data.annotation import Canvas
 from gpufacade.data.classes import BUILT_IN
 from gpufacade.data.drawing import Drawing, DrawingFile, Drawn
 from gpufacade.data.formats import Entry, Export
 from gpufacade.data.listing import Listing
 from gpufacade.data.pairing import sidecars
-from gpufacade.data.shapes import box
+from gpufacade.data.shapes import Runs, box, polygon_runs
 from gpufacade.data.text import parsing
 
 _KIND = "CMP's XML"
@@ -37,9 +39,16 @@ def parse(path: Path) -> Drawing:
         text = _DECLARATION.sub("", path.read_text("utf-8-sig"), count=1)
         for element in ElementTree.fromstring(f"<root>{text}</root>").iter("object"):  # it has none
             # Its x is the row.
-            top, bottom, left, right = (
-                float(value.text or "") for axis in "xy" for value in element.iter(axis)
+            (top, bottom), (left, right) = (
+                sorted(float(value.text or "") for value in element.iter(axis)) for axis in "xy"
             )
             label = element.findtext("labelname", "").strip()
-            objects.append(Drawn(label, [box(left, top, right, bottom)]))
-    return Drawing(path, objects, in_fractions=True)
+            objects.append(Drawn(label, [partial(_box, left, top, right, bottom)]))
+    return Drawing(path, objects)
+
+
+def _box(left: float, top: float, right: float, bottom: float, canvas: Canvas) -> Runs:
+    """The fractions are of the first and last pixels' numbers, counted from 1."""
+    height, width = canvas.shape
+    outline = box(left * width - 1, top * height - 1, right * width, bottom * height)
+    return polygon_runs(outline, canvas.shape)

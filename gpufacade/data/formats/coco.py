@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from gpufacade.data.annotation import Canvas
+from gpufacade.data.classes import label_of
 from gpufacade.data.drawing import Drawing, Drawn, Part
 from gpufacade.data.formats import Entry
-from gpufacade.data.shapes import box, polygon
+from gpufacade.data.shapes import Runs, bitmap_runs, box, polygon
 
 KIND = "COCO"
 
@@ -22,7 +22,7 @@ def claims(document: Any) -> bool:
 
 def read(document: Any, path: Path) -> tuple[list[str], list[Entry]]:
     """The classes in use, and the photos that have any object."""
-    names = {str(category["id"]): str(category["name"]) for category in document["categories"]}
+    names = {str(category["id"]): label_of(category["name"]) for category in document["categories"]}
     images = {str(image["id"]): image for image in document["images"]}
     if len(images) < len(document["images"]) or len(names) < len(document["categories"]):
         raise ValueError("two of its images or categories have the same id")
@@ -56,15 +56,14 @@ def _parts(annotation: Any, path: Path) -> list[Part]:
     return [box(left, top, left + width, top + height)]
 
 
-def _bitmap(
-    path: Path, shape: tuple[int, int], counts: str | list[int], canvas: Canvas
-) -> NDArray[np.bool_]:
+def _bitmap(path: Path, shape: tuple[int, int], counts: str | list[int], canvas: Canvas) -> Runs:
     """Runs of outside and inside take turns, down the columns."""
     canvas.check(path, shape)
     lengths = _unpack(counts) if isinstance(counts, str) else counts
     if sum(lengths) != shape[0] * shape[1] or min(lengths) < 0:
         raise ValueError(f"a run-length mask of {canvas.path.name} does not add up to its size")
-    return np.repeat(np.arange(len(lengths)) % 2 == 1, lengths).reshape(canvas.shape, order="F")
+    inside = np.repeat(np.arange(len(lengths)) % 2 == 1, lengths)
+    return bitmap_runs(inside.reshape(canvas.shape, order="F"))
 
 
 def _unpack(text: str) -> list[int]:

@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from gpufacade.data.annotation import Canvas
+from gpufacade.data.classes import label_of
 from gpufacade.data.decoding import decode, open_picture
 from gpufacade.data.drawing import Drawing, DrawingFile, Drawn, Part
 from gpufacade.data.formats import Entry
-from gpufacade.data.shapes import box, ellipse, polygon
+from gpufacade.data.shapes import Runs, bitmap_runs, box, ellipse, polygon
 from gpufacade.data.text import parsing
 
 KIND = "LabelMe"
@@ -48,7 +48,7 @@ def _drawing(document: Any, path: Path) -> Drawing:
     for position, shape in enumerate(document["shapes"]):
         if shape.get("shape_type") not in _NO_AREA:
             group = position if shape.get("group_id") is None else f"group {shape['group_id']}"
-            groups.setdefault((str(shape["label"]), group), []).append(_part(shape, path))
+            groups.setdefault((label_of(shape["label"]), group), []).append(_part(shape, path))
     height, width = (int(document.get(side) or 0) for side in ("imageHeight", "imageWidth"))
     objects = [Drawn(label, parts) for (label, _), parts in groups.items()]
     return Drawing(path, objects, (height, width) if height and width else None)
@@ -69,11 +69,9 @@ def _part(shape: Any, path: Path) -> Part:
     raise ValueError(f"shapes of the type {kind!r} are not read")
 
 
-def _bitmap(path: Path, encoded: str, top: int, left: int, canvas: Canvas) -> NDArray[np.bool_]:
+def _bitmap(path: Path, encoded: str, top: int, left: int, canvas: Canvas) -> Runs:
     with open_picture(path, base64.b64decode(encoded)) as picture:
-        rows, columns = np.nonzero(np.asarray(decode(picture).convert("L")))
-    rows, columns = rows + top, columns + left
-    inside = (rows >= 0) & (rows < canvas.shape[0]) & (columns >= 0) & (columns < canvas.shape[1])
-    bitmap = np.zeros(canvas.shape, bool)
-    bitmap[rows[inside], columns[inside]] = True
-    return bitmap
+        patch = np.asarray(decode(picture).convert("L")) > 0
+    runs = bitmap_runs(patch) + np.array([top, left, left], np.int32)
+    runs[:, 1:] = runs[:, 1:].clip(0, canvas.shape[1])
+    return runs[(runs[:, 0] >= 0) & (runs[:, 0] < canvas.shape[0])]

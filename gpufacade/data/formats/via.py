@@ -4,6 +4,7 @@ import logging
 from pathlib import Path
 from typing import Any
 
+from gpufacade.data.classes import label_of
 from gpufacade.data.drawing import Drawing, Drawn
 from gpufacade.data.formats import Entry
 from gpufacade.data.shapes import Points, box, ellipse, polygon
@@ -74,7 +75,7 @@ def _label(region: Any, attribute: str | None) -> str:
         if len(ticked) > 1:
             raise ValueError(f"a region has several classes: {ticked}")
         value = "".join(ticked)
-    return ("" if value is None else str(value).strip()) or "void"
+    return label_of(value).strip() or "void"
 
 
 def _outline(shape: Any) -> Points:
@@ -85,7 +86,8 @@ def _outline(shape: Any) -> Points:
         left, top, width, height = (float(shape[key]) for key in ("x", "y", "width", "height"))
         return box(left, top, left + width, top + height)
     if kind == "circle":
-        return ellipse(shape["cx"], shape["cy"], shape["r"], shape["r"])
+        return ellipse(*(float(shape[key]) for key in ("cx", "cy", "r", "r")))
     if kind == "ellipse":
-        return ellipse(shape["cx"], shape["cy"], shape["rx"], shape["ry"], shape.get("theta", 0))
+        x, y, across, down = (float(shape[key]) for key in ("cx", "cy", "rx", "ry"))
+        return ellipse(x, y, across, down, float(shape.get("theta", 0)))
     raise ValueError(f"shapes of the type {kind!r} are not read")

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from gpufacade.data.annotation import Canvas
 from gpufacade.data.class_files import read_class_file
 from gpufacade.data.classes import BUILT_IN, ClassSet
 from gpufacade.data.drawing import Drawing, DrawingFile, Drawn
@@ -13,7 +14,7 @@ from gpufacade.data.formats import Entry, Export
 from gpufacade.data.listing import Listing, fold, some, split_path
 from gpufacade.data.locator import Locator, split_named
 from gpufacade.data.pairing import sidecars
-from gpufacade.data.shapes import box, polygon
+from gpufacade.data.shapes import Points, Runs, box, polygon, polygon_runs
 from gpufacade.data.splits import read_list
 from gpufacade.data.text import parsing, read_lines
 from gpufacade.errors import DatasetError
@@ -72,8 +73,12 @@ def parse(names: Mapping[int, str], path: Path) -> Drawing:
                 points = box(x - width / 2, y - height / 2, x + width / 2, y + height / 2)
             else:
                 points = polygon(values[: len(values) // 2 * 2])
-            objects.append(Drawn(names[int(index)], [points]))
-    return Drawing(path, objects, in_fractions=True)
+            objects.append(Drawn(names[int(index)], [partial(_scaled, points)]))
+    return Drawing(path, objects)
+
+
+def _scaled(points: Points, canvas: Canvas) -> Runs:
+    return polygon_runs(points * canvas.shape[::-1], canvas.shape)
 
 
 def _are_ours(paths: list[Path]) -> bool:
