@@ -10,6 +10,7 @@ from gpufacade.backend.arrays import (
     checked_labels,
     in_kind,
     on_callers_device,
+    to_numpy,
 )
 from gpufacade.backend.contract import Array
 from gpufacade.errors import InputError
@@ -19,7 +20,7 @@ SCREEN_SIDE = 1920
 
 @on_callers_device
 def overlay(image: Any, class_map: Any, colours: Any, max_side: int = SCREEN_SIDE) -> Array:
-    """The photo tinted by class, with the classes outlined: (h, w, 3) uint8.
+    """The photo in grey, tinted by class and with the classes outlined: (h, w, 3) uint8.
 
     `class_map` is (H, W), with indices into the (K, 3) `colours` and -1 for void, which is
     darkened. A photo with a side over `max_side` is shrunk by a whole factor.
@@ -35,6 +36,11 @@ def overlay(image: Any, class_map: Any, colours: Any, max_side: int = SCREEN_SID
     rows, columns = _factors(photo.shape, max_side)
     photo = shrink(photo, max_side)
     centres = classes[rows // 2 :: rows, columns // 2 :: columns]
+    palette = to_numpy(colours)
+    if palette.shape[1:] != (3,) or palette.dtype.kind not in "ui" or (palette >> 8).any():
+        raise InputError("colours must have shape (K, 3) and hold whole numbers from 0 to 255")
+    if not -1 <= int(centres.min()) <= int(centres.max()) < len(palette):  # waits for the device
+        raise InputError(f"class_map must hold indices of the {len(palette)} colours, or -1")
     classes = backend.device.upload(centres[: photo.shape[0], : photo.shape[1]])
 
     xp = backend.xp
@@ -43,15 +49,15 @@ def overlay(image: Any, class_map: Any, colours: Any, max_side: int = SCREEN_SID
     outline[:-1] = classes[:-1] != classes[1:]
     outline[:, :-1] |= classes[:, :-1] != classes[:, 1:]
 
-    # Each class has two rows in these tables: half and half with the photo, and pure for outlines.
-    palette = np.vstack([(0, 0, 0), colours]).astype(np.uint8)
-    paint = np.stack([palette // 2, palette], axis=1).reshape(-1, 3)
-    keep = np.tile(np.array([[255] * 3, [0] * 3], np.uint8), (len(palette), 1))
-    entries = classes.astype(np.intp) * 2 + 2 + outline
-    paint, keep = (
-        xp.take(backend.device.upload(table), entries, axis=0) for table in (paint, keep)
-    )
-    return in_kind((photo >> 1 & keep) + paint, image, class_map)
+    # Over the photo's own colours, a yellow car tinted purple would look like a red wall.
+    red, green, blue = (photo[..., channel].astype(np.uint16) for channel in range(3))
+    half_grey = ((red + 2 * green + blue) >> 3).astype(np.uint8) * ~outline
+    palette = np.vstack([(0, 0, 0), palette]).astype(np.uint8)
+    half_and_full = backend.device.upload(np.stack([palette // 2, palette], axis=1).reshape(-1, 3))
+    painted = xp.take(half_and_full, classes.astype(np.intp) * 2 + 2 + outline, axis=0)
+    for channel in range(3):  # several times faster than broadcasting over the short axis
+        painted[..., channel] += half_grey
+    return in_kind(painted, image, class_map)
 
 
 def shrink(image: Array, max_side: int) -> Array:

@@ -16,8 +16,9 @@ QUIET = [
 ]
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def browser():
+    """One for each module: Playwright occupies the thread's event loop, which Dask needs too."""
     playwright = pytest.importorskip("playwright.sync_api")
     chromium = shutil.which("chromium")
     if chromium is None:
@@ -47,7 +48,7 @@ def open_page(browser):
     assert complaints == []
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def data(tmp_path_factory):
     """Synthetic facades whose folder, photos and classes have awkward names."""
     folder = tmp_path_factory.mktemp("data") / "&lt;a &amp; 'b'"
@@ -57,6 +58,6 @@ def data(tmp_path_factory):
     return data.subset(replace(s, name=f"{AWKWARD[i % 2]}{i}") for i, s in enumerate(data))
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def model(data):
     return gf.train(data.subset(data.samples[:3]), "paper")

@@ -22,6 +22,11 @@ def test_classes_are_tinted_and_outlined_and_void_is_darkened(each_backend):
     assert (photo == 255).all()
 
 
+def test_the_photos_own_colour_does_not_change_a_classs_hue():
+    yellow = np.array([[(240, 200, 0)]], np.uint8)
+    assert overlay(yellow, [[0]], [(128, 0, 128)]).tolist() == [[[144, 80, 144]]]
+
+
 def test_the_last_of_255_classes_keeps_its_colour():
     colours = np.zeros((255, 3), np.uint8)
     colours[254] = (10, 20, 30)
@@ -52,6 +57,15 @@ def test_any_shape_fits_the_screen(shape):
 def test_a_class_map_of_another_size_is_refused():
     with pytest.raises(gf.InputError, match=r"\(3, 2\).*\(2, 3\)"):
         overlay(np.zeros((2, 3, 3), np.uint8), np.zeros((3, 2), np.uint8), COLOURS)
+
+
+@pytest.mark.parametrize(
+    ("index", "colours"),
+    [(2, COLOURS), (-2, COLOURS), (0, COLOURS / 255), (0, [(256, 0, 0)]), (0, [(1, 2, 3, 4)])],
+)
+def test_classes_without_a_colour_are_refused(index, colours):
+    with pytest.raises(gf.InputError, match="colours"):
+        overlay(np.zeros((1, 1, 3), np.uint8), [[index]], colours)
 
 
 def test_overlays_import_nothing_slow():
