@@ -101,11 +101,12 @@ def pair(root: Path, paths: list[str]) -> Pairing:
     for picture in pictures:
         if picture.path in paired:
             continue
-        # The second kind are further masks of a photo, such as those of its instances.
-        is_mask = picture.style in styles or (
-            picture.rank and picture.style[2] in LOSSLESS and picture.key[1] in stems
-        )
-        (orphans if is_mask and picture.path not in masks else photos).append(picture.path)
+        # Such as a photo's mask of instances, beside its mask of classes.
+        is_further_mask = picture.rank and picture.style[2] in LOSSLESS and picture.key[1] in stems
+        if picture.style in styles:
+            orphans.append(picture.path)
+        elif picture.path in masks or not is_further_mask:
+            photos.append(picture.path)
     return Pairing(photos, masks, orphans)
 
 

@@ -8,6 +8,7 @@ import gpufacade as gf
 from gpufacade.data.dataset import merge
 from tests.data.builders import (
     CLASSES,
+    PALETTE,
     SHARED,
     indices,
     letters,
@@ -196,3 +197,13 @@ def test_real_cmp_boxes_lie_on_their_masks():
     boxes = gf.open_dataset(SHARED / "cmp/base/cmp_b0001.xml").samples[0].read_annotation()
     masks = gf.open_dataset(SHARED / "cmp", "cmp").samples[0].read_annotation()
     assert (boxes.class_map == masks.class_map).mean() > 0.98
+
+
+def test_cvats_export_of_masks(tmp_path, caplog):
+    photo(tmp_path / "JPEGImages/a.jpg")
+    mask(tmp_path / "SegmentationClass/a.png", PALETTE[indices()])
+    mask(tmp_path / "SegmentationObject/a.png")
+    write(tmp_path / "labelmap.txt", "background:0,0,0::\nbrick:200,0,0::\nwindow:0,0,200::\n")
+    data = gf.open_dataset(tmp_path)
+    assert letters(data)[:3] == ["............", "bbbbbbbbbbbb", "bbbwwwwbbbbb"]
+    assert not data.unannotated and not caplog.text
