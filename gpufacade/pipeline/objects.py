@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
+from math import isqrt
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +19,15 @@ from gpufacade.regions import sets
 KINDS = ("window", "door")
 WINDOW, DOOR = 1, 2  # places in KINDS, counted from 1
 
-_LEAST_SHARE = 1 / 4000  # of the photo
+_ENOUGH_PIXELS = 500_000
+
+# Chosen on training photos of CMP that the model had not seen. Lengths are shares of the side of
+# a square as large as the photo.
+_SEAM_LENGTH = 1 / 18
+_SEAM_REACH = 1 / 75  # how far to the left and right a seam is compared
+_SEAM_PERCENT = 90  # of the confidence there
+_LEAST_SHARE = 1 / 4000  # of the photo's area
+_LEAST_OF_USUAL = 1 / 3  # of the summed confidence of the photo's median window
 
 
 class Objects(NamedTuple):
@@ -43,11 +52,18 @@ def find_objects(classes: Array, confidence: Array, roles: Roles) -> list[Object
     """The objects in (P, H, W) uint8 class maps and their confidences, both on the back end."""
     xp = backend.xp
     photos, height, width = classes.shape
+    # Models work on fewer pixels than a large photo has, so a sample of it shows every object.
+    step = max(1, min(height, width, isqrt(height * width // _ENOUGH_PIXELS)))
+    height, width = height // step, width // step
+    sample = np.s_[:, step // 2 : height * step : step, step // 2 : width * step : step]
     kind_of = np.zeros(256, np.uint8)
     kind_of[list(roles.door)], kind_of[list(roles.window)] = DOOR, WINDOW
     # One tall plane serves the whole batch. An empty row keeps each photo from the next.
     kinds, weights = xp.zeros((2, photos, height + 1, width), np.uint8)
-    kinds[:, :-1], weights[:, :-1] = xp.take(backend.device.upload(kind_of), classes), confidence
+    kinds[:, :-1] = xp.take(backend.device.upload(kind_of), classes[sample])
+    weights[:, :-1] = confidence[sample]
+    _cut_seams(kinds[:, :-1], weights[:, :-1])
+
     kinds = kinds.reshape(-1, width)
     regions, _ = sets.from_labels(backend.partition.label(kinds), background=0)
     starts = regions.runs[regions.offsets[:-1]]
@@ -59,17 +75,43 @@ def find_objects(classes: Array, confidence: Array, roles: Roles) -> list[Object
         *backend.polygons.trace(regions, POLYGON_TOLERANCE, MERGE_TOLERANCE),
     )
     regions = RegionSet(regions.shape, offsets, runs)
-    areas, boxes = sets.areas(regions), boxes_of(regions)
-    scores = sums[:, 0] / (255 * areas)
-    kept = np.flatnonzero(areas >= _LEAST_SHARE * height * width)
+    areas, boxes, masses = sets.areas(regions), boxes_of(regions), sums[:, 0] / 255
+    large = np.flatnonzero(areas >= _LEAST_SHARE * height * width)
     tops = np.arange(photos + 1, dtype=np.int32) * (height + 1)
     objects = []
-    for top, span in zip(tops, pairwise(np.searchsorted(boxes[kept, 0], tops)), strict=False):
-        own, origin = kept[slice(*span)], np.array([top, 0], np.int32)
-        outlines = [vertices[ends[index] : ends[index + 1]] - origin for index in own]
-        own_boxes = boxes[own] - np.tile(origin, 2)
-        objects.append(Objects(kinds[own], own_boxes, areas[own], scores[own], outlines))
+    for top, span in zip(tops, pairwise(np.searchsorted(boxes[large, 0], tops)), strict=False):
+        own, origin = large[slice(*span)], np.array([top, 0], np.int32)
+        if len(windows := own[kinds[own] == WINDOW]):
+            own = own[masses[own] >= _LEAST_OF_USUAL * np.median(masses[windows])]
+        objects.append(
+            Objects(
+                kinds[own],
+                (boxes[own] - np.tile(origin, 2)) * step,
+                areas[own] * step**2,
+                masses[own] / areas[own],
+                [(vertices[ends[index] : ends[index + 1]] - origin) * step for index in own],
+            )
+        )
     return objects
+
+
+def _cut_seams(kinds: Array, confidence: Array) -> None:
+    """Clear the upright seams of lower confidence, along which neighbouring windows have merged."""
+    xp = backend.xp
+    photos, height, width = kinds.shape
+    side = isqrt(height * width)
+    above, aside = round(side * _SEAM_LENGTH / 2), max(1, round(side * _SEAM_REACH))
+    if width <= 2 * aside:
+        return
+    windows = kinds == WINDOW
+    padded = xp.zeros((photos, height + 2 * above + 1, width), np.int32)
+    padded[:, above + 1 : above + 1 + height] = confidence * windows
+    running = xp.cumsum(padded, axis=1, dtype=np.int32)
+    strips = running[:, -height:] - running[:, :height]
+    flanks = xp.minimum(strips[..., : -2 * aside], strips[..., 2 * aside :])
+    inner = np.s_[..., aside:-aside]
+    seams = windows[inner] & (strips[inner] * 100 < flanks * _SEAM_PERCENT)
+    kinds[inner] *= ~seams
 
 
 def boxes_of(regions: RegionSet) -> NDArray[np.int32]:

@@ -12,7 +12,8 @@ from PIL import Image
 
 import gpufacade as gf
 from gpufacade.batch.predict import predict_to_folder
-from tests import small
+from gpufacade.data.synthetic import draw_facade
+from tests import backends, small
 from tests.small import files, photo, photos
 
 
@@ -40,8 +41,9 @@ def assert_as_fresh(*paths, **options):
 
 
 def test_labels_summary_and_objects_agree_with_the_model():
-    model, path = small.model(), photo("in/sub/a.jpg", 1)
-    assert predict("in") == (1, 0, 0)
+    model, path = gf.FacadeModel.load("street"), photo("in/sub/a.jpg", 0)
+    Image.fromarray(draw_facade(1, (240, 320))[0]).save(path)
+    assert predict("in", model=model) == (1, 0, 0)
     assert set(files("out")) == {
         "labels/sub/a.png",
         "overlays/sub/a.jpg",
@@ -65,7 +67,7 @@ def test_labels_summary_and_objects_agree_with_the_model():
 
     coco = json.loads(Path("out/objects.json").read_text())
     assert coco["images"] == [
-        {"id": 1, "file_name": "sub/a.jpg", "name": "sub/a", "width": 64, "height": 48}
+        {"id": 1, "file_name": "sub/a.jpg", "name": "sub/a", "width": 320, "height": 240}
     ]
     windows = [entry for entry in coco["annotations"] if entry["category_id"] == 1]
     assert len(windows) == int(row["windows"]) > 0
@@ -78,8 +80,6 @@ def test_labels_summary_and_objects_agree_with_the_model():
 
 
 def test_both_back_ends_write_the_same_files(cuda_backend):
-    from tests import backends
-
     photos("in", 2)
     with backends.using("numpy"):
         predict("in", out="cpu")

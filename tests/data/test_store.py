@@ -20,7 +20,7 @@ def test_version_1_still_reads():
     rows = pl.read_parquet(VERSION_1)
     assert rows["target"].to_list() == ["wall", "window", None, None]
     assert rows["area"].to_list() == [7804, 2996] * 2  # the blur takes the corners off
-    assert rows["polygon_columns"][1].to_list() == [30, 90, 90, 30]
+    assert rows["polygon_columns"][1].to_list() == [31, 89, 90, 31]
     assert tuple(rows.columns[-164:]) == gf.FEATURE_NAMES
 
 

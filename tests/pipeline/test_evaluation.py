@@ -27,11 +27,11 @@ class ReadsTheRedChannel(gf.FacadeModel):
 
 @pytest.fixture
 def scene(tmp_path):
-    """Three true windows; the model finds one whole and a quarter of another."""
+    """Three true windows; the model finds one whole and 45 % of another."""
     truth, predicted = np.full((40, 100), 1, np.uint8), np.full((40, 100, 3), 2, np.uint8)
     for left in (10, 40, 70):
         truth[10:30, left : left + 10] = 2
-    predicted[10:30, 10:20] = predicted[10:20, 40:45] = 1
+    predicted[10:30, 10:20] = predicted[10:20, 40:49] = 1
     truth[39] = 0
     truth[0, :10] = 3
     for folder, picture in (("images", predicted), ("masks", truth)):
@@ -44,17 +44,17 @@ def scene(tmp_path):
 def test_scores_of_a_scene_that_can_be_counted_by_hand(scene, each_backend, caplog):
     scores = gf.evaluate(ReadsTheRedChannel(), gf.open_dataset(scene))
     assert scores.class_names == ("sky", "Window", "wall", "bird")
-    assert scores.confusion.tolist() == [[0] * 4, [0, 250, 350, 0], [0, 0, 3290, 0], [0, 0, 10, 0]]
+    assert scores.confusion.tolist() == [[0] * 4, [0, 290, 310, 0], [0, 0, 3290, 0], [0, 0, 10, 0]]
     assert "count as wrong (see --map): bird (0.3%)" in caplog.text
     found = json.loads(json.dumps(scores.to_dict(), allow_nan=False))
     expected = {
-        "pixel_accuracy": 3540 / 3900,
-        "class_accuracy": (250 / 600 + 1 + 0) / 3,
-        "mean_iou": (250 / 600 + 3290 / 3650 + 0) / 3,
+        "pixel_accuracy": 3580 / 3900,
+        "class_accuracy": (290 / 600 + 1 + 0) / 3,
+        "mean_iou": (290 / 600 + 3290 / 3610 + 0) / 3,
         "window_precision": 1 / 2,
         "window_recall": 1 / 3,
         "window_f1": 2 / 5,
-        "window_to_wall_ratio_error": 600 / 3890 - 250 / 3900,
+        "window_to_wall_ratio_error": 600 / 3890 - 290 / 3900,
     }
     assert {key: found[key] for key in expected} == pytest.approx(expected)
     assert found["per_class"]["sky"]["recall"] is None
