@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import webencodings
+
 from gpufacade.errors import DatasetError
 
 _NO_ROW = re.compile(r'"?sep=|#\s|[,;"\s]*$')
@@ -31,7 +33,8 @@ def parsing(path: Path, kind: str) -> Iterator[None]:
 def read_lines(path: Path) -> list[tuple[int, str]]:
     """The lines that are not blank, each with its number."""
     with parsing(path, "text"):
-        lines = path.read_text("utf-8-sig").split("\n")
+        text, _ = webencodings.decode(path.read_bytes(), "utf-8", "strict")  # or as its BOM says
+    lines = re.split("\r\n?|\n", text)
     return [(number, line.strip(" ")) for number, line in enumerate(lines, 1) if line.strip()]
 
 

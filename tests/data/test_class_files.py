@@ -61,9 +61,14 @@ def test_an_unclear_file_is_refused_with_its_line(tmp_path, text, cause):
         read_class_file(write(tmp_path / "classes", text))
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
-def test_another_encoding_is_named(tmp_path, encoding):
-    (tmp_path / "classes").write_text("fenêtre,1", encoding)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_an_encoding_that_names_itself_is_read(tmp_path, encoding):
+    (tmp_path / "classes").write_bytes("fenêtre,1\r\nmur,2\r\n".encode(encoding))
+    assert read_class_file(tmp_path / "classes").names == ("fenêtre", "mur")
+
+
+def test_a_code_page_is_named(tmp_path):
+    (tmp_path / "classes").write_text("fenêtre,1", "cp1252")
     with pytest.raises(DatasetError, match="save it as UTF-8"):
         read_class_file(tmp_path / "classes")
 
