@@ -141,6 +141,7 @@ def _boost(
 ) -> NDArray[np.int64]:
     """The feature, cut, margin and total weight of each round, up to the stop."""
     weights = backend.device.upload(np.where(labels == positive, start, -start))
+    search = backend.splits.stump_search(coded.codes, weights)
     done, total = [], int(start.sum())
     for first in range(0, rounds, _ROUNDS_BETWEEN_WAITS):
         count = min(_ROUNDS_BETWEEN_WAITS, rounds - first)
@@ -148,7 +149,7 @@ def _boost(
         records[0, 3] = total
         records = backend.device.upload(records)
         for index in range(count):
-            backend.splits.best_stump(coded.codes, weights, records[index])
+            search(records[index])
             backend.losses.reweight(coded.codes, weights, repeats, records[index : index + 2])
         (records,) = backend.device.download(records)
         # A stop leaves the next round without a total. Only a perfect last stump is kept.

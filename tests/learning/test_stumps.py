@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from gpufacade import InputError
+from gpufacade import InputError, backend
 from gpufacade.learning.coding import code_table
 from gpufacade.learning.stumps import VOTE_UNIT, fit_stumps
 
@@ -55,7 +55,7 @@ def noisy(rows, features, classes=2, seed=0):
 
 
 @settings(derandomize=True, deadline=None, database=None, max_examples=150)
-@given(st.data(), st.integers(1, 14), st.integers(1, 18))
+@given(st.data(), st.integers(1, 14), st.sampled_from([1, 2, 9, 26]))
 def test_each_round_matches_brute_force_among_many_ties(data, rows, features):
     values = st.sampled_from([-1.0, -0.0, 0.0, 1.0, float(np.nextafter(np.float32(1), 2))])
     table = data.draw(arrays(np.float32, (rows, features), elements=values))
@@ -85,8 +85,36 @@ def test_thousands_of_rounds_match_brute_force_in_any_order_of_rows():
     assert_rounds(fit_stumps(code_table(table[order]), labels[order], 1, 3000), 0, expected)
 
 
+@pytest.mark.parametrize("noise", [0, 0.05, 2])
+def test_a_wide_table_whose_search_is_screened_matches_brute_force(noise):
+    rng = np.random.default_rng(0)
+    table = rng.integers(0, 4, (500, 40)).astype(np.float32)
+    table[:, 20:] = 3 - table[:, 19::-1]  # every stump ties with one in another tile
+    labels = (table[:, :5] @ [5, 4, 3, 2, 1] + rng.normal(0, noise, 500) > 29).astype(int)
+    coded = code_table(table)
+    assert backend.splits.stump_search(coded.codes, labels).screens
+    assert_rounds(fit_stumps(coded, labels, 1, 600), 0, brute_force(table, labels == 0, 600))
+
+
+def test_screening_tells_margins_apart_that_differ_by_one_however_the_weights_change():
+    rng = np.random.default_rng(0)
+    table = rng.integers(0, 2, (4, 400)).T.repeat(8, axis=1).astype(np.float32)
+    table[:32] = np.eye(32)  # the copies of a feature differ only in rows of tiny weight
+    signs, weights = rng.choice([-1, 1], 400), np.zeros(400, np.int64)
+    search, record = backend.splits.stump_search(code_table(table).codes, weights), [0] * 3
+    for _ in range(50):
+        weights[:] = signs * np.append(rng.integers(1, 9, 32), rng.integers(1, 2**44, 368))
+        search(record)
+        margins = weights @ (2 * table.astype(int) - 1)
+        best = np.abs(margins).argmax()
+        if abs(margins[best]) >= abs(weights.sum()):
+            assert record == [best, 0, margins[best]]
+        else:
+            assert record == [0, 1, -weights.sum()]
+
+
 def test_threads_do_not_change_the_model(monkeypatch):
-    table, labels = noisy(70_000, 24)
+    table, labels = noisy(70_000, 40)
     models = []
     for count in "13":
         monkeypatch.setenv("GPUFACADE_THREADS", count)

@@ -96,7 +96,7 @@ def test_damaged_photos_and_photos_without_regions_are_passed_over(folder, tmp_p
     data = gf.open_dataset(tmp_path)
     (tmp_path / "images/0.png").write_bytes(b"not a photo")
     selection = gf.select_features(data, "annotated", rounds=1)
-    assert (selection.photos, [failure.name for failure in selection.failures]) == (3, ["0"])
+    assert (selection.photos, [failure.name for failure in selection.failures]) == (3, ["images/0"])
 
 
 def test_both_back_ends_select_alike(cuda_backend, data):

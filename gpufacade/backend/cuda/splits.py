@@ -1,5 +1,7 @@
 """The search for splits. Nothing here waits for the device."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from gpufacade.backend.contract import Array
@@ -17,14 +19,19 @@ def _shares(n_rows: int, other_blocks: int) -> int:
     return min(blocks(n_rows, _ROWS_FOR_A_BLOCK), blocks(_FULL_GRID, other_blocks))
 
 
-def best_stump(codes: Codes, weights: Array, record: Array) -> None:
+def stump_search(codes: Codes, weights: Array) -> Callable[[Array], None]:
     n_tiles, n_rows, _ = codes.tiles.shape
-    sums = cp.zeros((len(codes.cuts), codes.bins), np.int64)
+    sums = cp.empty((len(codes.cuts), codes.bins), np.int64)
     found = cp.empty((len(codes.cuts), 2), np.float64)
     kernel, grid = f"splits.stump_sums_{codes.tiles.dtype}", (n_tiles, _shares(n_rows, n_tiles))
-    launch(kernel, grid, THREADS, codes.tiles, n_rows, weights, codes.bins, sums)
-    launch("splits.scan_stumps", n_tiles, TILE * _WARP, sums, codes.cuts, codes.bins, found)
-    launch("splits.choose_stump", 1, _WARP, found, len(found), sums, codes.cuts, record)
+
+    def search(record: Array) -> None:
+        sums.fill(0)
+        launch(kernel, grid, THREADS, codes.tiles, n_rows, weights, codes.bins, sums)
+        launch("splits.scan_stumps", n_tiles, TILE * _WARP, sums, codes.cuts, codes.bins, found)
+        launch("splits.choose_stump", 1, _WARP, found, len(found), sums, codes.cuts, record)
+
+    return search
 
 
 def grow_tree(

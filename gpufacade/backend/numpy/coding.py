@@ -13,6 +13,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _ROWS_AT_ONCE = 256
+_COARSE_EDGES = 32
 
 
 def side_by_side(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
@@ -65,12 +66,19 @@ def _encode(bits: Array, edges: Array, tiles: Array, start: int, stop: int) -> N
             for row in range(len(block)):
                 keys[row] = _key(block[row, feature])
                 below[row] = 0
-            # The rows take each step of their binary searches together, without a branch.
-            step = (edges.shape[1] + 1) // 2
+            # Comparing with every coarse edge vectorises, and beats the first steps of a search.
+            step = max((edges.shape[1] + 1) // _COARSE_EDGES, 1)
+            for edge in edges[feature, step - 1 :: step]:
+                for row in range(len(block)):
+                    below[row] += np.uint32(edge < keys[row])
+            for row in range(len(block)):
+                below[row] *= step
+            # The rows take each further step of their binary searches together, without a branch.
+            step //= 2
             while step:
                 probes = edges[feature, step - 1 :]
                 for row in range(len(block)):
-                    below[row] += step * (probes[below[row]] < keys[row])
+                    below[row] += np.uint32(step) * np.uint32(probes[below[row]] < keys[row])
                 step //= 2
             out = tiles[feature % len(tiles), first:, feature // len(tiles)]
             for row in range(len(block)):

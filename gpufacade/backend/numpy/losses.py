@@ -45,13 +45,20 @@ def _reweight(
     repeats: Array,
 ) -> int:
     total = 0
-    factors = np.array([wrong, right])
-    for row in range(len(weights)):
-        weight = weights[row]
-        factor = factors[np.uint8(((column[row] > cut) == rising) == (weight > 0))]
-        size = int(max(np.rint(abs(weight) / repeats[row] * factor), 1.0) * repeats[row])
-        weights[row] = size * (1 - 2 * (weight < 0))
-        total += size
+    sizes = np.empty(_ROWS_AT_ONCE)
+    factors = np.empty(_ROWS_AT_ONCE)
+    choices = np.array([wrong, right] if rising else [right, wrong])
+    for first in range(0, len(weights), _ROWS_AT_ONCE):
+        own, codes, counts = weights[first : first + _ROWS_AT_ONCE], column[first:], repeats[first:]
+        for at in range(len(own)):
+            factors[at] = choices[np.uint8((codes[at] > cut) == (own[at] > 0))]
+            sizes[at] = own[at]
+        for at in range(len(own)):  # apart from the conversions, so that it vectorises
+            each = np.rint(abs(sizes[at]) / counts[at] * factors[at])
+            sizes[at] = np.copysign((each if each > 1 else 1.0) * counts[at], sizes[at])
+        for at in range(len(own)):
+            own[at] = sizes[at]
+            total += abs(own[at])
     return total
 
 
