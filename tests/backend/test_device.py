@@ -72,14 +72,22 @@ def batches(shapes, limit=None):
 def test_photos_of_one_shape_are_batched_within_a_budget(counts):
     wide, upright = (512, 683, 3), (683, 512, 3)
     assert batches([wide, upright, wide, upright, wide]) == [[0, 2, 4], [1, 3]]
-    assert [len(batch) for batch in batches([wide] * 70)] == [34, 34, 2]
+    assert [len(batch) for batch in batches([wide] * 70)] == [31, 31, 8]
     assert batches([(4000, 6000, 3)] * 2) == [[0], [1]]
     assert batches([(30_000, 2, 3)] * 3) == [[0, 1], [2]]  # stacked, they must fit a side's limit
     assert batches([]) == []
 
 
 def test_a_batch_that_runs_out_of_memory_is_halved(counts):
-    assert [len(batch) for batch in batches([(512, 683, 3)] * 40, limit=10)] == [8, 8, 8, 8, 2, 6]
+    assert [len(batch) for batch in batches([(512, 683, 3)] * 40, limit=10)] == [
+        7,
+        7,
+        7,
+        7,
+        3,
+        7,
+        2,
+    ]
     with pytest.raises(gf.BackendError, match="too little memory for a 683×512 photo"):
         batches([(512, 683, 3)] * 4, limit=0)
 

@@ -69,6 +69,8 @@ _current = _Current()
 
 
 class Device:
+    pci_bus_id = "none"
+
     def __init__(self, device=None):
         self.id = _current.device if device is None else device
 
@@ -347,6 +349,10 @@ def asnumpy(a):
 def from_dlpack(producer):
     """Tests stand in for other libraries with an object that has an emulated array `inside`."""
     return producer.inside
+
+
+def get_default_memory_pool():
+    return SimpleNamespace(free_all_blocks=lambda: None, total_bytes=lambda: state.memory)
 
 
 class RawKernel:

@@ -206,6 +206,15 @@ void run_block(int threads) {
     if (alive && !launch->fault[0])
         record_fault("deadlock: threads wait for others that never arrive", nullptr);
 }
+
+// CuPy compiles with -ftz=true. The CPU's switch flushes doubles too, which only makes it stricter.
+struct FlushedDenormals {
+#ifdef __x86_64__
+    unsigned before = __builtin_ia32_stmxcsr();
+    FlushedDenormals() { __builtin_ia32_ldmxcsr(before | 0x8040); }
+    ~FlushedDenormals() { __builtin_ia32_ldmxcsr(before); }
+#endif
+};
 }  // namespace
 
 extern "C" void run(Launch* request, bool checked) {
@@ -219,6 +228,7 @@ extern "C" void run(Launch* request, bool checked) {
     list_regions();
     if (checked) attach_histories();
     launch_start = ++now;
+    FlushedDenormals flushed;
     std::vector<unsigned> order((size_t)grid.x * grid.y * grid.z);
     std::iota(order.begin(), order.end(), 0);
     for (size_t left = order.size(); left && !launch->fault[0]; --left) {

@@ -29,7 +29,7 @@ Result = TypeVar("Result")
 _log = logging.getLogger(__name__)
 
 _PIXELS_AT_ONCE = 1 << 25
-_BATCH_PIXELS = 12_000_000
+_BATCH_PIXELS = _PIXELS_AT_ONCE // 3  # so that three layers of a whole batch go at once
 _BATCH_PHOTOS = 64
 # Past this size a copy takes far longer than a wait, and pinning its memory would not pay.
 _MAX_PINNED_BYTES = 1 << 26
