@@ -42,8 +42,8 @@ __device__ void encode(const i32* bits, int n_rows, int n_features, const i32* e
 #pragma unroll
         for (int slot = 0; slot < TILE; ++slot) {
             i64 feature = slot * n_tiles + tile;
-            if (feature < n_features && edges[feature * n_edges + below[slot] + step - 1] < keys[slot])
-                below[slot] += step;
+            i64 probe = feature * n_edges + below[slot] + step - 1;
+            if (feature < n_features && edges[probe] < keys[slot]) below[slot] += step;
         }
     }
     struct alignas(TILE) Row { Code slots[TILE]; } coded;

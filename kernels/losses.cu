@@ -47,7 +47,9 @@ __device__ inline void softmax_row(const i32* scores, int n_classes, const u32* 
                                    u16* probabilities) {
     int top = scores[0];
     for (int k = 1; k < n_classes; ++k) top = max(top, scores[k]);
-    auto power = [&](int k) { return exps[min(((i64)top - scores[k]) >> EXP_SHIFT, n_exps - 1ll)]; };
+    auto power = [&](int k) {
+        return exps[min(((i64)top - scores[k]) >> EXP_SHIFT, n_exps - 1ll)];
+    };
     i64 total = 0;
     for (int k = 0; k < n_classes; ++k) total += power(k);
     i64 share = ((i64)CERTAIN << 40) / total;
@@ -84,25 +86,30 @@ extern "C" __global__ void row_keys(const u8* __restrict__ codes, int n_tiles, i
     i64 row = thread_number();
     if (row >= n_rows) return;
     u64 key = 0;
-    for (i64 tile = 0; tile < n_tiles; ++tile) key = mix(key ^ ((const u64*)codes)[tile * n_rows + row]);
+    for (i64 tile = 0; tile < n_tiles; ++tile)
+        key = mix(key ^ ((const u64*)codes)[tile * n_rows + row]);
     keys[row] = key;
 }
 
-extern "C" __global__ void sum_needs(const u16* __restrict__ probabilities, int n_rows, int n_classes,
-                                     const i32* __restrict__ labels, const i32* __restrict__ weights,
-                                     i64* __restrict__ needs, i64* total) {
+extern "C" __global__ void sum_needs(const u16* __restrict__ probabilities, int n_rows,
+                                     int n_classes, const i32* __restrict__ labels,
+                                     const i32* __restrict__ weights, i64* __restrict__ needs,
+                                     i64* total) {
     i64 row = thread_number(), need = 0;
-    if (row < n_rows)
-        needs[row] = need = (i64)weights[row] * (CERTAIN - probabilities[row * n_classes + labels[row]]);
+    if (row < n_rows) {
+        need = (i64)weights[row] * (CERTAIN - probabilities[row * n_classes + labels[row]]);
+        needs[row] = need;
+    }
     add_up(need, total);
 }
 
 // A warp claims places for all its drawn rows with one atomic.
 extern "C" __global__ void draw_gradients(
-    const u16* __restrict__ probabilities, int n_rows, int n_classes, const i32* __restrict__ labels,
-    const i32* __restrict__ weights, const i64* __restrict__ needs, const i64* __restrict__ total,
-    const u64* __restrict__ keys, u64 salt, i64 wanted, const i32* __restrict__ sketch, i32* count,
-    i32* __restrict__ rows, i32* __restrict__ lanes, double* __restrict__ unit) {
+    const u16* __restrict__ probabilities, int n_rows, int n_classes,
+    const i32* __restrict__ labels, const i32* __restrict__ weights, const i64* __restrict__ needs,
+    const i64* __restrict__ total, const u64* __restrict__ keys, u64 salt, i64 wanted,
+    const i32* __restrict__ sketch, i32* count, i32* __restrict__ rows, i32* __restrict__ lanes,
+    double* __restrict__ unit) {
     i64 row = thread_number(), bar = *total / wanted + 1;
     double scale = (1 << 29) / (*total + (double)bar * n_rows);
     if (row == 0) *unit = scale * CERTAIN;
@@ -126,15 +133,17 @@ extern "C" __global__ void draw_gradients(
     double factor = (double)max(needs[row], bar) / needs[row] * weights[row] * scale;
     rows[at] = row;
 #pragma unroll
-    for (int lane = 0; lane < LANES; ++lane) lanes[at * LANES + lane] = (int)rint(sums[lane] * factor);
+    for (int lane = 0; lane < LANES; ++lane)
+        lanes[at * LANES + lane] = (int)rint(sums[lane] * factor);
 }
 
 // A block keeps the sums in shared memory if `n_local` says that they fit.
 extern "C" __global__ void leaf_sums(const u8* __restrict__ codes, int n_tiles, int n_rows,
                                      const i32* __restrict__ tree, int n_leaves,
                                      const u16* __restrict__ probabilities, int n_classes,
-                                     const i32* __restrict__ labels, const i32* __restrict__ weights,
-                                     int n_local, i32* __restrict__ leaves, i64* sums) {
+                                     const i32* __restrict__ labels,
+                                     const i32* __restrict__ weights, int n_local,
+                                     i32* __restrict__ leaves, i64* sums) {
     extern __shared__ u32 halves[];
     for (int at = threadIdx.x; at < 2 * n_local; at += blockDim.x) halves[at] = 0;
     __syncthreads();
@@ -154,8 +163,9 @@ extern "C" __global__ void leaf_sums(const u8* __restrict__ codes, int n_tiles, 
         int label = labels[row], k = threadIdx.x % n_classes;  // staggered: a full leaf is no queue
         for (int turn = 0; weight && turn < n_classes; ++turn, k = k + 1 < n_classes ? k + 1 : 0) {
             int probability = probabilities[row * n_classes + k];
+            int curvature = probability * (CERTAIN - probability) / CERTAIN;
             add(leaf * n_classes + k, weight * (CERTAIN * (k == label) - probability));
-            add((n_leaves + leaf) * n_classes + k, weight * (probability * (CERTAIN - probability) / CERTAIN));
+            add((n_leaves + leaf) * n_classes + k, weight * curvature);
         }
     }
     __syncthreads();

@@ -14,7 +14,8 @@ extern "C" __global__ void stump_sums_uint8(const u8* __restrict__ codes, int n_
     for (int at = threadIdx.x; at < TILE * bins; at += blockDim.x) low[at] = high[at] = 0;
     __syncthreads();
     const u64* tile = (const u64*)codes + (i64)blockIdx.x * n_rows;
-    for (int row = blockIdx.y * blockDim.x + threadIdx.x; row < n_rows; row += gridDim.y * blockDim.x) {
+    int stride = gridDim.y * blockDim.x;
+    for (int row = blockIdx.y * blockDim.x + threadIdx.x; row < n_rows; row += stride) {
         u64 packed = tile[row];
         i64 weight = weights[row];
 #pragma unroll
@@ -35,7 +36,8 @@ extern "C" __global__ void stump_sums_uint8(const u8* __restrict__ codes, int n_
 extern "C" __global__ void stump_sums_uint32(const u32* __restrict__ codes, int n_rows,
                                              const i64* __restrict__ weights, int bins, i64* sums) {
     const u32* tile = codes + (i64)blockIdx.x * n_rows * TILE;
-    for (int at = blockIdx.y * blockDim.x + threadIdx.x; at < n_rows * TILE; at += gridDim.y * blockDim.x) {
+    int stride = gridDim.y * blockDim.x;
+    for (int at = blockIdx.y * blockDim.x + threadIdx.x; at < n_rows * TILE; at += stride) {
         i64 feature = at % TILE * gridDim.x + blockIdx.x;
         atomic_add(sums + feature * bins + tile[at], weights[at / TILE]);
     }
@@ -45,7 +47,8 @@ extern "C" __global__ void stump_sums_uint32(const u32* __restrict__ codes, int 
 extern "C" __global__ void tree_sums(const u8* __restrict__ codes, int n_rows,
                                      const i32* __restrict__ tiles, const i32* __restrict__ count,
                                      const i32* __restrict__ rows, const i32* __restrict__ lanes,
-                                     const u16* __restrict__ nodes, int parents, int bins, i32* sums) {
+                                     const u16* __restrict__ nodes, int parents, int bins,
+                                     i32* sums) {
     extern __shared__ i32 local[];
     int n_searched = gridDim.x / 2, searched = blockIdx.x / 2, half = blockIdx.x % 2;
     int node = parents + blockIdx.y, cells = bins * LANES, drawn = *count;
@@ -147,7 +150,8 @@ extern "C" __global__ void scan_level(i32* sums, const i32* __restrict__ cuts, i
         __syncwarp();
     }
     int feature = place / n_searched * n_tiles + tiles[place % n_searched];
-    scan<LANES>(own, cuts[feature], l2 * *scale, least * *scale, found + 2 * (node * places + place));
+    found += 2 * (node * places + place);
+    scan<LANES>(own, cuts[feature], l2 * *scale, least * *scale, found);
 }
 
 // The first of the best of a node's features, for one thread of the warp; -1 for the others.
@@ -190,7 +194,8 @@ extern "C" __global__ void choose_level(const double* __restrict__ found, int n_
 // A thread moves a drawn row down to the next level.
 extern "C" __global__ void route(const u8* __restrict__ codes, int n_tiles, int n_rows,
                                  const i32* __restrict__ count, const i32* __restrict__ rows,
-                                 const i32* __restrict__ level, int n_nodes, u16* __restrict__ nodes) {
+                                 const i32* __restrict__ level, int n_nodes,
+                                 u16* __restrict__ nodes) {
     i64 at = thread_number();
     if (at >= *count) return;
     int node = n_nodes > 1 ? nodes[at] : 0;

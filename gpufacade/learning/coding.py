@@ -113,6 +113,6 @@ def _find_edges(
     if len(exact):
         columns = device.upload(exact)
         (values,) = device.download(keys[columns, :-1][steps[columns]])
-        for column, edges in zip(exact, np.split(values, counts[exact].cumsum()), strict=False):
-            found[column] = edges
+        for index, edges in zip(exact, np.split(values, counts[exact].cumsum()), strict=False):
+            found[index] = edges
     return found

@@ -26,7 +26,7 @@ from gpufacade.backend.contract import Array
 from gpufacade.errors import InputError
 from gpufacade.learning.coding import MAX_CODES, as_table, code_table
 from gpufacade.learning.ensemble import checked_weights
-from gpufacade.learning.stumps import VOTE_UNIT, fit_stumps, starting_weights
+from gpufacade.learning.stumps import VOTE_UNIT, Stumps, fit_stumps, starting_weights
 
 
 class AdaBoost(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -44,6 +44,10 @@ class AdaBoost(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     >>> booster.predict([[9, 0], [0, 7]]).tolist(), booster.feature_importances_.tolist()
     (['sill', 'door'], [0.0, 1.0])
     """
+
+    classes_: NDArray[Any]
+    feature_importances_: NDArray[np.float64]
+    stumps_: Stumps
 
     def __init__(self, n_estimators: int = 50, *, max_codes: int | None = MAX_CODES) -> None:
         self.n_estimators = n_estimators
@@ -64,7 +68,10 @@ class AdaBoost(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if sample_weight is not None:
             with _as_input_errors():
                 weights = check_array(
-                    _on_host(sample_weight), ensure_2d=False, input_name="sample_weight"
+                    _on_host(sample_weight),
+                    ensure_2d=False,
+                    ensure_min_samples=0,
+                    input_name="sample_weight",
                 )
             weights = checked_weights(weights, len(y))
             if not weights.all():

@@ -83,8 +83,8 @@ class Trees(Ensemble):
 
     def first(self, rounds: int) -> "Trees":
         """The ensemble as it was after that many rounds."""
-        arrays = (self.features, self.thresholds, self.leaves)
-        return Trees(self.n_features, *(array[:rounds] for array in arrays))
+        kept = slice(rounds)
+        return Trees(self.n_features, self.features[kept], self.thresholds[kept], self.leaves[kept])
 
     def scores(self, table: Array) -> Array:
         """(n, classes) int32 on the back end, for a finite (n, F) float32 table."""

@@ -142,7 +142,7 @@ def _load(sample: Sample) -> tuple[NDArray[np.uint8], Annotation]:
     return sample.read_image(), sample.read_annotation()
 
 
-def _stable(batch: list[Any]) -> list[tuple[NDArray[Any], ...]]:
+def _stable(batch: list[Any]) -> list[Any]:
     results = []
     images, annotations = zip(*batch, strict=True)
     for found, annotation in zip(extract_batch(images), annotations, strict=True):
@@ -153,7 +153,7 @@ def _stable(batch: list[Any]) -> list[tuple[NDArray[Any], ...]]:
     return results
 
 
-def _annotated(batch: list[Any]) -> list[tuple[NDArray[Any], ...]]:
+def _annotated(batch: list[Any]) -> list[Any]:
     results = []
     for image, annotation in batch:
         annotated, classes = annotation.regions, annotation.region_classes
@@ -182,10 +182,10 @@ def _sample(measured: Iterable[tuple[Sample, Any]], max_rows: int) -> tuple[_Row
 
 
 def _luckiest(parts: list[_Rows], count: int) -> _Rows:
-    rows = _Rows(*map(np.concatenate, zip(*parts, strict=True)))
+    rows = _Rows._make(map(np.concatenate, zip(*parts, strict=True)))
     parts.clear()
     kept = np.sort(np.argsort(rows.luck, kind="stable")[:count])
-    return _Rows(*(column[kept] for column in rows))
+    return _Rows._make(column[kept] for column in rows)
 
 
 def _study_sets(

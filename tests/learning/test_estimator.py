@@ -140,6 +140,7 @@ def test_fits_in_several_threads_agree():
         ({"sample_weight": [1, np.inf]}, "infinity"),
         ({"sample_weight": [0, 0]}, "zero"),
         ({"sample_weight": [1]}, "shape"),
+        ({"sample_weight": 2.0}, "shape"),
     ],
 )
 def test_bad_input_is_named(changes, cause):

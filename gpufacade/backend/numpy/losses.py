@@ -175,7 +175,7 @@ def _lanes(
     sums = np.zeros(_LANES, np.int64)
     for at in range(start, stop):
         row = rows[at]
-        curvature = 0
+        curvature = np.int64(0)
         for k in range(len(sketch)):
             probability = np.int64(probabilities[row, k])
             sums[np.uint32(sketch[k, 0])] += sketch[k, 1] * probability
@@ -215,8 +215,8 @@ def _leaf_sums(
     n_tiles, n_rows, width = tiles.shape
     flat = tiles.reshape(-1)
     places = np.empty(len(tree), np.int64)
-    for node in range(len(tree)):
-        places[node] = tree[node, 0] % n_tiles * n_rows * width + tree[node, 0] // n_tiles
+    for index in range(len(tree)):
+        places[index] = tree[index, 0] % n_tiles * n_rows * width + tree[index, 0] // n_tiles
     sums = np.zeros((2, len(tree) + 1, probabilities.shape[1]), np.int64)
     for first in range(start, stop, _ROWS_AT_ONCE):
         block = leaves[first : min(first + _ROWS_AT_ONCE, stop)]
