@@ -23,7 +23,9 @@ def writing(out: Path) -> Iterator[None]:
     except sqlite3.Error as error:
         if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
             raise OutputError(f"another run is writing to {out}: wait for it, or stop it") from None
-        raise OutputError(f"cannot keep the record of the results in {out}: {error}") from error
+        damaged = error.sqlite_errorcode in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+        cure = "choose another folder" if damaged else "free some space, or check the disk"
+        raise OutputError(f"cannot keep the record of {out} ({error}): {cure}") from error
 
 
 @contextmanager

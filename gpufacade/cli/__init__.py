@@ -14,6 +14,8 @@ _INTERRUPTED = 130
 
 def main() -> None:
     """Run as a process."""
+    # A service may start with either stream closed.
+    sys.stdout, sys.stderr = (stream or io.StringIO() for stream in (sys.stdout, sys.stderr))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     # Job schedulers stop a run in this way, and finished work should be saved as on Ctrl-C.
@@ -24,7 +26,7 @@ def main() -> None:
         status = _INTERRUPTED
     if status == _INTERRUPTED:
         with suppress(OSError, KeyboardInterrupt):
-            os.write(2, b"\nInterrupted.\n")
+            sys.stderr.write("\nInterrupted.\n")
         os._exit(status)  # a normal exit would wait for the photos that are under way
     try:
         sys.stdout.flush()

@@ -30,6 +30,8 @@ def map_chunks(
     """Yield `work`'s results in order; `lost(item)` stands for one that kills its workers."""
     try:
         from distributed import Client, KilledWorker
+        from distributed.client import ClosedClientError
+        from distributed.utils import silence_logging_cmgr
     except ImportError as error:
         raise BackendError("a scheduler needs Dask: pip install 'gpufacade[dask]'") from error
     try:
@@ -48,29 +50,31 @@ def map_chunks(
                 return [lost(chunk[0])]
             return [result for item in chunk for result in collect(*submit([item]))]
 
-    with client:
-        try:
-            if not client.nthreads():
-                log.warning("waiting for a worker to join %s", scheduler)
-                client.wait_for_workers(1)
-            # Tasks, not scattered data, so that they are redone when their worker dies. They hold
-            # only bytes, so that the scheduler needs no gpufacade and looks into none of them.
-            packed = pickle.dumps(partial(_unpack, pickle.dumps(work), gpufacade.__version__))
-            unpack = client.submit(pickle.loads, packed, pure=False)
-            shared = client.submit(operator.call, unpack, pure=False)
-            pending: deque[tuple[Sequence[Item], Any]] = deque()
-            start = 0
-            while pending or start < len(items):
-                window = _TASKS_PER_THREAD * max(1, sum(client.nthreads().values()))
-                size = max(1, min(_CHUNK, len(items) // window))
-                while start < len(items) and len(pending) < window:
-                    pending.append(submit(items[start : start + size]))
-                    start += size
-                yield from collect(*pending.popleft())
-        except ImportError as error:
-            raise BackendError(f"a worker lacks gpufacade or a part of it: {error}") from error
-        except (CancelledError, OSError) as error:
-            raise BackendError(f"the run on {scheduler} broke off: {error}") from error
+    try:
+        if not client.nthreads():
+            log.warning("waiting for a worker to join %s", scheduler)
+            client.wait_for_workers(1)
+        # Tasks, not scattered data, so that they are redone when their worker dies. They hold
+        # only bytes, so that the scheduler needs no gpufacade and looks into none of them.
+        packed = pickle.dumps(partial(_unpack, pickle.dumps(work), gpufacade.__version__))
+        unpack = client.submit(pickle.loads, packed, pure=False)
+        shared = client.submit(operator.call, unpack, pure=False)
+        pending: deque[tuple[Sequence[Item], Any]] = deque()
+        start = 0
+        while pending or start < len(items):
+            window = _TASKS_PER_THREAD * max(1, sum(client.nthreads().values()))
+            size = max(1, min(_CHUNK, len(items) // window))
+            while start < len(items) and len(pending) < window:
+                pending.append(submit(items[start : start + size]))
+                start += size
+            yield from collect(*pending.popleft())
+    except ImportError as error:
+        raise BackendError(f"a worker lacks gpufacade or a part of it: {error}") from error
+    except (CancelledError, ClosedClientError, OSError) as error:
+        raise BackendError(f"the run on {scheduler} broke off: {error}") from error
+    finally:
+        with silence_logging_cmgr(logging.CRITICAL):  # Dask logs a traceback for a lost scheduler
+            client.close()
 
 
 def _unpack(work: bytes, version: str) -> Any:

@@ -74,14 +74,14 @@ def run(
     """
     if not items:
         return
+    if progress:
+        progress(job.title, 0, len(items))
     if scheduler is None:
         outcomes = run_here(job, items)
     else:
         from gpufacade.pipeline.cluster import map_chunks
 
         outcomes = map_chunks(partial(run_here, job), items, scheduler, _lost)
-    if progress:
-        progress(job.title, 0, len(items))
     for done, (item, outcome) in enumerate(zip(items, outcomes, strict=True), 1):
         if isinstance(outcome, Failure):
             log.error("skipped %s", outcome.cause)
