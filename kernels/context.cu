@@ -4,7 +4,7 @@
 constexpr int CHANNELS = 32;
 constexpr int REACH = 10;
 constexpr int KEYS = 16;   // the most dimensions of a key
-constexpr int VALUES = 17; // the most values of a region
+constexpr int VALUES = 16; // sums that a thread keeps
 constexpr int TILE = 64;   // regions staged in shared memory at once, and threads of that block
 
 // A thread takes a pixel of the padded plane.
@@ -119,6 +119,28 @@ extern "C" __global__ void sum_down(int* __restrict__ table, int rows, int lengt
     }
 }
 
+// A warp takes a region, and each lane every 32nd of its runs.
+extern "C" __global__ void extents(const int* __restrict__ offsets, const int* __restrict__ runs,
+                                   int* __restrict__ out, int count) {
+    int region = thread_number() / WARP;
+    if (region >= count) return;
+    int first = offsets[region], last = offsets[region + 1] - 1;
+    int left = runs[3 * first + 1], right = left, area = 0;
+    i64 rows = 0, columns = 0;
+    for (int run = first + lane_index(); run <= last; run += WARP) {
+        int start = runs[3 * run + 1], stop = runs[3 * run + 2];
+        left = min(left, start), right = max(right, stop), area += stop - start;
+        rows += (i64)(stop - start) * runs[3 * run];
+        columns += (i64)(stop - start) * (start + stop - 1);
+    }
+    left = warp_min(left), right = warp_max(right), area = warp_sum(area);
+    rows = warp_sum(rows), columns = warp_sum(columns);
+    if (lane_index()) return;
+    int* own = out + 8 * region;
+    own[0] = runs[3 * first], own[1] = left, own[2] = runs[3 * last] + 1, own[3] = right;
+    own[4] = rows / area, own[5] = columns / (2 * area), own[6] = area, own[7] = last + 1 - first;
+}
+
 // A thread takes one channel of one box, so neighbouring threads read neighbouring sums.
 extern "C" __global__ void box_means(const int* __restrict__ table, const int* __restrict__ anchors,
                                      const int* __restrict__ boxes, float* __restrict__ out,
@@ -145,12 +167,14 @@ extern "C" __global__ void box_means(const int* __restrict__ table, const int* _
 }
 
 // A thread keeps one key and its sums in registers; its block stages the others tile by tile.
-extern "C" __global__ void similar_means(const float* __restrict__ keys,
+// The grid's second axis runs over groups of values.
+extern "C" __global__ void similar_sums(const float* __restrict__ keys,
                                          const float* __restrict__ others,
                                          const float* __restrict__ values, float* __restrict__ out,
-                                         int count, int n_others, int n_keys, int n_values) {
+                                         int count, int n_others, int n_keys, int all_values) {
     __shared__ float staged_keys[TILE * KEYS], staged_values[TILE * VALUES];
-    int own = thread_number();
+    int own = thread_number(), group = blockIdx.y * VALUES;
+    int n_values = min(VALUES, all_values - group);
     float key[KEYS], sums[VALUES];
 #pragma unroll
     for (int d = 0; d < KEYS; ++d) key[d] = d < n_keys && own < count ? keys[d * count + own] : 0;
@@ -161,7 +185,8 @@ extern "C" __global__ void similar_means(const float* __restrict__ keys,
         for (int at = threadIdx.x; at < size * n_keys; at += TILE)
             staged_keys[at] = others[first * n_keys + at];
         for (int at = threadIdx.x; at < size * n_values; at += TILE)
-            staged_values[at] = values[first * n_values + at];
+            staged_values[at] =
+                values[(first + at / n_values) * all_values + group + at % n_values];
         __syncthreads();
         for (int j = 0; j < size && own < count; ++j) {
             float distance = 1;
@@ -180,5 +205,5 @@ extern "C" __global__ void similar_means(const float* __restrict__ keys,
     }
 #pragma unroll
     for (int k = 0; k < VALUES; ++k)
-        if (k < n_values && own < count) out[k * count + own] = sums[k];
+        if (k < n_values && own < count) out[(group + k) * count + own] = sums[k];
 }

@@ -1,5 +1,6 @@
-"""Boxes placed around regions or points, and the means of planes over them."""
+"""Boxes placed around points, and the means of planes over them."""
 
+from math import prod
 from typing import TypeAlias
 
 import numpy as np
@@ -8,12 +9,11 @@ from numpy.typing import NDArray
 from gpufacade import backend
 from gpufacade.backend.contract import Array
 
-# The columns of a table of anchors: a bounding box, and a point in it.
-TOP, LEFT, BOTTOM, RIGHT, ROW, COLUMN = range(6)
+ROW, COLUMN = range(2)  # of a point
 ALL = 1 << 17  # a reach past every border
 
 Box: TypeAlias = list[tuple[int, int]]
-"""For top, left, bottom and right: an anchor and an offset from it."""
+"""For top, left, bottom and right: a coordinate of the point, and an offset from it."""
 
 
 def around(rows: int, columns: int, down: int = 0, right: int = 0) -> Box:
@@ -50,13 +50,16 @@ class Sums:
         self._table = backend.context.integral(values, cell)
         self._cell, self._shape = cell, values.shape[:2]
 
-    def means(self, anchors: Array, boxes: NDArray[np.int32], depth: int | None = None) -> Array:
+    def means(self, points: Array, boxes: NDArray[np.int32], depth: int | None = None) -> Array:
         """(n, boxes, depth) float32, or -1 outside the plane. `boxes` is a module's constant."""
-        placed = anchors, backend.device.resident(boxes), depth or self._table.shape[2]
+        placed = points, backend.device.resident(boxes), depth or self._table.shape[2]
         return backend.context.box_means(self._table, self._cell, self._shape, *placed)
 
 
 def joined(parts: list[Array]) -> Array:
     """Arrays with a row for each region or point, side by side as one float32 table."""
-    flat = [part.reshape(len(part), -1).astype(np.float32, copy=False) for part in parts]
+    flat = [
+        part.reshape(len(part), prod(part.shape[1:])).astype(np.float32, copy=False)
+        for part in parts
+    ]
     return backend.xp.concatenate(flat, axis=1)

@@ -102,3 +102,11 @@ def resized_regions(regions: RegionSet, shape: Shape) -> tuple[RegionSet, NDArra
     left, firsts = np.unique(runs[:, 0], return_index=True)
     offsets = np.append(firsts, len(runs)).astype(np.int32)
     return RegionSet(shape, offsets, runs[:, 1:].astype(np.int32)), left
+
+
+def sampled(plane: Array, shape: Shape) -> Array:
+    """An (H, W) plane on the back end at another shape, by `nearest`."""
+    rows, columns = (
+        backend.device.upload(nearest(*sizes)) for sizes in zip(plane.shape, shape, strict=True)
+    )
+    return backend.xp.take(backend.xp.take(plane, rows, axis=0), columns, axis=1)

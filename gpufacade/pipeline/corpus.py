@@ -1,6 +1,7 @@
 """The photos of a training: a first look at each, and passes that gather a table of rows."""
 
 import logging
+import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -102,11 +103,12 @@ def spread(total: int, most: int) -> NDArray[np.int64]:
 
 def counter(progress: Progress | None, title: str, total: int) -> Callable[[], None]:
     """Start a stage of `total` steps, and give the function that reports one more done."""
-    steps = iter(range(total + 1))
+    steps, lock = iter(range(total + 1)), threading.Lock()
 
     def step() -> None:
         if progress:
-            progress(title, next(steps), total)
+            with lock:
+                progress(title, next(steps), total)
 
     step()
     return step

@@ -31,7 +31,7 @@ class Labeller(Protocol):
     """What a preset's module builds from a model file's settings and arrays."""
 
     def scores(self, images: Array) -> list[Array]:
-        """For each of (P, h, w, 3) images, (h, w, K) uint8 class scores that sum to about 255."""
+        """For each of (P, H, W, 3) images, an (h, w, K) uint8 map of scores out of about 255."""
 
 
 class FacadeModel:
@@ -154,7 +154,9 @@ class FacadeModel:
         found = self._labeller.scores(stack_images(working))
         if len(self._learnt) == len(self.class_names):
             return found
-        widened = backend.xp.zeros((len(found), *shape, len(self.class_names)), np.uint8)
+        widened = backend.xp.zeros(
+            (len(found), *found[0].shape[:2], len(self.class_names)), np.uint8
+        )
         widened[..., backend.device.upload(self._learnt)] = backend.xp.stack(found)
         return list(widened)
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpufacade.backend.contract import Array
+from gpufacade.backend.contract import Array, RegionSet
 from gpufacade.backend.cuda._launch import THREADS, blocks, launch
 from gpufacade.backend.cuda._runtime import cp
 
@@ -10,6 +10,7 @@ from gpufacade.backend.cuda._runtime import cp
 _CHANNELS = 32
 _REACH = 10
 _TILE = 64
+_VALUES = 16
 _WARP = 32
 
 
@@ -33,6 +34,14 @@ def integral(values: Array, cell: int) -> Array:
     return table
 
 
+def extents(regions: RegionSet) -> Array:
+    count = len(regions)
+    out = cp.empty((count, 8), np.int32)
+    grid = blocks(count * _WARP)
+    launch("context.extents", grid, THREADS, regions.offsets, regions.runs, out, count)
+    return out
+
+
 def box_means(
     table: Array, cell: int, shape: tuple[int, int], anchors: Array, boxes: Array, depth: int
 ) -> Array:
@@ -42,9 +51,10 @@ def box_means(
     return out
 
 
-def similar_means(keys: Array, others: Array, values: Array) -> Array:
+def similar_sums(keys: Array, others: Array, values: Array) -> Array:
     count = keys.shape[1]
     out = cp.empty((values.shape[1], count), np.float32)
     sizes = count, *others.shape, values.shape[1]
-    launch("context.similar_means", -(-count // _TILE), _TILE, keys, others, values, out, *sizes)
+    grid = -(-count // _TILE), -(-len(out) // _VALUES)
+    launch("context.similar_sums", grid, _TILE, keys, others, values, out, *sizes)
     return out

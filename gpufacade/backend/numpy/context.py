@@ -1,8 +1,8 @@
-"""What surrounds a region: texture channels, box means, and means over regions that look alike."""
+"""What surrounds a region: texture channels, box means, and sums over regions that look alike."""
 
 import numpy as np
 
-from gpufacade.backend.contract import Array
+from gpufacade.backend.contract import Array, RegionSet
 from gpufacade.backend.numpy._jit import jit
 
 _CHANNELS = 32
@@ -13,8 +13,9 @@ _BLOCK = 256  # of regions whose keys and sums stay in the first-level cache
 def channels(image: Array) -> Array:
     """Colour and texture at each pixel of an (H, W, 3) image: (H, W, 32) uint8.
 
-    `_channels` defines them and `features.context.CHANNEL_NAMES` names them. Past the borders the
-    edge pixels repeat.
+    `_channels` defines them: brightness and two tints (0-2), gradient (3), long upright and level
+    edges (4, 5), dark and bright blobs (6, 7), then directions, lines, spots, corners and noise.
+    Past the borders the edge pixels repeat.
     """
     height, width = image.shape[:2]
     grey = np.empty((height + 2 * _REACH, width + 2 * _REACH, 1), np.uint8)
@@ -155,6 +156,34 @@ def _integral(values: Array, cell: int, depth: int, table: Array) -> None:
                 row[np.uint64(j)] = total
 
 
+def extents(regions: RegionSet) -> Array:
+    """(n, 8) int32 for each region of a plane of at most 2^23 pixels.
+
+    They are its top row, its left column, the row and the column after its last, its mean row and
+    mean column (rounded down), its area and its number of runs.
+    """
+    out = np.empty((len(regions), 8), np.int32)
+    _extents(regions.offsets, regions.runs, out)
+    return out
+
+
+@jit
+def _extents(offsets: Array, runs: Array, out: Array) -> None:
+    for i in range(len(out)):
+        first, last = offsets[i], offsets[i + 1] - 1
+        left, right = runs[first, 1], runs[first, 2]
+        area = rows = columns = 0
+        for run in range(first, last + 1):
+            row, start, stop = runs[run, 0], runs[run, 1], runs[run, 2]
+            left, right = min(left, start), max(right, stop)
+            area += stop - start
+            rows += (stop - start) * row
+            columns += (stop - start) * (start + stop - 1)
+        out[i, 0], out[i, 1], out[i, 2], out[i, 3] = runs[first, 0], left, runs[last, 0] + 1, right
+        out[i, 4], out[i, 5] = rows // area, columns // (2 * area)
+        out[i, 6], out[i, 7] = area, last + 1 - first
+
+
 def box_means(
     table: Array, cell: int, shape: tuple[int, int], anchors: Array, boxes: Array, depth: int
 ) -> Array:
@@ -194,19 +223,20 @@ def _box_means(
                 out[i, b, c] = np.float32(np.int32(total)) / pixels
 
 
-def similar_means(keys: Array, others: Array, values: Array) -> Array:
+def similar_sums(keys: Array, others: Array, values: Array) -> Array:
     """For each of (D, n) keys, the sums of (m, K) values weighted by likeness: (K, n) float32.
 
-    `others` is (m, D), and all are float32. The weight of one of them is t^4, squared twice, with
-    t = 1 / (1 + the squared distance). Every sum runs in index order, the distance's from that 1.
+    `others` is (m, D), D is at most 16, and all are float32. The weight of one of them is t^4, squared
+    twice, with t = 1 / (1 + the squared distance). Every sum runs in index order, the distance's
+    from that 1. Keep distances below 10^4, so that nothing is denormal.
     """
     out = np.zeros((values.shape[1], keys.shape[1]), np.float32)
-    _similar_means(keys, others, values, out)
+    _similar_sums(keys, others, values, out)
     return out
 
 
 @jit
-def _similar_means(keys: Array, others: Array, values: Array, out: Array) -> None:
+def _similar_sums(keys: Array, others: Array, values: Array, out: Array) -> None:
     weights = np.empty(_BLOCK, np.float32)
     block = np.zeros((len(keys), _BLOCK), np.float32)
     sums = np.empty((len(out), _BLOCK), np.float32)

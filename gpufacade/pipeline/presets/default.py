@@ -1,101 +1,144 @@
-"""Two stages of boosted trees: one scores regions, and the next a grid of points."""
+"""Two stages of boosted trees: one scores regions, the next a grid of points among those scores."""
 
+import threading
 from dataclasses import replace
-from functools import partial
+from decimal import Context, Decimal
+from functools import cache
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gpufacade import backend
-from gpufacade.backend.contract import Array
-from gpufacade.backend.tables import CERTAIN
-from gpufacade.features.appearance import appearance
-from gpufacade.features.context import context
-from gpufacade.features.resizing import nearest, resized, shape_with
-from gpufacade.features.scene import describe_scene
+from gpufacade.backend.contract import MAX_SIGMA, Array
+from gpufacade.features import appearance, context
+from gpufacade.features.resizing import resized
 from gpufacade.learning.coding import code_table
-from gpufacade.learning.trees import Trees, TreeSettings, fit_trees, softmax
-from gpufacade.pipeline.corpus import Corpus, Rows, TrainingPhoto, counter, spread
-from gpufacade.pipeline.model_file import Arrays, prefixed, under
+from gpufacade.learning.trees import SCORE_UNIT, Trees, TreeSettings, fit_trees
+from gpufacade.pipeline.corpus import Corpus, counter
+from gpufacade.pipeline.model_file import Arrays, is_whole, prefixed, require, under
+from gpufacade.pipeline.presets.rows import Sampler
+from gpufacade.pipeline.presets.stages import Layout, first_stage, shares_of
 from gpufacade.pipeline.runner import Job
 
-SIGMAS = (1.4, 2.8, 5.6)
-FOLDS = 3
+WORKING_PIXELS = 170_000
+TABLE_BYTES = 1 << 30  # the most that a stage's training rows take
 
-
-def _shares(scores: Array) -> Array:
-    return ((softmax(scores).astype(np.int32) * 255 + CERTAIN // 2) // CERTAIN).astype(np.uint8)
+_FEATURE_SET = 1
+_FOLDS = 3
+_CODES = 32
+_FIRST = TreeSettings(1000, 6, 0.1, l2=30, min_leaf_weight=50, feature_share=0.04)
+_SECOND = TreeSettings(300, 6, 0.08, l2=30, min_leaf_weight=100, feature_share=0.08)
+_FIRST_WEIGHT = 40  # percent of the final score
+_LEAF_STEP = 16  # leaves are stored as int8 multiples of it
 
 
 class Labeller:
     def __init__(self, settings: dict[str, Any], arrays: Arrays, n_classes: int) -> None:
-        self._first = Trees.from_arrays(under("first", arrays))
-        self._second = Trees.from_arrays(under("second", arrays))
+        require(settings["feature_set"] == _FEATURE_SET, "feature set")
+        self._layout = layout = Layout(**settings["layout"])
+        require(len(layout.sigmas) == 3 and all(0 < s <= MAX_SIGMA for s in layout.sigmas), "σ")
+        require(0 < len(layout.views) <= 16 and layout.views[0] == 100, "views")
+        sizes = *layout.views, layout.map_step, layout.grid_step, settings["first_weight"]
+        require(all(is_whole(size, 1, 100) for size in sizes), "layout")
+        self._first_weight: int = settings["first_weight"]
+        self._first = _unpacked(under("first", arrays), appearance.N_FEATURES, n_classes)
+        self._second = _unpacked(under("second", arrays), context.n_features(n_classes), n_classes)
 
     def scores(self, images: Array) -> list[Array]:
-        height, width = images.shape[1:3]
-        grid = nearest(height, -(-height // 4)), nearest(width, -(-width // 4))
-        points = np.stack(np.meshgrid(*grid, indexing="ij"), axis=2).astype(np.int32)
-        found = []
+        device, layout = backend.device, self._layout
+        grid = layout.grid_shape(images.shape[1:])
+        points, found = device.upload(layout.points(images.shape[1:])), []
         for image in images:
-            scene = describe_scene(image, SIGMAS)
-            shares = _shares(self._first.scores(appearance(scene)))
-            table = context(scene, shares, backend.device.upload(points.reshape(-1, 2)))
-            shares = _shares(self._second.scores(table)).reshape(*points.shape[:2], -1)
-            found.append(resized(shares, (height, width), cubic=False))
+            scene, shares = first_stage(image, self._first, layout)
+            second = self._second.scores(context.context(scene, shares, points)).astype(np.int64)
+            # With few photos the second stage is too sure of itself: the first keeps a say.
+            smooth = resized(shares, grid, cubic=False).reshape(second.shape)
+            first = backend.xp.take(device.resident(_logarithms()), smooth)
+            blend = second + (first - second) * self._first_weight // 100
+            found.append(shares_of(blend.astype(np.int32)).reshape(*grid, -1))
         return found
 
 
-def _load(pixels: int, numbers: Any, photo: TrainingPhoto) -> tuple[Any, ...]:
-    image, classes = photo.sample.read_image(), photo.sample.read_annotation().class_map
-    rows, columns = map(nearest, classes.shape, shape_with(pixels, classes.shape))
-    return image, numbers[classes[rows][:, columns]], photo.number
-
-
-def _rows(quota: int, count: int, firsts: list[Trees], batch: list[Any]) -> list[Rows]:
-    results = []
-    for image, classes, number in batch:
-        scene = describe_scene(resized(backend.device.upload(image), classes.shape), SIGMAS)
-        table = appearance(scene)
-        if firsts:
-            places = np.flatnonzero(classes >= 0)
-            places = places[spread(len(places), quota)]
-            points = np.stack(np.divmod(places, classes.shape[1]), axis=1).astype(np.int32)
-            shares = _shares(firsts[number % FOLDS].scores(table))
-            table = context(scene, shares, backend.device.upload(points))
-            [table] = backend.device.download(table)
-            labels, weights = classes.ravel()[places], np.ones(len(places))
-        else:
-            regions = scene.layers[0].regions
-            counts = backend.sums.class_counts(regions, backend.device.upload(classes), count)
-            table, counts = backend.device.download(table, counts)
-            kept = np.flatnonzero(counts.any(axis=1))
-            kept = kept[spread(len(kept), quota)]
-            table, labels, weights = table[kept], counts[kept].argmax(1), counts[kept].sum(1) * 1.0
-        results.append(Rows(table, labels.astype(np.int32), weights, np.full(len(table), number)))
-    return results
+@cache
+def _logarithms() -> NDArray[np.int32]:
+    """The score for each share out of 255."""
+    exact = Context(prec=12)
+    logarithms = (exact.ln(Decimal.from_float(share + 0.5)) for share in range(256))
+    return np.array([round(exact.multiply(log, SCORE_UNIT)) for log in logarithms], np.int32)
 
 
 def fit(corpus: Corpus) -> tuple[int, dict[str, Any], Arrays]:
-    pixels, count = min(corpus.median_pixels, 200_000), len(corpus.classes)
-    quota = min(2000, 200_000 // len(corpus.photos))
-    settings = TreeSettings(150, 6, 0.1, 30, 10, 0.05, 10_000)
-    load, firsts, arrays = partial(_load, pixels, corpus.numbers), list[Trees](), {}
-    for name, folds in ("first", FOLDS), ("second", 0):
-        job: Job[TrainingPhoto, Rows] = Job("Regions", load, partial(_rows, quota, count, firsts))
-        rows = corpus.gather(job, quota * len(corpus.photos))
-        coded, weights = (
-            code_table(rows.table, 64),
-            rows.weights / np.sqrt(corpus.shares)[rows.labels],
-        )
-        step = counter(corpus.progress, "Boosting", settings.rounds * (folds + 1))
-        fitted = []
-        for fold in range(-1, folds):
-            kept = weights * (rows.photos % FOLDS != fold)
-            kept = kept if kept.any() else weights
-            fitted.append(
-                fit_trees(coded, rows.labels, count, kept, replace(settings, seed=fold), step)[0]
-            )
-        arrays |= prefixed(name, fitted[0].to_arrays())
-        firsts = fitted[1:]
-    return pixels, {}, arrays
+    """The working pixels, the settings and the arrays of a model."""
+    layout, photos = Layout(), len(corpus.photos)
+    pixels = min(WORKING_PIXELS, corpus.median_pixels * 3 // 2)
+    class_weights = 1 / np.sqrt(corpus.shares)
+
+    def sampler(width: int, variants: int, rows: int, folds: list[Trees]) -> Sampler:
+        """With up to that many variants of each photo, and rows of each variant."""
+        variants = max(1, min(variants, 120 * variants // photos))
+        quota = min(rows, TABLE_BYTES // (4 * width * photos * variants))
+        return Sampler(layout, pixels, corpus.numbers, class_weights, variants, quota, folds)
+
+    regions = sampler(appearance.N_FEATURES, 8, 400, [])
+    first, *folds = _boost(corpus, "Regions", regions, _FIRST, _FOLDS)
+    points = sampler(context.n_features(len(class_weights)), 3, 1000, folds)
+    [second] = _boost(corpus, "Context", points, _SECOND, 0)
+    settings = {
+        "feature_set": _FEATURE_SET,
+        "layout": layout._asdict(),
+        "first_weight": _FIRST_WEIGHT,
+    }
+    return pixels, settings, prefixed("first", _packed(first)) | prefixed("second", _packed(second))
+
+
+def _boost(
+    corpus: Corpus, title: str, sampler: Sampler, settings: TreeSettings, folds: int
+) -> list[Trees]:
+    """Trees on all photos, then on all but each fold. Few photos get fewer, smaller steps."""
+    most_rows = len(corpus.photos) * sampler.variants * sampler.quota
+    table, labels, weights, photos = corpus.gather(
+        Job(title, sampler.load, sampler.compute), most_rows
+    )
+    coded = code_table(table, _CODES)
+    del table
+    settings = replace(
+        settings,
+        rounds=settings.rounds * min(len(corpus.photos) + 8, 100) // 100,
+        rows_per_tree=min(15_000, 1 + len(labels) // 8),
+        min_leaf_weight=min(settings.min_leaf_weight, len(labels) / 4000),
+    )
+    step = counter(corpus.progress, f"Trees: {title.lower()}", settings.rounds * (folds + 1))
+    abandoned = threading.Event()
+
+    def on_round() -> None:
+        if abandoned.is_set():  # by Ctrl-C, which only the caller's thread sees
+            raise InterruptedError
+        step()
+
+    def fit_without(fold: int) -> Trees:
+        kept = weights * (photos % _FOLDS != fold)
+        kept = kept if kept.any() else weights  # a lone photo cannot be left out
+        own = replace(settings, seed=fold)
+        return fit_trees(coded, labels, len(corpus.classes), kept, own, on_round)[0]
+
+    try:
+        return backend.coding.side_by_side(fit_without, range(-1, folds))
+    finally:
+        abandoned.set()
+
+
+def _packed(trees: Trees) -> Arrays:
+    return {
+        "features": trees.features.astype(np.int16),
+        "thresholds": trees.thresholds,
+        "leaves": ((trees.leaves + _LEAF_STEP // 2) // _LEAF_STEP).clip(-127, 127).astype(np.int8),
+    }
+
+
+def _unpacked(arrays: Arrays, n_features: int, n_classes: int) -> Trees:
+    features, leaves = (arrays[name].astype(np.int32) for name in ("features", "leaves"))
+    trees = Trees(n_features, features, arrays["thresholds"].copy(), leaves * _LEAF_STEP)
+    trees.check()
+    require(trees.n_classes == n_classes, "number of classes")
+    return trees
