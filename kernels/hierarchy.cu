@@ -1,37 +1,36 @@
 // How the regions of one layer carry over into the next.
 //
-// `bases` has two rows of `planes` entries, fine and coarse: a plane's base plus a label is an index
-// into the tables of regions.
+// `bases` has two rows of `planes` entries, fine and coarse: a plane's base plus a label is an
+// index into the tables of regions.
 #include "rows.cuh"
 
-constexpr int STEPS = 4;  // pixels of a thread, so that their loads are under way together
-
 // Count the pixels of each pair of regions in a hash table, whose key 0 marks a free slot. It has
-// more slots than there can be pairs. A block does STEPS pixels a thread of plane blockIdx.y.
+// more slots than there can be pairs. A warp does a stretch of plane blockIdx.y.
 extern "C" __global__ void count_pairs(const i32* __restrict__ fine, const i32* __restrict__ coarse,
                                        const i32* __restrict__ bases, int pixels, u32 slots,
                                        u64* keys, i32* counts) {
+    if (stretch_number() * STRETCH >= pixels) return;
     int plane = blockIdx.y, fine_base = bases[plane], coarse_base = bases[gridDim.y + plane];
-    u64 pairs[STEPS];
+    fine += (i64)plane * pixels, coarse += (i64)plane * pixels;
+    u64 pairs[STEPS] = {};
 #pragma unroll
-    for (int step = 0; step < STEPS; ++step) {
-        int at = (blockIdx.x * STEPS + step) * blockDim.x + threadIdx.x;
-        i64 pixel = (i64)plane * pixels + at;
-        pairs[step] = at < pixels ? (u64)(fine_base + fine[pixel] + 1) << 32 |
-                                        (u32)(coarse_base + coarse[pixel]) : 0;
-    }
-#pragma unroll
-    for (int step = 0; step < STEPS; ++step) {
-        u64 pair = pairs[step];
-        u32 led = lanes_led(pair);
-        if (!led || !pair) continue;
+    for (int step = 0; step < STEPS; ++step)  // all loads are under way before the first is used
+        if (int at = item_at(step); at < pixels)
+            pairs[step] = (u64)(fine_base + fine[at] + 1) << 32 | (u32)(coarse_base + coarse[at]);
+
+    auto overlap = held_count<u64>([=](u64 pair, int count) {
         u64 mixed = pair * 0x9e3779b97f4a7c15ull;
         u32 slot = __umul64hi((mixed ^ mixed >> 32) * 0x9e3779b97f4a7c15ull, slots);
         for (;; slot = slot + 1 < slots ? slot + 1 : 0) {
             u64 held = atomicCAS(keys + slot, 0, pair);
             if (!held || held == pair) break;
         }
-        atomicAdd(counts + slot, __popc(led));
+        atomicAdd(counts + slot, count);
+    });
+#pragma unroll
+    for (int step = 0; step < STEPS; ++step) {
+        u32 led = lanes_led(pairs[step]);
+        if (pairs[step]) overlap.add(pairs[step], __popc(led));
     }
 }
 
@@ -52,27 +51,38 @@ extern "C" __global__ void unpack_best(const u64* __restrict__ best, int regions
     overlaps[region] = best[region] >> 32;
 }
 
-// A thread follows one pixel of photo blockIdx.y through the layers, with its age in a register.
+// A warp follows a stretch of photo blockIdx.y through the layers, with the ages in registers.
 extern "C" __global__ void count_cores(const i32* __restrict__ fine, const i32* __restrict__ coarse,
                                        const i32* __restrict__ bases, int planes, int pixels,
                                        const i32* __restrict__ links, int least_age,
                                        u8* __restrict__ ages, i32* cores) {
-    int at = thread_number(), photo = blockIdx.y;
-    bool inside = at < pixels;
-    u8 age = inside ? ages[(i64)photo * pixels + at] : 0;
-    for (int plane = photo; plane < planes; plane += gridDim.y) {
-        int region = -1;
-        if (inside) {
-            i64 pixel = (i64)plane * pixels + at;
-            region = bases[planes + plane] + coarse[pixel];
-            age = links[bases[plane] + fine[pixel]] == region ? age + 1 : 0;
+    if (stretch_number() * STRETCH >= pixels) return;
+    ages += (i64)blockIdx.y * pixels;
+    int own_ages[STEPS], regions[STEPS];
+#pragma unroll
+    for (int step = 0; step < STEPS; ++step)
+        own_ages[step] = item_at(step) < pixels ? ages[item_at(step)] : 0;
+
+    auto core = held_count_in(cores);
+    for (int plane = blockIdx.y; plane < planes; plane += gridDim.y) {
+#pragma unroll
+        for (int step = 0; step < STEPS; ++step) {
+            regions[step] = -1;
+            if (item_at(step) >= pixels) continue;
+            i64 pixel = (i64)plane * pixels + item_at(step);
+            regions[step] = bases[planes + plane] + coarse[pixel];
+            bool followed = links[bases[plane] + fine[pixel]] == regions[step];
+            own_ages[step] = followed ? own_ages[step] + 1 : 0;
         }
-        u32 old_enough = __ballot_sync(ALL_LANES, inside && age >= least_age);
-        if (!old_enough) continue;
-        u32 counted = lanes_led(region) & old_enough;
-        if (counted) atomicAdd(cores + region, __popc(counted));
+#pragma unroll
+        for (int step = 0; step < STEPS; ++step) {
+            u32 old = __ballot_sync(ALL_LANES, regions[step] >= 0 && own_ages[step] >= least_age);
+            if (old) core.add(regions[step], __popc(lanes_led(regions[step]) & old));
+        }
     }
-    if (inside) ages[(i64)photo * pixels + at] = age;
+#pragma unroll
+    for (int step = 0; step < STEPS; ++step)
+        if (item_at(step) < pixels) ages[item_at(step)] = own_ages[step];
 }
 
 // A thread follows one chain.

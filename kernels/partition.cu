@@ -72,7 +72,8 @@ __device__ inline void label_tile(int height, int width, Read read, Code code_of
     __syncthreads();
 
     for (int y = warp_index() + 1; y < rows; y += warps) {
-        u32 joins = __ballot_sync(ALL_LANES, are_joined(own_codes[y][x], UP, own_codes[y - 1][x], DOWN));
+        bool joined = are_joined(own_codes[y][x], UP, own_codes[y - 1][x], DOWN);
+        u32 joins = __ballot_sync(ALL_LANES, joined);
         joins &= ~(joins << 1 & joins_left[y] & joins_left[y - 1]);  // the lane before does these
         if (joins >> x & 1) unite(own_parents, y * TILE + x, (y - 1) * TILE + x);
     }
@@ -171,17 +172,16 @@ extern "C" __global__ void flatten(const u8* __restrict__ codes, int pixels, i32
 template <typename Visit>
 __device__ inline void walk_roots(const i32* __restrict__ parents, int pixels, int width,
                                   Visit visit) {
-    constexpr int STEPS = STRETCH / WARP;
     int plane = blockIdx.y * pixels, first = stretch_number() * STRETCH, roots[STEPS];
 #pragma unroll
     for (int step = 0; step < STEPS; ++step) {  // all loads are under way before the first is used
-        int at = first + step * WARP + lane_index();
+        int at = item_at(step);
         roots[step] = at < pixels ? parents[parents[plane + at]] : -1;
     }
     int carried = first ? parents[parents[plane + first - 1]] : -1;
 #pragma unroll
     for (int step = 0; step < STEPS; ++step) {
-        int at = first + step * WARP + lane_index(), root = roots[step];
+        int at = item_at(step), root = roots[step];
         int turned = __shfl_sync(ALL_LANES, root, lane_index() + WARP - 1);
         bool starts = root != (lane_index() ? turned : carried) || (u32)at % (u32)width == 0;
         visit(at, root, starts && root >= 0);
@@ -221,6 +221,7 @@ extern "C" __global__ void write_labels(const i32* __restrict__ parents,
     };
     int plane = blockIdx.y * pixels, first_region = total_before(0) >> 32;
     int run = (u32)total_before(stretch_number());
+    auto area = held_count_in(areas);
     walk_roots(parents, pixels, width, [&](int at, int root, bool starts) {
         int rank = root < 0 ? -1 : ranks[root];
         int region = rank < 0 ? -1 : (total_before((root - plane) / STRETCH) >> 32) + rank;
@@ -229,7 +230,7 @@ extern "C" __global__ void write_labels(const i32* __restrict__ parents,
         if (!runs) return;
         u32 found = __ballot_sync(ALL_LANES, starts), led = lanes_led(region);
         if (starts) ((int2*)runs)[run + __popc(found & lanes_before())] = make_int2(at, label);
-        if (led && region >= 0) atomicAdd(areas + region, __popc(led));
+        if (region >= 0) area.add(region, __popc(led));
         run += __popc(found);
     });
 }

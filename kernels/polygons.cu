@@ -49,7 +49,8 @@ struct Boundary {
         int2 corner = at(index);
         double py = corner.x - segment.y, px = corner.y - segment.x;
         if (segment.length == 0) return py * py + px * px;
-        double across = px * segment.dy - py * segment.dx, along = px * segment.dx + py * segment.dy;
+        double across = px * segment.dy - py * segment.dx;
+        double along = px * segment.dx + py * segment.dy;
         double beyond = fmax(fmax(-along, along - segment.length), 0.0);
         return across * across + beyond * beyond;
     }
@@ -150,13 +151,12 @@ __device__ inline int list_kept(const i32* kept, int corners, Visit visit) {
         if (flag) visit(place, at);
         count += found;
     }
-    __syncthreads();
     return count;
 }
 
 // The warp finds the point between `first` and `last` that best replaces the vertices between them.
-__device__ inline Choice best_replacement(Boundary boundary, int first, int one, int other, int last,
-                                          double limit) {
+__device__ inline Choice best_replacement(Boundary boundary, int first, int one, int other,
+                                          int last, double limit) {
     Choice best = {FAR, first};
     for (int point = first + 1 + lane_index(); point < last; point += WARP) {
         Segment left = boundary.segment(first, point), right = boundary.segment(point, last);
@@ -246,7 +246,8 @@ extern "C" __global__ void __launch_bounds__(128) trace(
     douglas_peucker(boundary, limit, kept, work);
     merge_vertices(boundary, merge_limit, kept, work);
     int2* out = (int2*)(scratch + WORDS * first + WORK_AT * count);
-    int size = list_kept(kept, boundary.count, [&](int place, int at) { out[place] = boundary.at(at); });
+    int size = list_kept(kept, boundary.count,
+                         [&](int place, int at) { out[place] = boundary.at(at); });
     if (threadIdx.x == 0) sizes[blockIdx.x + 1] = size;
 }
 
@@ -272,7 +273,8 @@ extern "C" __global__ void tally_edges(const i32* __restrict__ offsets,
                                        i64* tallies) {
     i64 index = thread_number();
     if (index >= offsets[regions]) return;
-    i64 region = owner_of(index, offsets, regions), first = offsets[region], stop = offsets[region + 1];
+    i64 region = owner_of(index, offsets, regions);
+    i64 first = offsets[region], stop = offsets[region + 1];
     auto edge_at = [&](i64 from) {
         i64 to = from + 1 < stop ? from + 1 : first;
         double dy = vertices[2 * to] - vertices[2 * from];

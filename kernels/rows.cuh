@@ -1,10 +1,15 @@
 // Helpers for rows of pixels, and for regions stored as runs.
 #include "common.cuh"
 
-// Numbering is a count for each warp's stretch of items, a prefix sum, and a second walk.
-constexpr int STRETCH = 8 * WARP;
+// A warp walks over a stretch of consecutive items, in steps. To number some of them takes a count
+// for each stretch, a prefix sum, and a second walk.
+constexpr int STEPS = 8, STRETCH = STEPS * WARP;
 
 __device__ inline int stretch_number() { return thread_number() / WARP; }
+
+__device__ inline int item_at(int step) {
+    return stretch_number() * STRETCH + step * WARP + lane_index();
+}
 
 // An integer of 1, 2, 4 or 8 bytes, so that one kernel serves every type.
 __device__ inline u64 load_bits(const u8* __restrict__ values, int bytes, i64 at) {
@@ -20,6 +25,31 @@ __device__ inline u32 lanes_led(T key) {
     bool leads = __shfl_up_sync(ALL_LANES, key, 1) != key || lane_index() == 0;
     u32 later_leaders = __ballot_sync(ALL_LANES, leads) & ~lanes_before() << 1;
     return leads ? ((later_leaders & -later_leaders) - 1) & ~lanes_before() : 0;
+}
+
+// A thread's count for one key, held back until another key comes, so that the atomics for a large
+// region do not queue at one address. `flush(key, count)` gets it then, or at the end.
+template <typename Key, typename Flush>
+struct HeldCount {
+    Flush flush;
+    Key key;
+    int count;
+
+    __device__ void add(Key next, int amount) {
+        if (!amount) return;
+        if (count && next != key) flush(key, count), count = 0;
+        key = next, count += amount;
+    }
+    __device__ ~HeldCount() {
+        if (count) flush(key, count);
+    }
+};
+
+template <typename Key, typename Flush>
+__device__ inline HeldCount<Key, Flush> held_count(Flush flush) { return {flush, 0, 0}; }
+
+__device__ inline auto held_count_in(i32* counts) {
+    return held_count<int>([=](int key, int count) { atomicAdd(counts + key, count); });
 }
 
 // The first index in [low, high) that passes a test which, once passed, stays passed; else `high`.

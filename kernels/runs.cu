@@ -8,8 +8,8 @@ __device__ inline void walk(int items, i32* counts, const i32* totals, Test test
     int stretch = stretch_number();
     if ((i64)stretch * STRETCH >= items) return;
     int passed = totals && stretch ? totals[stretch - 1] : 0;
-    for (int step = lane_index(); step < STRETCH; step += WARP) {
-        int at = stretch * STRETCH + step;
+    for (int step = 0; step < STEPS; ++step) {
+        int at = item_at(step);
         bool passes = at < items && test(at);
         u32 found = __ballot_sync(ALL_LANES, passes);
         if (totals && at < items) visit(at, passes, passed + __popc(found & lanes_before()));
@@ -37,7 +37,8 @@ extern "C" __global__ void collect(const i32* __restrict__ tiling,
                                    const i32* __restrict__ run_offsets,
                                    const i32* __restrict__ region_offsets, int planes,
                                    const i32* __restrict__ slots, int photos, int height, int width,
-                                   int count, i32* counts, const i32* totals, i32* keys, i32* runs) {
+                                   int count, i32* counts, const i32* totals, i32* keys,
+                                   i32* runs) {
     int plane = owner_of(stretch_number() * STRETCH, run_offsets, planes), slot = -1;
     walk(count, counts, totals, [&](int at) {
         while (at >= run_offsets[plane + 1]) ++plane;
@@ -48,7 +49,7 @@ extern "C" __global__ void collect(const i32* __restrict__ tiling,
         int start = tiling[2 * (i64)at], row = start / width;
         int stop = at + 1 < run_offsets[plane + 1] ? tiling[2 * (i64)at + 2] : height * width;
         keys[run] = slot;
-        ((Run*)runs)[run] = {plane % photos * height + row, start - row * width, stop - row * width};
+        ((Run*)runs)[run] = {plane % photos * height + row, start % width, stop - row * width};
     });
 }
 
@@ -96,8 +97,9 @@ extern "C" __global__ void best_fits(const i32* __restrict__ offsets, const i32*
                        theirs[other_offsets[sifted + 1] - 1].row >= own[first].row;
         for (u32 left = __ballot_sync(ALL_LANES, may_fit); left; left &= left - 1) {
             int other = batch + __ffs(left) - 1, part = 0;
+            int low = other_offsets[other], high = other_offsets[other + 1];
             for (int at = first + lane_index(); at < stop; at += WARP)
-                part += shared_pixels(own[at], theirs, other_offsets[other], other_offsets[other + 1]);
+                part += shared_pixels(own[at], theirs, low, high);
             i64 shared = warp_sum(part), united = area + sizes[other] - shared;
             if (2 * shared > area && shared * best_union > best_shared * united)
                 best = other, best_shared = shared, best_union = united;

@@ -1,5 +1,5 @@
 // The fixed-point blur, the relief, and the order statistic that floors it.
-#include "common.cuh"
+#include "rows.cuh"
 
 constexpr int STRIP = 128;        // columns that a block blurs, and its threads
 constexpr int GROUP = 4;          // outputs of a thread in each pass, which share their loads
@@ -181,18 +181,21 @@ extern "C" __global__ void count_in_range(const i64* __restrict__ planes, int pi
 
     const i64* values = planes + (i64)plane * pixels;
     i64 low = lows[plane], most = -1, least = LARGEST;
-    int stop = min((int)(blockIdx.x + 1) * per_block, pixels), held_bin = 0, held = 0;
-#pragma unroll 4
-    for (int at = blockIdx.x * per_block + threadIdx.x; at < stop; at += blockDim.x) {
-        i64 value = values[at];
-        if ((u64)(value - low) >> bits) continue;
-        int shift = max(first_pass ? 63 - __clzll(value) - OCTAVE_BITS : bits - BIN_BITS, 0);
-        int bin = ((value - low) >> shift) + (first_pass ? shift << OCTAVE_BITS : 0);
-        if (held && bin != held_bin) atomicAdd(counts + held_bin, held), held = 0;
-        held_bin = bin, ++held;
-        most = max(most, value), least = min(least, value);
+    int stop = min((int)(blockIdx.x + 1) * per_block, pixels);
+    for (int at = blockIdx.x * per_block + threadIdx.x; at < stop; at += STEPS * blockDim.x) {
+        i64 loaded[STEPS];  // all loads are under way before the first is used
+#pragma unroll
+        for (int step = 0; step < STEPS; ++step)
+            loaded[step] = at + step * (int)blockDim.x < stop ? values[at + step * blockDim.x] : -1;
+        auto tally = held_count_in(counts);
+#pragma unroll
+        for (i64 value : loaded) {
+            if ((u64)(value - low) >> bits) continue;
+            int shift = max(first_pass ? 63 - __clzll(value) - OCTAVE_BITS : bits - BIN_BITS, 0);
+            tally.add(((value - low) >> shift) + (first_pass ? shift << OCTAVE_BITS : 0), 1);
+            most = max(most, value), least = min(least, value);
+        }
     }
-    if (held) atomicAdd(counts + held_bin, held);
     most = warp_max(most), least = warp_min(least);
     if (lane_index() == 0 && most >= 0)
         atomicMax(&search.most, most), atomicMax(&search.lead, LARGEST - least);

@@ -72,7 +72,8 @@ __device__ inline void add_shapes(const Run* __restrict__ own, int count, int at
     add_lanes(sums + 2, length * y);
     add_lanes(sums + 3, along);
     add_lanes(sums + 4, length * y * y);
-    add_lanes(sums + 5, length * (6ll * run.start * (run.stop - 1) + (length - 1) * (2 * length - 1)) / 6);
+    i64 squares = 6ll * run.start * (run.stop - 1) + (length - 1) * (2 * length - 1);
+    add_lanes(sums + 5, length * squares / 6);
     add_lanes(sums + 6, along * y);
     int left = warp_min(at < 0 ? 0x7fffffff : run.start), right = warp_max(run.stop);
     if (lane_index() == 0) atomicMin(box + 1, left), atomicMax(box + 3, right);
@@ -84,7 +85,7 @@ constexpr int SUM_WARPS = 4, CHANNEL_BINS = 32, FIRST_ORIENTATION = 16;
 
 // A warp does 32 consecutive runs, one region's at a time, so that a large region is spread over
 // many warps. Its lanes take a run each for the shape, and then share out the pixels evenly.
-extern "C" __global__ void __launch_bounds__(SUM_WARPS* WARP) region_sums(
+extern "C" __global__ void __launch_bounds__(SUM_WARPS * WARP) region_sums(
     const i32* __restrict__ offsets, const i32* __restrict__ runs, int regions,
     const u32* __restrict__ pixels, int width, const i32* __restrict__ hue_vectors, i32* boxes,
     i64* shapes, i64* colours, i32* magnitudes, i32* orientations) {
@@ -105,7 +106,8 @@ extern "C" __global__ void __launch_bounds__(SUM_WARPS* WARP) region_sums(
 
     for (i64 region = owner_of(first, offsets, regions); offsets[region] < stop; ++region) {
         __syncwarp();
-        int begin = offsets[region], count = offsets[region + 1] - begin, own = first + lane - begin;
+        int begin = offsets[region], count = offsets[region + 1] - begin;
+        int own = first + lane - begin;
         add_shapes((const Run*)runs + begin, count, own >= 0 && own < count ? own : -1,
                    boxes + 4 * region, shapes + 7 * region);
 
@@ -152,14 +154,16 @@ __device__ inline void pool(const i32* __restrict__ offsets, const i32* __restri
         int count = min((int)blockDim.y, stop - first);
         if (channel < channels && (int)threadIdx.y < count) {
             Run run = ((const Run*)runs)[first + threadIdx.y];
-            const T* row = values + (2ll * run.row + 1) * rows / (2ll * height) * columns * channels;
+            i64 y = (2ll * run.row + 1) * rows / (2ll * height);
+            const T* row = values + y * columns * channels;
             double sum = 0;
             for (i64 x = run.start, after; x < run.stop; x = after) {
                 i64 cell = x;
                 after = x + 1;
                 if (columns != width) {
                     cell = (2 * x + 1) * columns / (2 * width);
-                    after = min((2 * width * (cell + 1) + columns - 1) / (2 * columns), (i64)run.stop);
+                    after = (2 * width * (cell + 1) + columns - 1) / (2 * columns);
+                    after = min(after, (i64)run.stop);
                 }
                 sum += (double)row[cell * channels + channel] * (double)(after - x);
             }

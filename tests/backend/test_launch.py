@@ -67,7 +67,7 @@ def test_a_parameter_of_an_unknown_type_is_refused():
     [
         ("__syncthreads();\n        emit", "emit", r"race with another thread.*scale\.cu:\d+"),
         ("if (x >= columns) return", "if (x > columns) return", "race|out of bounds"),
-        ("atomicAdd(areas + region, __popc(led))", "areas[region] += __popc(led)", "race"),
+        ("atomicAdd(counts + slot, count)", "counts[slot] += count", "race"),
     ],
     ids=["missing barrier", "overrun", "plain store for an atomic"],
 )

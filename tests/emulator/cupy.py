@@ -28,6 +28,7 @@ _UFUNCS = """
 _VIEWS = """
     broadcast_to expand_dims flip moveaxis ravel reshape split squeeze swapaxes transpose
 """.split()  # noqa: SIM905
+_JOINS = ["concatenate", "stack", "hstack", "vstack", "column_stack"]
 # (launches, waits) of everything else.
 _COSTS = {
     **dict.fromkeys([*_UFUNCS, "clip", "round", "where", "copy", "copyto", "tile"], (1, 0)),
@@ -36,7 +37,7 @@ _COSTS = {
     **dict.fromkeys(["diff", "repeat", "ascontiguousarray", "array_equal"], (1, 0)),
     **dict.fromkeys(["sum", "min", "max", "argmin", "argmax", "any", "all"], (2, 0)),
     **dict.fromkeys(["count_nonzero", "take_along_axis", "roll", "append"], (2, 0)),
-    **dict.fromkeys(["concatenate", "stack", "hstack", "vstack", "column_stack"], (2, 0)),
+    **dict.fromkeys(_JOINS, (1, 0)),  # for each array
     "cumsum": (3, 0),
     "pad": (5, 0),
     **dict.fromkeys(["nonzero", "flatnonzero"], (4, 1)),
@@ -177,6 +178,8 @@ def _apply(name, function, *args, **kwargs):
     if name in _TAKE_NO_ARRAY and isinstance(args[0], ndarray):
         raise TypeError(f"cupy.{name} takes a size from the host")
     launches, waits = _COSTS[name]
+    if name in _JOINS:
+        launches = len(args[0])
     if name == "where" and len(args) == 1:
         launches, waits = _COSTS["nonzero"]
     if name == "repeat" and isinstance(args[1], ndarray):

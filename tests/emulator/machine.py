@@ -157,7 +157,7 @@ def run(code, name, grid, block, arguments, shared_bytes):
                 address = value.ctypes.data if value.size else 0
                 buffers.append((address, value.nbytes, value.itemsize, not parameter.is_const))
                 value = np.uint64(address)
-            slots += (b"" if value is None else value.tobytes()).ljust(8, b"\0")
+            slots += value.tobytes().ljust(8, b"\0")
         slots, buffers = np.frombuffer(slots, np.uint64), np.array(buffers, np.uint64)
         launch = _Launch(
             ctypes.cast(library[f"enter_{name}"], ctypes.c_void_p),

@@ -5,12 +5,15 @@ import operator
 from functools import cache
 from typing import Any
 
+import numpy as np
+
 from gpufacade.backend.cuda import _sources
 from gpufacade.backend.cuda._runtime import cp, start
 
 THREADS = 256
 WARP = 32
-STRETCH = 8 * WARP  # as in kernels/rows.cuh
+STEPS = 8  # as in kernels/rows.cuh
+STRETCH = STEPS * WARP
 
 _MAX_GRID = (2**31 - 1, 65_535, 65_535)
 _MAX_THREADS = 1024
@@ -73,7 +76,7 @@ def _dimensions(sizes: int | tuple[int, ...]) -> tuple[int, ...]:
 
 def _array(kernel: str, parameter: _sources.Parameter, value: Any, device: int) -> Any:
     if value is None:
-        return None
+        return np.uint64(0)  # a null pointer's bytes
     if not isinstance(value, cp.ndarray):
         problem = f"a device array, not {type(value).__module__}.{type(value).__name__}"
     elif value.dtype != parameter.dtype:

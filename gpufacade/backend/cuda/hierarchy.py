@@ -3,11 +3,9 @@
 import numpy as np
 
 from gpufacade.backend.contract import Array, Partitions
-from gpufacade.backend.cuda._launch import THREADS, blocks, launch
+from gpufacade.backend.cuda._launch import STEPS, THREADS, blocks, launch
 from gpufacade.backend.cuda._runtime import cp
 from gpufacade.backend.cuda.device import upload
-
-_STEPS = 4  # as in the kernels
 
 
 def best_overlaps(fine: Partitions, coarse: Partitions) -> tuple[Array, Array]:
@@ -16,7 +14,7 @@ def best_overlaps(fine: Partitions, coarse: Partitions) -> tuple[Array, Array]:
     # A new pair can only begin where a run does. Photos fill about a tenth of the table.
     slots = 5 * min(len(fine.runs) + len(coarse.runs), planes * pixels) // 4 + 1
     keys, counts = cp.zeros(slots, np.uint64), cp.zeros(slots, np.int32)
-    grid, labels = (blocks(pixels, _STEPS * THREADS), planes), _labels(fine, coarse)
+    grid, labels = (blocks(pixels, STEPS * THREADS), planes), _labels(fine, coarse)
     launch("hierarchy.count_pairs", grid, THREADS, *labels, pixels, slots, keys, counts)
     best = cp.zeros(regions, np.uint64)
     launch("hierarchy.offer_pairs", blocks(slots), THREADS, keys, counts, slots, best)
@@ -31,7 +29,7 @@ def count_cores(
     photos, height, width = ages.shape
     cores = cp.zeros(len(coarse.areas), np.int32)
     arguments = len(fine.labels), height * width, links, least_age, ages, cores
-    grid = blocks(height * width), photos
+    grid = blocks(height * width, STEPS * THREADS), photos
     launch("hierarchy.count_cores", grid, THREADS, *_labels(fine, coarse), *arguments)
     return cores
 
