@@ -60,7 +60,10 @@ def code_table(
     n_rows, n_features = table.shape
     if not 0 < n_rows <= MAX_ROWS:
         raise InputError(f"the table must have from 1 to {MAX_ROWS:,} rows, not {n_rows:,}")
-    find = partial(_find_edges, table, int(max_codes or n_rows + 1), weights)
+    total, parts = n_rows if weights is None else int(weights.sum()), int(max_codes or 2)
+    reached = backend.device.upload(np.array([-(-total * at // parts) for at in range(1, parts)]))
+    counted = None if weights is None else backend.device.upload(weights)
+    find = partial(_find_edges, table, int(max_codes or n_rows + 1), counted, reached)
     groups = backend.coding.side_by_side(find, range(0, n_features, _COLUMNS_AT_ONCE))
     found = [edges for group in groups for edges in group]
 
@@ -78,30 +81,31 @@ def code_table(
 
 
 def _find_edges(
-    table: Array, max_codes: int, weights: NDArray[np.int64] | None, first: int
+    table: Array, max_codes: int, weights: Array | None, reached: Array, first: int
 ) -> list[NDArray[np.int32]]:
-    """The keys of the thresholds of some columns: values of theirs, but never the largest."""
+    """The keys of the thresholds of some columns: values of theirs, but never the largest.
+
+    A quantile is the first value at which the rows' running weight gets to an entry of `reached`.
+    """
     xp, device = backend.xp, backend.device
     keys = backend.coding.sort_keys(table, first, min(first + _COLUMNS_AT_ONCE, table.shape[1]))
-    total = len(table) if weights is None else int(weights.sum())
-    quantiles = min(max_codes, MAX_CODES)
-    reached = device.upload(np.array([-(-total * at // quantiles) for at in range(1, quantiles)]))
-    if weights is None:
-        keys = xp.sort(keys, axis=1)
-        picked = keys[:, reached - 1]
-    else:
-        order = xp.argsort(keys, axis=1)
-        keys = xp.take_along_axis(keys, order, axis=1)
-        running = xp.cumsum(device.upload(weights)[order], axis=1)
-        places = xp.stack([xp.searchsorted(column, reached) for column in running])
-        picked = xp.take_along_axis(keys, places, axis=1)
-    # A quantile that falls on a common largest value cuts just below it.
-    below_top = xp.maximum(xp.count_nonzero(keys < keys[:, -1:], axis=1) - 1, 0)
-    picked = xp.minimum(picked, xp.take_along_axis(keys, below_top[:, None], axis=1))
-    steps = keys[:, :-1] != keys[:, 1:]
-    picked, counts, lowest, highest = device.download(
-        picked, xp.count_nonzero(steps, axis=1), keys[:, 0].copy(), keys[:, -1].copy()
-    )
+    steps = xp.empty((len(keys), len(table) - 1), bool)
+    summaries = []
+    # Column by column, since a GPU sorts and counts along one axis of several much more slowly.
+    for index, own in enumerate(keys):
+        if weights is None:
+            own[...], places = xp.sort(own), reached - 1
+        else:
+            order = xp.argsort(own)
+            own[...], places = own[order], xp.searchsorted(xp.cumsum(weights[order]), reached)
+        # A quantile that falls on a common largest value cuts just below it.
+        below_top = xp.maximum(xp.searchsorted(own, own[-1:]) - 1, 0)
+        steps[index] = own[:-1] != own[1:]
+        count = steps[index].sum(keepdims=True).astype(np.int32)
+        picks = own[xp.minimum(places, below_top)]
+        summaries.append(xp.concatenate([count, own[:1], own[-1:], picks]))
+    (summary,) = device.download(xp.stack(summaries))
+    (counts, lowest, highest), picked = summary[:, :3].T, summary[:, 3:]
     extreme = np.maximum(-lowest, highest)
     if extreme.max() >= _INFINITE_KEY:
         column = int(extreme.argmax())
@@ -113,6 +117,6 @@ def _find_edges(
     if len(exact):
         columns = device.upload(exact)
         (values,) = device.download(keys[columns, :-1][steps[columns]])
-        for index, edges in zip(exact, np.split(values, counts[exact].cumsum()), strict=False):
-            found[index] = edges
+        for place, edges in zip(exact, np.split(values, counts[exact].cumsum()), strict=False):
+            found[place] = edges
     return found
