@@ -14,6 +14,7 @@ from gpufacade.backend.numpy._jit import jit
 _TILE = 8
 _LANES = 8
 
+_ROWS_IN_CACHE = 1 << 14
 _ROWS_AHEAD = 512
 _CODES_FOR_A_THREAD = 1 << 19  # less work than this is not worth handing over
 
@@ -155,21 +156,26 @@ def estimate_stumps(
     stop: int,
 ) -> None:
     """Scale each sign's estimated histograms, add the changes of some rows, and scan the result."""
-    sums = np.empty((_TILE, estimates.shape[2] // _TILE, 1), np.int64)
-    flat = sums.reshape(-1)
+    sums = np.empty((2, _TILE, estimates.shape[2] // _TILE, 1), np.int64)
+    first, second = sums[0].reshape(-1), sums[1].reshape(-1)
+    stretches = 1 + tiles.shape[1] // _ROWS_IN_CACHE
     for index in range(start, stop):
         tile = tiles[index]
-        for sign in range(2):
-            own_rows, own_changes, estimate = rows[sign], changes[sign], estimates[index, sign]
-            flat.fill(0)
-            for at in range(counts[sign]):
-                _prefetch(tile, own_rows[at] + _ROWS_AHEAD)
-                _add_row(sums, tile, own_rows[at], own_changes, at)
-            for at in range(len(flat)):
-                estimate[at] = estimate[at] * factors[sign] + flat[at]
-        for at in range(len(flat)):
-            flat[at] = estimates[index, 0, at] + estimates[index, 1, at]
-        _scan(sums, cuts[index :: len(tiles)], 0.0, 0.0, found[index :: len(tiles)])
+        sums.fill(0)
+        for stretch in range(stretches):  # the signs take turns, so that memory is read once
+            for sign in range(2):
+                own, count = sums[sign], counts[sign]
+                span = slice(count * stretch // stretches, count * (stretch + 1) // stretches)
+                own_rows, own_changes = rows[sign][span], changes[sign][span]
+                for at in range(len(own_rows)):
+                    _prefetch(tile, own_rows[at] + _ROWS_AHEAD)
+                    _add_row(own, tile, own_rows[at], own_changes, at)
+        positive, negative = estimates[index, 0], estimates[index, 1]
+        for at in range(len(first)):
+            positive[at] = positive[at] * factors[0] + first[at]
+            negative[at] = negative[at] * factors[1] + second[at]
+            first[at] = positive[at] + negative[at]
+        _scan(sums[0], cuts[index :: len(tiles)], 0.0, 0.0, found[index :: len(tiles)])
 
 
 @jit
