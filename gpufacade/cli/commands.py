@@ -66,6 +66,14 @@ def _start(context: typer.Context) -> "Progress":
     return progress
 
 
+def _load(model: str) -> "gf.FacadeModel":
+    from gpufacade.pipeline.model import BUNDLED
+
+    if model in BUNDLED and Path(model).is_file():
+        log.warning("using the bundled %s: for the file here, pass --model ./%s", model, model)
+    return gf.FacadeModel.load(model)
+
+
 @app.command()
 def demo(context: typer.Context, out: opt.OutFolder = Path("gpufacade-demo")) -> None:
     """Train and score a model on synthetic facades. Needs no files."""
@@ -169,7 +177,7 @@ def evaluate(
     if report:
         check_file(report, _PAGE_MARK)
     progress = _start(context)
-    loaded = gf.FacadeModel.load(model)
+    loaded = _load(model)
     dataset = gf.open_dataset(data, classes, list_file, split, masks, mapping).for_testing()
     scores = gf.evaluate(loaded, dataset, scheduler=scheduler, progress=progress)
     try:
@@ -216,7 +224,7 @@ def predict(
     tally = predict_to_folder(
         photos,
         out,
-        gf.FacadeModel.load(model),
+        _load(model),
         overlays=overlays,
         corners=corners,
         overwrite=overwrite,
@@ -315,6 +323,6 @@ def view(
 
     check_file(out, _PAGE_MARK)
     _start(context)
-    loaded = gf.FacadeModel.load(model) if model else None
+    loaded = _load(model) if model else None
     write_view(gf.read_image(photo), photo.name, out, loaded)
     show(f"Open this page in a browser: {out}")

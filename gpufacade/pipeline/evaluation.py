@@ -15,6 +15,7 @@ from gpufacade.errors import DatasetError, InputError, ModelError
 from gpufacade.learning import metrics
 from gpufacade.pipeline.model import FacadeModel
 from gpufacade.pipeline.objects import WINDOW, boxes_of, label_photos, window_to_wall_ratio
+from gpufacade.pipeline.roles import Roles
 from gpufacade.pipeline.runner import Failure, Job, Progress, run
 from gpufacade.pipeline.scores import Evaluation, PhotoScore, WindowCounts
 from gpufacade.regions import sets
@@ -53,8 +54,11 @@ def evaluate(
     survey = data.survey(progress)
     log.info("%s", survey)
     names, from_data = _match_classes(model, survey)
+    roles = model.roles
+    if not set(roles.wall).difference(roles.window, roles.door).intersection(from_data.tolist()):
+        roles = roles._replace(wall=())  # only openings are annotated, so there is no true ratio
     job: Job[Sample, tuple[metrics.Confusion, dict[str, Any]]] = Job(
-        "Scoring", _load, partial(_label, model, from_data), partial(_score, model, len(names))
+        "Scoring", _load, partial(_label, model, from_data), partial(_score, roles, len(names))
     )
     confusion = np.zeros((len(names), len(names)), np.int64)
     photos: list[PhotoScore] = []
@@ -114,7 +118,7 @@ def _label(model: FacadeModel, from_data: NDArray[np.int16], batch: list[Any]) -
 
 
 def _score(
-    model: FacadeModel, n_classes: int, _: Sample, labelled: tuple[Any, ...]
+    roles: Roles, n_classes: int, _: Sample, labelled: tuple[Any, ...]
 ) -> tuple[metrics.Confusion, dict[str, Any]]:
     truth, windows, classes, objects, seen = labelled
     confusion = metrics.confusion_matrix(truth, classes, n_classes)
@@ -125,7 +129,7 @@ def _score(
         "pixels": int(confusion.sum()),
         "pixel_accuracy": metrics.pixel_accuracy(confusion),
         "windows": WindowCounts(len(windows), len(found), matched),
-        "true_ratio": window_to_wall_ratio(confusion.sum(axis=1), model.roles),
-        "predicted_ratio": window_to_wall_ratio(confusion.sum(axis=0), model.roles),
+        "true_ratio": window_to_wall_ratio(confusion.sum(axis=1), roles),
+        "predicted_ratio": window_to_wall_ratio(confusion.sum(axis=0), roles),
         "seen_in_training": seen,
     }

@@ -72,6 +72,13 @@ def test_demo_says_that_it_is_synthetic_and_spares_the_users_files(run, monkeypa
     assert "in the way" in run("demo --out .", 1).err
 
 
+def test_a_file_named_like_a_bundled_model_gets_a_warning(run):
+    small.photo("a.jpg", 0)
+    Path("m.model").rename("street")
+    assert "--model ./street" in run("predict a.jpg --model street --out bundled").err
+    assert "warning" not in run("predict a.jpg --model ./street --out own").err
+
+
 def test_bad_photos_are_named_as_plain_text_and_the_rest_finish(run):
     small.photos("in", 2)
     Path("in/[bold]\x1b[2J.jpg").write_text("not a photo")
@@ -167,9 +174,14 @@ def test_a_closed_pipe_is_no_traceback():
     ("stop", "status"), [(signal.SIGKILL, -9), (signal.SIGINT, 130)], ids=["kill", "ctrl-c"]
 )
 def test_a_stopped_process_resumes_to_the_same_files(run, stop, status):
-    small.photos("in", 100)
+    small.photos("in", 60)
     line = "predict in --model m.model --out out"
-    with subprocess.Popen(PROGRAM + line.split(), stderr=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(
+        PROGRAM + line.split(),
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # `&` would ignore it
+    ) as process:
         while not Path("out/labels/p002.png").exists():
             assert process.poll() is None
             time.sleep(0.005)

@@ -60,6 +60,12 @@ def test_scores_of_a_scene_that_can_be_counted_by_hand(scene, each_backend, capl
     assert found["per_class"]["sky"]["recall"] is None
 
 
+def test_data_without_a_wall_has_no_ratio(scene):
+    data = gf.open_dataset(scene, mapping={"wall": "void", "bird": "void"})
+    scores = gf.evaluate(ReadsTheRedChannel(), data).to_dict()
+    assert (scores["window_recall"], scores["window_to_wall_ratio_error"]) == (1 / 3, None)
+
+
 def test_a_sizeable_class_without_a_match_is_refused(scene):
     data = gf.open_dataset(scene, mapping={"wall": "facade"})
     with pytest.raises(gf.ModelError, match=r"facade \(84.4%\).*--map facade=CLASS"):
