@@ -52,10 +52,11 @@ def _starts_of(values: Array) -> Array:
 
 def _watershed(relief: Array, floor: int, labels: Array) -> tuple[Array, Array]:
     # NumPy asks for huge pages and Numba does not, so large arrays are made out here.
-    pointers, scratch = np.empty(relief.size, np.uint32), np.empty(relief.size + 1, np.uint32)
-    starts = _flood(relief, floor, np.empty(relief.size, np.uint8), pointers, scratch)
+    flat, scratch = np.empty(relief.size, np.uint8), np.empty(relief.size + 1, np.uint32)
+    pointers = labels.view(np.uint32)  # until the labels are painted over them
+    starts = _flood(relief, floor, flat, pointers, scratch)
     runs, areas = np.empty((len(starts) - 1, 2), np.int32), np.empty(len(starts), np.int32)
-    return areas[: _number(pointers, starts, runs, areas, labels)].copy(), runs
+    return areas[: _number(starts, runs, areas, labels)].copy(), runs
 
 
 def _joined(parts: tuple[Array, ...]) -> tuple[Array, Array]:
@@ -270,17 +271,18 @@ def _flood(relief: Array, floor: int, flat: Array, pointers: Array, scratch: Arr
 
 
 @jit
-def _number(pointers: Array, starts: Array, runs: Array, areas: Array, out: Array) -> int:
-    for run in range(len(runs)):  # until it is painted, `out` holds each minimum's label
-        out[pointers[starts[run]]] = 0
+def _number(starts: Array, runs: Array, areas: Array, out: Array) -> int:
+    """Turn the pointers in `out` into labels. Meanwhile a minimum holds its label, negated."""
+    for run in range(len(runs)):
+        runs[run, 0], runs[run, 1] = starts[run], out[starts[run]]
     count = 0
     for run in range(len(runs)):
-        minimum = pointers[starts[run]]
-        fresh = out[minimum] == 0
+        minimum = np.uint32(runs[run, 1])
+        fresh = out[minimum] >= 0
         areas[np.uint64(count)] = 0
         count += fresh
-        number = out[minimum] = out[minimum] + count * fresh
-        runs[run, 0], runs[run, 1] = starts[run], number
+        number = runs[run, 1] = count * fresh - min(out[minimum], 0)
+        out[minimum] = -number
         areas[np.uint64(number - 1)] += starts[run + 1] - starts[run]
     _paint(starts, runs[:, 1], out)
     return count
