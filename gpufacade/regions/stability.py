@@ -66,7 +66,7 @@ def _passing(columns: Array, wanted: Array) -> NDArray[Any]:
     windows = np.empty(len(middle), _TRACK)
     windows["start"], windows["area"], windows["stability"] = start, area, core / largest
     windows["middle"] = windows["lowest"] = windows["highest"] = middle
-    return windows[core >= LEAST_STABILITY * largest]
+    return np.compress(core >= LEAST_STABILITY * largest, windows)
 
 
 def _merged(tracks: NDArray[Any]) -> NDArray[Any]:
@@ -95,7 +95,7 @@ def _runs_of(
 def _rows_of(numbers: Array, chosen: NDArray[np.int32]) -> Array:
     """Where each region number stands in `chosen`, or -1."""
     order = np.argsort(chosen)
-    table = np.column_stack([[chosen[order], order], [np.iinfo(np.int32).max, -1]])
+    table = np.stack([np.append(chosen[order], np.iinfo(np.int32).max), np.append(order, -1)])
     ascending, rows = backend.device.upload(table.astype(np.int32))
     at = backend.xp.searchsorted(ascending, numbers)
     return backend.xp.where(ascending[at] == numbers, rows[at], np.int32(-1))

@@ -49,9 +49,14 @@ def main(folder=None):
             "waits": single.waits,
             "MB up": sum(single.uploads) / 1e6,
             "MB down": sum(single.downloads) / 1e6,
-            "MB loaded": {name: size / 1e6 for name, size in single.loaded.items()},
-            "MB stored": {name: size / 1e6 for name, size in single.stored.items()},
-            "atomics": +single.atomics,
+            **{
+                measure: {"all kernels": found.total(), **+found}
+                for measure, found in [
+                    ("bytes loaded", single.loaded),
+                    ("bytes stored", single.stored),
+                    ("atomics", single.atomics),
+                ]
+            },
         },
     }
     json.dump(figures, sys.stdout, indent=1)

@@ -90,7 +90,7 @@ def download(*arrays: Array) -> list[NDArray[Any]]:
             id(array): staged[id(array)].copy() if id(array) in staged else array.get()
             for array in remote
         }
-    return [copies.get(id(array), array) for array in arrays]
+    return [copies[id(array)] if isinstance(array, cp.ndarray) else array for array in arrays]
 
 
 def _pinned_like(array: Array) -> NDArray[Any]:
