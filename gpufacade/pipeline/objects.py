@@ -21,13 +21,13 @@ WINDOW, DOOR = 1, 2  # places in KINDS, counted from 1
 
 _ENOUGH_PIXELS = 500_000
 
-# Chosen on training photos of CMP that the model had not seen. Lengths are shares of the side of
+# Chosen on held-out folds of CMP, ECP and eTRIMS training photos. Lengths are shares of the side of
 # a square as large as the photo.
 _SEAM_LENGTH = 1 / 18
-_SEAM_REACH = 1 / 75  # how far to the left and right a seam is compared
+_SEAM_REACH = 1 / 50  # how far to the left and right a seam is compared
 _SEAM_PERCENT = 90  # of the confidence there
-_LEAST_SHARE = 1 / 4000  # of the photo's area
-_LEAST_OF_USUAL = 1 / 3  # of the summed confidence of the photo's median window
+_LEAST_SHARE = 1 / 10_000  # of the photo's area
+_LEAST_OF_USUAL = 1 / 4  # of the summed confidence of the photo's median window
 
 
 class Objects(NamedTuple):
