@@ -84,7 +84,7 @@ def run(
         outcomes = map_chunks(partial(run_here, job), items, scheduler, _lost)
     for done, (item, outcome) in enumerate(zip(items, outcomes, strict=True), 1):
         if isinstance(outcome, Failure):
-            log.error("skipped %s", outcome.cause)
+            log.error("skipped: %s", outcome.cause)
             if failures is not None:
                 failures.append(outcome)
         else:

@@ -83,3 +83,13 @@ def test_a_fault_planted_in_a_real_kernel_is_found(right, wrong, message):
             pytest.raises(KernelFault, match=message),
         ):
             gf.extract(textured_photo(0, 12, 16))
+
+
+def test_slow_compiling_is_announced_once(cuda_backend, caplog, monkeypatch):
+    launcher = import_module("gpufacade.backend.cuda._launch")
+    monkeypatch.setattr(launcher, "_CACHED_SECONDS", -1)
+    launcher._load.cache_clear()
+    launcher._announce_compiling.cache_clear()
+    with caplog.at_level("INFO", "gpufacade"):
+        gf.label([[1]])
+    assert caplog.text.count("Compiling kernels") == 1

@@ -362,6 +362,9 @@ class RawKernel:
     def __init__(self, code, name, options=()):
         self.code, self.name = code, name
 
+    def compile(self):
+        """The emulator builds a kernel when it first runs."""
+
     def __call__(self, grid, block, args, *, shared_mem=0):
         _count(self.name, 1)
         machine.run(self.code, self.name, grid, block, _hidden(args), shared_mem)

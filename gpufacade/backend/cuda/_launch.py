@@ -1,7 +1,9 @@
 """The one launcher. CuPy checks no argument of a raw kernel, so this does."""
 
+import logging
 import math
 import operator
+import time
 from functools import cache
 from typing import Any
 
@@ -18,6 +20,7 @@ STRETCH = STEPS * WARP
 _MAX_GRID = (2**31 - 1, 65_535, 65_535)
 _MAX_THREADS = 1024
 _MAX_SHARED = 48 * 1024  # what every GPU grants without being asked
+_CACHED_SECONDS = 0.2  # CuPy does not say whether its disk cache had a kernel, but the time does
 
 
 def blocks(items: int, per_block: int = THREADS) -> int:
@@ -66,8 +69,16 @@ def launch(
 def _load(kernel: str) -> tuple[Any, list[_sources.Parameter]]:
     stage, name = kernel.split(".")
     code = _sources.source(stage)
-    # A RawKernel compiles on first use, once for each device and source.
-    return cp.RawKernel(code, name, options=_sources.OPTIONS), _sources.signatures(code)[name]
+    function, started = cp.RawKernel(code, name, options=_sources.OPTIONS), time.monotonic()
+    function.compile()  # for this device; CuPy does another on its first launch there
+    if time.monotonic() - started > _CACHED_SECONDS:
+        _announce_compiling()
+    return function, _sources.signatures(code)[name]
+
+
+@cache
+def _announce_compiling() -> None:
+    logging.getLogger(__name__).info("Compiling kernels for this GPU: later runs skip it")
 
 
 def _dimensions(sizes: int | tuple[int, ...]) -> tuple[int, ...]:
