@@ -8,29 +8,26 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpufacade import __version__, backend
 from gpufacade.batch import resume
 from gpufacade.batch.folder import check_folder, locked, writer, writing
+from gpufacade.batch.measuring import Task, measuring_job
 from gpufacade.batch.resume import Source, Tally, Wanted
 from gpufacade.data import store
 from gpufacade.data.dataset import Dataset, Sample
 from gpufacade.data.files import PathLike, remove_unfinished
 from gpufacade.data.listing import some
-from gpufacade.data.photos import Photo, read_image
+from gpufacade.data.photos import Photo
 from gpufacade.errors import OutputError
 from gpufacade.features.table import MERGE_TOLERANCE, POLYGON_TOLERANCE
-from gpufacade.pipeline.extraction import extract_batch
-from gpufacade.pipeline.runner import Failure, Job, Progress, run
+from gpufacade.pipeline.runner import Failure, Progress, run
 from gpufacade.regions.hierarchy import WINDOW
 from gpufacade.regions.layers import SIGMAS
 from gpufacade.regions.stability import LEAST_AREA, LEAST_STABILITY
-from gpufacade.regions.targets import best_fit
 
 log = logging.getLogger(__name__)
 
@@ -39,14 +36,6 @@ _LOCK = ".lock"
 _FIRST_PART_PHOTOS = 8
 _PART_PHOTOS = 512
 _PART_ROWS = 65_536
-
-
-class _Task(NamedTuple):
-    name: str
-    path: Path
-    files: tuple[Path, ...]
-    sample: Sample | None
-    split: str | None
 
 
 def extract_to_store(
@@ -73,18 +62,21 @@ def extract_to_store(
     with writing(out):
         _make_folder(out)
         with locked(out / _LOCK):
-            sources = _prepare(out, data.path, wanted, settings, overwrite)
-            todo = {source.name: source for source in sources if not source.digest}
-            pairs = zip(tasks, sources, strict=True)
+            remove_unfinished(out)
+            store.remove_staged(out)
+            parts = [store.read_part(out, number) for number in store.part_numbers(out)]
+            plan = _plan(out, data.path, wanted, settings, [] if overwrite else parts)
+            todo = {source.name: source for source in plan.sources if not source.digest}
+            pairs = zip(tasks, plan.sources, strict=True)
             tasks = [task._replace(name=source.name) for task, source in pairs if not source.digest]
+            # Before any row goes, so that a slip in a file of classes costs no finished work.
             if samples := [task.sample for task in tasks if task.sample]:
                 survey = data.subset(samples).survey(progress)
                 survey.unannotated.extend(task.name for task in tasks if not task.sample)
                 log.info("%s", survey)
+            _keep_only(out, parts, {s.name for s in (*plan.sources, *plan.others) if s.digest})
             failures: list[Failure] = []
-            job: Job[_Task, tuple[str, pa.Table]] = Job(
-                "Extracting", _load, _measure, partial(_tabulate, data.class_names)
-            )
+            job = measuring_job(data.class_names)
             results = run(job, tasks, scheduler=scheduler, progress=progress, failures=failures)
             _append(out, settings, (
                 (todo[task.name]._replace(digest=digest), rows) for task, (digest, rows) in results
@@ -94,7 +86,6 @@ def extract_to_store(
 
 def _settings(data: Dataset) -> dict[str, Any]:
     return {
-        "gpufacade_version": __version__,
         "sigmas": list(SIGMAS),
         "stability_layers": WINDOW,
         "least_stability": LEAST_STABILITY,
@@ -104,7 +95,7 @@ def _settings(data: Dataset) -> dict[str, Any]:
     }
 
 
-def _list_photos(data: Dataset) -> tuple[list[_Task], list[Wanted]]:
+def _list_photos(data: Dataset) -> tuple[list[Task], list[Wanted]]:
     """A file that many photos share, such as a COCO export, is read once and joins the recipe."""
     uses = Counter(file for sample in data.samples for file in sample.files)
     digest = cache(lambda path: resume.digest_of([path]))
@@ -120,7 +111,7 @@ def _list_photos(data: Dataset) -> tuple[list[_Task], list[Wanted]]:
         shared = [digest(file) for file in files if file not in own]
         recipe = json.dumps([split, sample and [common, shared, dict(sample.lookup)]])
         recipe = hashlib.sha256(recipe.encode()).hexdigest()[:16]
-        tasks.append(_Task(photo.name, photo.path, own, sample, split))
+        tasks.append(Task(photo.name, photo.path, own, sample, split))
         wanted.append(Wanted(photo.name, photo.path, own, recipe))
     return tasks, wanted
 
@@ -136,38 +127,38 @@ def _make_folder(out: Path) -> None:
         )
 
 
-def _prepare(
-    out: Path, root: Path, wanted: Sequence[Wanted], settings: dict[str, Any], overwrite: bool
-) -> list[Source]:
-    """Take the stale rows out of the store. Give each wanted photo's source."""
-    remove_unfinished(out)
-    store.remove_staged(out)
-    parts = [store.read_part(out, number) for number in store.part_numbers(out)]
-    while overwrite and parts:
-        store.part_path(out, parts.pop().number).unlink()
+def _plan(
+    out: Path,
+    root: Path,
+    wanted: Sequence[Wanted],
+    settings: dict[str, Any],
+    parts: Sequence[store.Part],
+) -> resume.Plan:
     for part in parts:
         resume.check_settings(out, part.settings, settings)
-    held = [[Source.parse(text, out) for text in part.photos] for part in parts]
+    known = [Source.parse(text, out) for part in parts for text in part.photos]
     folder = root if root.is_dir() else root.parent
-    plan = resume.plan([source for sources in held for source in sources], wanted, [folder])
+    plan = resume.plan(known, wanted, [folder])
     below = f"{folder}{os.sep}"
     if unchosen := [source.name for source in plan.others if source.path.startswith(below)]:
         raise OutputError(
             f"{out} holds photos of {root} that this run leaves out ({some(unchosen)}). So that "
             "lists and splits are not mixed, choose another folder, or pass --overwrite"
         )
-    stale = {source.name for source in plan.stale}
-    for part, sources in zip(parts, held, strict=True):
-        kept = [source for source in sources if source.name not in stale]
-        if not kept:
-            store.part_path(out, part.number).unlink()
-        elif len(kept) < len(sources):
-            rows = store.read_rows(out, part.number)
-            rows = rows.filter(pc.is_in(rows["photo"], pa.array(source.name for source in kept)))
-            store.write_part(out, part._replace(photos=[s.dump(out) for s in kept]), rows)
     finished = sum(bool(source.digest) for source in plan.sources)
     resume.report_resuming(finished, len(wanted), plan.others)
-    return plan.sources
+    return plan
+
+
+def _keep_only(out: Path, parts: Sequence[store.Part], names: set[str]) -> None:
+    for part in parts:
+        kept = {name: text for text in part.photos if (name := json.loads(text)["name"]) in names}
+        if not kept:
+            store.part_path(out, part.number).unlink()
+        elif len(kept) < len(part.photos):
+            rows = store.read_rows(out, part.number)
+            rows = rows.filter(pc.is_in(rows["photo"], pa.array(list(kept))))
+            store.write_part(out, part._replace(photos=list(kept.values())), rows)
 
 
 def _append(
@@ -200,42 +191,3 @@ def _write(
 ) -> None:
     part = store.Part(number, settings, [source.dump(out) for source, _ in batch])
     store.write_part(out, part, pa.concat_tables(table for _, table in batch))
-
-
-def _load(task: _Task) -> tuple[Any, ...]:
-    digest = resume.digest_of(task.files)
-    if task.sample is None:
-        return read_image(task.path), digest, None
-    return task.sample.read_image(), digest, task.sample.read_annotation()
-
-
-def _measure(batch: list[Any]) -> list[Any]:
-    found = extract_batch([image for image, *_ in batch])
-    fits = [
-        annotation and best_fit(regions.regions, annotation.regions)
-        for regions, (*_, annotation) in zip(found, batch, strict=True)
-    ]
-    return [
-        (digest, regions, annotation and np.append(annotation.region_classes, -1)[fit])
-        for regions, fit, (_, digest, annotation) in zip(
-            found, backend.device.download(*fits), batch, strict=True
-        )
-    ]
-
-
-def _tabulate(
-    class_names: Sequence[str], task: _Task, measured: tuple[Any, ...]
-) -> tuple[str, pa.Table]:
-    digest, regions, targets = measured
-    rows = regions.to_arrow()
-
-    def repeated(text: str | None) -> pa.Array:
-        return pa.repeat(pa.scalar(text, pa.string()), len(rows))
-
-    if class_names:
-        names = pa.array([*class_names, "none"])
-        column = repeated(None) if targets is None else names.take(targets % len(names))
-        place = rows.schema.get_field_index("polygon_columns") + 1
-        rows = rows.add_column(place, "target", column)
-        rows = rows.add_column(place, "split", repeated(task.split))
-    return digest, rows.add_column(0, "photo", repeated(task.name))

@@ -8,7 +8,6 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from gpufacade import __version__
 from gpufacade.batch import resume
 from gpufacade.batch.corners import read_corners
 from gpufacade.batch.folder import check_folder, writer
@@ -25,11 +24,13 @@ from gpufacade.pipeline.runner import Failure, Progress, run
 
 log = logging.getLogger(__name__)
 
+FORMAT_VERSION = 1  # rises when the same photo and model would give other results or records
+
 _BACKLOG = 128  # photos whose encoded results may wait for the disk
 
 
 def predict_to_folder(
-    paths: Iterable[PathLike],
+    paths: PathLike | Iterable[PathLike],
     out: PathLike,
     model: FacadeModel,
     *,
@@ -47,11 +48,12 @@ def predict_to_folder(
     >>> model = gf.FacadeModel.load("street")
     >>> predict_to_folder(["wall.jpg"], "labelled", model)
     Tally(new=1, resumed=0, skipped=0)
-    >>> predict_to_folder(["wall.jpg"], "labelled", model)
+    >>> predict_to_folder("wall.jpg", "labelled", model)
     Tally(new=0, resumed=1, skipped=0)
     """
     out = Path(out).resolve()
     check_folder(out)
+    paths = [paths] if isinstance(paths, str | os.PathLike) else paths
     given = [_real(Path(path)) for path in paths]
     photos = _find(given, out)
     listed = {} if corners is None else read_corners(Path(corners), photos)
@@ -60,7 +62,7 @@ def predict_to_folder(
         for path, name in photos
     ]
     with open_ledger(out) as ledger:
-        _settle(ledger, {"model": model.fingerprint, "gpufacade version": __version__}, overwrite)
+        _settle(ledger, {"model": model.fingerprint, "format version": FORMAT_VERSION}, overwrite)
         todo = _prepare(ledger, wanted, [path for path in given if path.is_dir()], overlays)
         tasks = [Task(s.name, Path(s.path), listed.get(Path(s.path))) for s in todo.values()]
         failures: list[Failure] = []

@@ -147,8 +147,8 @@ def _longer_names(source: Source) -> Iterator[str]:
 
 
 def check_settings(out: Path, old: dict[str, object], new: dict[str, object]) -> None:
-    """Refuse to add to results that were made in another way."""
-    if changed := [key for key in {**new, **old} if old.get(key) != new.get(key)]:
+    """Refuse to add to results that were made in another way. Other notes in `old` do not count."""
+    if changed := [key for key in new if old.get(key) != new[key]]:
         raise OutputError(
             f"{out} holds results that differ from this run in: {', '.join(changed)}. "
             "Choose another folder, or pass --overwrite to discard them"

@@ -16,7 +16,7 @@ import pyarrow.parquet as pq
 from gpufacade.data.files import write_atomically
 from gpufacade.errors import OutputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 1  # rises when the same photo and settings would give other columns or values
 
 _HEADER, _PHOTOS = b"gpufacade", b"gpufacade.photos"
 _PART = re.compile(r"part-(\d{6,})\.parquet")

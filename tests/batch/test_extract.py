@@ -16,6 +16,7 @@ import gpufacade as gf
 from gpufacade.batch.extract import extract_to_store
 from gpufacade.data.synthetic import write_dataset
 from tests import backends, small
+from tests.data.test_store import VERSION_1
 from tests.small import photo, photos
 
 
@@ -175,3 +176,29 @@ def test_a_store_moves_with_its_photos():
     Path("copy/in/p001.jpg").unlink()
     assert extract("copy/in", "copy/in/features") == (0, 1, 0)
     assert rows("copy/in/features")["photo"].unique().to_pylist() == ["p000"]
+
+
+def test_a_store_of_the_first_release_is_extended():
+    shutil.copytree(VERSION_1, "out")
+    two_colour_dataset()
+    Path("in/images/b.png").unlink()
+    for folder in ("images", "masks"):
+        Path(f"in/{folder}/a.png").rename(f"in/{folder}/c.png")
+    assert extract(Path("in").rename("later")) == (1, 0, 0)
+    assert counts() == {6}
+    assert rows().slice(0, 4).to_pydict() == pq.read_table(VERSION_1).to_pydict()
+    # While the format's version stays, the same photo must give the same rows.
+    old, new = (rows().drop(["photo"]).slice(start, 2).to_pydict() for start in (0, 4))
+    assert old == new
+
+
+@pytest.mark.parametrize("overwrite", [False, True])
+def test_a_slip_in_the_classes_costs_no_rows(overwrite):
+    two_colour_dataset()
+    extract()
+    classes = Path("in/classes.csv").read_text()
+    Path("in/classes.csv").write_text(classes.replace("1", "11"))
+    with pytest.raises(gf.DatasetError, match="no class of"):
+        extract(overwrite=overwrite)
+    Path("in/classes.csv").write_text(classes)
+    assert extract() == (0, 2, 0)

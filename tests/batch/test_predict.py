@@ -159,6 +159,16 @@ def test_another_model_is_refused_unless_overwriting():
     assert_as_fresh("in/p000.jpg", model=small.model(1))
 
 
+def test_an_upgrade_resumes_unless_the_format_changed(monkeypatch):
+    photos("in", 2)
+    predict("in/p000.jpg")
+    assert gf.__version__.encode() not in Path("out/.gpufacade/predict.sqlite").read_bytes()
+    assert predict_to_folder("in", "out", small.model()) == (1, 1, 0)
+    monkeypatch.setattr("gpufacade.batch.predict.FORMAT_VERSION", 2)
+    with pytest.raises(gf.OutputError, match="format version"):
+        predict("in")
+
+
 def test_later_runs_add_to_a_folder_and_lose_nothing():
     predict(photo("card/first.jpg", 1))
     shutil.rmtree("card")
