@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from gpufacade.data.listing import fold, some
+from gpufacade.data.locator import normal
 from gpufacade.data.photos import Photo
 from gpufacade.data.text import cells, parsing, read_lines
 from gpufacade.errors import DatasetError
@@ -74,7 +75,7 @@ def _finder(photos: Sequence[Photo], folder: Path) -> Callable[[str], list[Path]
     bases = [base.resolve().as_posix() for base in (folder, Path())]
 
     def find(name: str) -> list[Path]:
-        key = fold(posixpath.normpath(name.replace("\\", "/")))
+        key = fold(normal(name))
         wholes = (posixpath.normpath(posixpath.join(fold(base), key)) for base in bases)
         matches = next(filter(None, map(exact.get, (key, *wholes))), None)
         return matches or endings(key.count("/") + 1).get(key, [])

@@ -1,6 +1,7 @@
 """Open annotated photos, choose among them, and rename or unite their classes."""
 
 import logging
+import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -36,9 +37,7 @@ class Dataset:
     samples: Sequence[Sample]
     unannotated: Sequence[Photo] = ()
     split: str | None = None  # the one that was chosen
-    splits: Mapping[str, Collection[str]] = field(
-        default_factory=dict
-    )  # names, until one is chosen
+    splits: Mapping[str, Collection[str]] = field(default_factory=dict)  # until one is chosen
     files: tuple[Path, ...] = ()  # of classes and lists; each sample knows its own
     lists: tuple[Path, ...] = ()  # those of the files that only pick photos
 
@@ -83,7 +82,7 @@ class Dataset:
         new = {class_key(old): name for old, name in mapping.items()}
         known = set(map(class_key, self.class_names))
         for old, name in mapping.items():
-            if class_key(old) not in known or not name.strip():
+            if class_key(old) not in known or not isinstance(name, str) or not name.strip():
                 raise DatasetError(
                     f"cannot map {old!r} to {name!r}: the classes are {', '.join(self.class_names)}"
                 )
@@ -171,6 +170,14 @@ def open_dataset(
     >>> data.samples[0].read_annotation().class_map.shape
     (48, 64)
     """
+    for option, value in (
+        ("path", path),
+        ("classes", classes),
+        ("list_file", list_file),
+        ("masks", masks),
+    ):
+        if not isinstance(value, str | os.PathLike) and (value is not None or option == "path"):
+            raise InputError(f"{option} must be one path or name, not {type(value).__name__}")
     if not Path(path).exists():
         raise DatasetError(f"{path} does not exist")
     path = Path(path)
@@ -188,7 +195,8 @@ def open_dataset(
 
     locator = Locator(root, photos)
     names = dict(zip(photos, unique_names(photos, photos), strict=True))
-    files, lists = export.files, [root / file for file in list_files(found.listing)]
+    own_lists = list_files(found.listing, photos)
+    files, lists = export.files, [root / file for file in own_lists]
     if found.classes and found.classes.title not in BUILT_IN:
         files.append(Path(found.classes.title))
     if list_file is not None:
@@ -197,7 +205,7 @@ def open_dataset(
             raise DatasetError(f"{lists[-1]} names no photo of {root}")
     splits: dict[str, set[str]] = {}
     if split != "all" and (split or list_file is None):
-        splits = own_splits(found.listing, locator) | export.splits
+        splits = own_splits(own_lists, locator) | export.splits
 
     class_names, lookup = unite(export.names)
     if len(class_names) > MAX_CLASSES:
@@ -238,7 +246,9 @@ def _divide_nothing(data: Dataset) -> bool:
     """As when every photo is listed for training, or the file of one split is all the data."""
     annotated = {sample.name for sample in data}
     counts = {len(annotated.intersection(names)) for names in data.splits.values()}
-    return counts <= ({len(data), 0} if data.path.is_file() else {len(data)})
+    if data.path.is_file():
+        return counts <= {len(data), 0}
+    return counts in ({len(data)}, {0})  # Ultralytics keeps its charts in runs/train/
 
 
 def _existing(path: PathLike, folders: tuple[Path, Path], hint: str = "") -> Path:

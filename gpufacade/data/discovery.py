@@ -162,7 +162,7 @@ def _json_exports(listing: Listing, locator: Locator, strict: bool) -> list[Expo
     if missing:
         message = f"{len(missing)} annotated photos are not in {listing.root}: {some(missing)}"
         if not any(export.entries for export in exports.values()):
-            raise DatasetError(message)
+            raise DatasetError(f"{message}. Give a folder that holds the photos too")
         log.warning("%s", message)
     return list(exports.values())
 

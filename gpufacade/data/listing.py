@@ -27,7 +27,9 @@ _TEXTS = frozenset({"csv", "json", "names", "txt", "xml", "yaml", "yml"})
 _LEFTOVERS = frozenset({"bak", "crdownload", "old", "orig", "ovr", "part", "thm", "tmp"})
 # Predictions must never be taken for photos, masks or annotations.
 _RESULTS = frozenset({"labels", "overlays", "rectified", "objects.json", "summary.csv"})
-_SYSTEM_FOLDERS = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN", "lost+found"})
+_SYSTEM_FOLDERS = frozenset(
+    {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found"}
+)
 
 
 @dataclass(frozen=True)

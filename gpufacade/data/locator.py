@@ -4,14 +4,14 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from gpufacade.data.listing import fold, some, split_path
 from gpufacade.data.pairing import folder_role
 from gpufacade.errors import DatasetError
 
-_SPLIT = re.compile(r"(train|val|test)(?:ing|id|idation)?(?:_?(?:set|data|\d+))?")
+_SPLIT = re.compile(r"(train|val|test)(?:ing|id|idation)?(?:_?(?:set|data|list|files|\d+))?")
 
 
 def split_named(word: str) -> str | None:
@@ -50,11 +50,18 @@ class Locator:
                     index[ending.rpartition(".")[0]].append(photo)
         return index
 
+    @cached_property
+    def _folder_names(self) -> set[str]:
+        folders = {split_path(photo)[0] for photo in self.photos}
+        return {fold(posixpath.basename(f)) for f in folders if f and not folder_role(f)[1]}
+
     def listed(self, entry: str, source: Path) -> str | None:
         """The photo on a line of a list. Either path may be the end of the other."""
-        path = _normal(entry)
+        path = normal(entry)
         if path in self._exact:
             return path
+        if (beside := normal(f"{_below(self.root, source.parent)}/{path}")) in self._exact:
+            return beside
         for depth, ending in enumerate(_endings(fold(path))):
             found = self._by_ending.get(ending, [])
             whole = [photo for photo in found if photo.count("/") == ending.count("/")]
@@ -70,11 +77,15 @@ class Locator:
 
     def annotated(self, entry: str, source: str) -> str | None:
         """The photo that the annotation file `source` names; its folders may have moved."""
-        folder, split, path = split_path(source)[0], file_split(source), _normal(entry)
+        folder, split, path = split_path(source)[0], file_split(source), normal(entry)
         if (beside := posixpath.normpath(posixpath.join(folder, path))) in self._exact:
             return beside
+        # If its folder is still there, a photo of its name in another folder is another photo.
+        home = fold(posixpath.basename(posixpath.dirname(beside)))
         for ending in _endings(fold(path)):
             found = self._by_ending.get(ending, [])
+            if home in self._folder_names:
+                found = [photo for photo in found if home in fold(photo).split("/")]
             if len(found) > 1:  # the nearest to the annotation file
                 shared = [_shared_folders(photo, source) for photo in found]
                 most = max(shared)
@@ -87,7 +98,13 @@ class Locator:
         return None
 
 
-def _normal(entry: str) -> str:
+@lru_cache(maxsize=16)
+def _below(root: Path, folder: Path) -> str:
+    return folder.relative_to(root).as_posix() if folder.is_relative_to(root) else "."
+
+
+def normal(entry: str) -> str:
+    """A path as typed on any system, in its shortest form with `/`."""
     return posixpath.normpath(entry.replace("\\", "/"))
 
 

@@ -20,9 +20,9 @@ _MASK = "masks?|labels?|annotations?|annots?|anns?|gt|groundtruth|truth|segs?|se
 _PHOTO = "images?|imgs?|photos?|pictures?|jpe?gs?|rgb"
 _FILLER = "ground|class|semantic|dir|png"
 _WORD_BREAK = re.compile(r"[\s_.\-]+|(?<=[a-z])(?=[A-Z])|(?<=JPEG)|(?<=[a-z])(?=annot)")
-_MASK_AFFIX = re.compile(rf"^(?:{_MASK})[ _.\-]|(?:[ _.\-](?:{_MASK}))+$")
+_MASK_AFFIX = re.compile(rf"^(?:{_MASK})(?:[ _.\-]|$)|(?:[ _.\-](?:{_MASK}))+$")
 _PHOTO_EXTENSION = re.compile(rf"\.(?:{'|'.join(sorted(PICTURES))})$")  # a.jpg.png annotates a.jpg
-_PHOTO_AFFIX = re.compile(rf"^(?:{_PHOTO})[ _.\-]|[ _.\-](?:{_PHOTO})$")
+_PHOTO_AFFIX = re.compile(rf"^(?:{_PHOTO})(?:[ _.\-]|$)|[ _.\-](?:{_PHOTO})$")
 _PROBES = 16
 
 
@@ -118,12 +118,13 @@ def pair_with(photos: list[str], paths: list[str]) -> Pairing:
         for name in {stem, _PHOTO_EXTENSION.sub("", _MASK_AFFIX.sub("", stem))}:
             by_key[parts, name].append(path)
     masks = {photo: by_key[key] for photo in photos if (key := key_of(photo)) in by_key}
-    for flat in (False, True):  # at last, by name alone
+    known = {key_of(photo)[0] for photo in photos}
+    for flat in (False, True):  # at last by name alone, for masks whose folder has no photos
         taken = {mask for found in masks.values() for mask in found}
         free: dict[Key, list[str]] = defaultdict(list)
         for (parts, stem), found in by_key.items():
             if found[0] not in taken:
-                free[() if flat else parts, stem] += found
+                free[() if flat and parts not in known else parts, stem] += found
         masks |= _pair_loosely([photo for photo in photos if photo not in masks], free)
     taken = {mask for found in masks.values() for mask in found}
     return Pairing(photos, masks, [path for path in paths if path not in taken])

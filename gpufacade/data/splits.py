@@ -11,6 +11,7 @@ from pathlib import Path
 
 from gpufacade.data.listing import Listing, fold, some, split_path
 from gpufacade.data.locator import Locator, folder_split, split_named
+from gpufacade.data.pairing import key_of
 from gpufacade.data.text import cells, parsing, read_lines
 from gpufacade.errors import DatasetError
 
@@ -54,25 +55,28 @@ def _photo_on(line: str, path: Path, locator: Locator) -> str | None:
     return None
 
 
-def list_files(listing: Listing) -> dict[str, str]:
-    """The split of each file such as `train.txt`."""
-    return {
-        file: split
-        for file in listing.texts["txt"]
-        if fold(split_path(file)[0]) in _LIST_FOLDERS
-        and (split := split_named(split_path(file)[1]))
-    }
+def list_files(listing: Listing, photos: list[str]) -> dict[str, str]:
+    """The split of each file such as `train.txt`, in the usual places if any is there."""
+    for extension in ("txt", "csv"):
+        files = {
+            f: split for f in listing.texts[extension] if (split := split_named(split_path(f)[1]))
+        }
+        labelled = set(map(key_of, photos)) if files else set()  # test_1.jpg has YOLO's test_1.txt
+        if files := {file: split for file, split in files.items() if key_of(file) not in labelled}:
+            usual = [file for file in files if fold(split_path(file)[0]) in _LIST_FOLDERS]
+            return {file: files[file] for file in usual or files}
+    return {}
 
 
-def own_splits(listing: Listing, locator: Locator) -> dict[str, set[str]]:
+def own_splits(lists: Mapping[str, str], locator: Locator) -> dict[str, set[str]]:
     """The photos in lists such as `train.txt`, or else in folders such as `train/`."""
     by_folder: dict[str, set[str]] = defaultdict(set)
     for photo in locator.photos:
         if split := folder_split(photo):
             by_folder[split].add(photo)
     by_list: dict[str, set[str]] = defaultdict(set)
-    for file, split in list_files(listing).items():
-        by_list[split] |= read_list(listing.root / file, locator)
+    for file, split in lists.items():
+        by_list[split] |= read_list(locator.root / file, locator)
     return dict(by_folder) | {split: photos for split, photos in by_list.items() if photos}
 
 

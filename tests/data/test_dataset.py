@@ -126,6 +126,50 @@ def test_one_list_of_its_own(tmp_path):
         gf.open_dataset(tmp_path).for_testing()
 
 
+@pytest.mark.parametrize(
+    ("data", "train", "test"),
+    [
+        ("unzipped", "unzipped/train.txt", "unzipped/test.txt"),
+        (".", "train.csv", "test.csv"),
+        (".", "lists/train_list.txt", "lists/test_list.txt"),
+    ],
+)
+def test_lists_of_splits_are_found_wherever_they_lie(tmp_path, data, train, test):
+    masked(tmp_path / data, "a", "b", "c")
+    write(tmp_path / train, "images/a.jpg")
+    write(tmp_path / test, "images/b.jpg")
+    data = gf.open_dataset(tmp_path)
+    assert [[s.path.stem for s in d] for d in (data.for_training(), data.for_testing())] == [
+        ["a"],
+        ["b"],
+    ]
+
+
+def test_a_list_names_the_photos_of_its_own_folder(tmp_path):
+    for folder, name in (("one", "a"), ("two", "b")):
+        write(masked(tmp_path / folder, "a", "b") / "train.txt", f"images/{name}.jpg")
+    assert names(gf.open_dataset(tmp_path).for_training()) == ["one/images/a", "two/images/b"]
+
+
+def test_a_folder_of_charts_is_no_split(tmp_path):
+    photo(masked(tmp_path, "a") / "runs/train/batch.jpg")
+    assert names(gf.open_dataset(tmp_path).for_training()) == ["images/a"]
+
+
+def test_the_mask_of_a_deleted_photo_goes_to_no_other(tmp_path):
+    root = masked(tmp_path / "data", "x/b", "y/a")
+    for name in ("x/a", "x/b"):
+        mask(tmp_path / f"drawn/{name}.png")
+    assert names(gf.open_dataset(root, masks=tmp_path / "drawn")) == ["images/x/b"]
+
+
+def test_arguments_of_the_wrong_type_are_named(tmp_path):
+    with pytest.raises(gf.InputError, match="classes must be one path or name, not list"):
+        gf.open_dataset(masked(tmp_path, "a"), ["wall", "window"])
+    with pytest.raises(gf.DatasetError, match="cannot map 'wall' to None"):
+        gf.open_dataset(tmp_path, mapping={"wall": None})
+
+
 def test_nothing_held_out_is_trained_on(tmp_path, caplog):
     crops = [f"IMG_1_scaled_{n}_png_jpg.rf.{n}abc" for n in (0, 1)]
     masked(tmp_path, "own", "both", "copy", "held", *crops)

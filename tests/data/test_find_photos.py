@@ -91,6 +91,7 @@ def test_a_missing_path_is_an_error(tmp_path):
         ("images/a.jpg", "masks/a_mask.png"),
         ("images/a.jpg", "masks/a.jpg.png"),
         ("images/img_1.jpg", "masks/mask_1.png"),
+        ("house/image.jpg", "house/mask.png"),
         ("a.jpg", "masks/a.png"),
         ("a.png", "a_mask.png"),
         ("train/images/a.jpg", "train/annotations/a.png"),

@@ -1,5 +1,6 @@
 """YOLO's text files: a line for each box or polygon, in fractions of the photo."""
 
+import logging
 import posixpath
 from collections.abc import Iterator, Mapping
 from functools import partial
@@ -12,12 +13,14 @@ from gpufacade.data.classes import BUILT_IN, ClassSet
 from gpufacade.data.drawing import Drawing, DrawingFile, Drawn
 from gpufacade.data.formats import Entry, Export
 from gpufacade.data.listing import Listing, fold, some, split_path
-from gpufacade.data.locator import Locator, split_named
+from gpufacade.data.locator import Locator, normal, split_named
 from gpufacade.data.pairing import sidecars
 from gpufacade.data.shapes import Points, Runs, box, polygon, polygon_runs
 from gpufacade.data.splits import read_list
 from gpufacade.data.text import parsing, read_lines
 from gpufacade.errors import DatasetError
+
+log = logging.getLogger(__name__)
 
 _KIND = "YOLO"
 
@@ -121,18 +124,19 @@ def _splits(
     document: Any, file: str, listing: Listing, locator: Locator
 ) -> Iterator[tuple[str, set[str]]]:
     """Its paths are often those of another machine, so only their ends need to match."""
+    base = normal(document.get("path", "")).split("/")
     for key, value in document.items():
         photos: set[str] = set()
         if not (split := split_named(key)) or not value:
             continue
         for path in [value] if isinstance(value, str) else value:
-            parts = posixpath.normpath(path.replace("\\", "/")).split("/")
+            parts = normal(path).split("/")
             # Without the part that names the split, `test/images` would match every photo.
             last = max(
                 (n for n, part in enumerate(parts) if split_named(part)), default=len(parts) - 1
             )
-            for start in range(last + 1):
-                ending = posixpath.join(split_path(file)[0], *parts[start:])
+            for start in range(len(base) + last + 1):
+                ending = posixpath.join(split_path(file)[0], *[*base, *parts][start:])
                 if ending in listing.texts["txt"]:
                     found = read_list(listing.root / ending, locator)
                 else:
@@ -142,3 +146,5 @@ def _splits(
                     break
         if photos:
             yield split, photos
+        elif split != "test":  # exports name one whether or not they have it
+            log.warning("%s: no photo found for %s: %s", listing.root / file, key, value)

@@ -212,6 +212,36 @@ def test_each_split_finds_its_own_photo_of_a_name(tmp_path):
     assert names(data.for_testing()) == ["valid/unnamed/a"]
 
 
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"export.json": coco("x/a.jpg")},
+        {"annotations/export.json": coco("C:\\old\\x\\a.jpg")},
+        {"x/a.json": labelme(imagePath="a.jpg")},
+        {"x/export.json": via()},
+    ],
+)
+def test_the_annotation_of_a_deleted_photo_goes_to_no_other(tmp_path, files):
+    for name in ("x/b.jpg", "y/a.jpg"):
+        photo(tmp_path / name, SHAPE)
+    for name, content in files.items():
+        write(tmp_path / name, content)
+    with pytest.raises(gf.DatasetError, match=r"1 annotated photos are not in .*a\.jpg"):
+        gf.open_dataset(tmp_path)
+
+
+def test_yolo_splits_lie_below_its_path(tmp_path, caplog):
+    for name in ("p/test_1", "q/test_2"):
+        photo(tmp_path / f"set/{name}.jpg", SHAPE)
+        write(tmp_path / f"set/{name}.txt", YOLO)
+    write(tmp_path / "data.yaml", "path: /home/test/set\ntrain: p\nval: q\nnames: [a, b]")
+    assert gf.open_dataset(tmp_path).splits == {"train": {"set/p/test_1"}, "val": {"set/q/test_2"}}
+    assert not caplog.text
+    write(tmp_path / "data.yaml", "train: gone\nnames: [a, b]")
+    gf.open_dataset(tmp_path)
+    assert "no photo found for train: gone" in caplog.text
+
+
 def test_files_name_the_splits_of_one_folder(tmp_path):
     photo(tmp_path / "images/b.jpg", SHAPE)
     export(tmp_path, {"instances_train2017.json": coco(), "instances_val2017.json": coco("b.jpg")})
