@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 from PIL import Image
 from PIL.ImageFile import ImageFile
 
-from gpufacade.data.decoding import decode
+from gpufacade.data.decoding import BITS_TAG, decode
 
 if TYPE_CHECKING:
     from PIL.ImageCms import ImageCmsTransform
 
-_BITS_TAG, _PHOTOMETRIC_TAG, _WHITE_IS_ZERO = 258, 262, 0
+_PHOTOMETRIC_TAG, _WHITE_IS_ZERO = 262, 0
 
 
 def shown(picture: ImageFile) -> NDArray[np.uint8]:
@@ -56,7 +56,7 @@ def _scale_colour_key(picture: ImageFile) -> None:
 def _eight_bits(values: NDArray[Any], tags: Any) -> NDArray[np.uint8]:
     """Scale deep grey values, which Pillow's `convert` would clip."""
     if values.dtype.kind == "u":
-        grey = values >> (tags.get(_BITS_TAG, (16,))[0] - 8)
+        grey = values >> (tags.get(BITS_TAG, (16,))[0] - 8)
     elif values.dtype.kind == "f" and values.min() >= 0 and values.max() <= 1:
         grey = np.rint(values * 255)
     else:

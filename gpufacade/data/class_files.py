@@ -1,4 +1,4 @@
-"""Read a file of classes: a table of names with indices or colours, or CVAT's labelmap.txt."""
+"""Read a file of classes: names with indices or colours, CVAT's labelmap.txt or YOLO's YAML."""
 
 import re
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from gpufacade.data.classes import ClassSet, Colour, class_key
-from gpufacade.data.text import parsing, read_table
+from gpufacade.data.text import parsing, read_table, read_yaml
 
 Value = TypeVar("Value")
 
@@ -32,6 +32,8 @@ class _Row(NamedTuple):
 
 def read_class_file(path: Path) -> ClassSet:
     """Names alone, one a line, are numbered from 0."""
+    if path.suffix.lower() in (".yaml", ".yml"):
+        return _yolo_classes(path)
     table = read_table(path)
     lines = [(number, ",".join(row).rstrip(",")) for number, row in table]
     with parsing(path, "a file of classes"):
@@ -48,6 +50,17 @@ def read_class_file(path: Path) -> ClassSet:
             _meanings([(row.number, row) for row in rows if row.number is not None], "index"),
             _meanings([(row.colour, row) for row in rows if row.colour is not None], "colour"),
         )
+
+
+def _yolo_classes(path: Path) -> ClassSet:
+    with parsing(path, "YOLO's settings"):
+        document = read_yaml(path)
+        if "kpt_shape" in document:
+            raise ValueError("they are for key points, which are not read")
+        names = document["names"]
+        pairs = enumerate(names) if isinstance(names, list) else names.items()
+        by_index = {int(index): name.strip() for index, name in pairs}
+    return ClassSet(str(path), tuple(dict.fromkeys(by_index.values())), by_index, {})
 
 
 def _meanings(values: list[tuple[Value, _Row]], kind: str) -> dict[Value, str]:
@@ -110,7 +123,10 @@ def _headed(headings: list[str], table: list[tuple[int, list[str]]]) -> Iterator
 
 def _names_alone(names: list[tuple[int, str]]) -> list[_Row]:
     """Rows of one cell: a name, or a name and its values with spaces between."""
-    if names and all(re.search(r"(^|\s)(\d+|#\w{6})(\s|$)", name) for _, name in names):
+    if [name for _, name in names[:2]] == ["__ignore__", "_background_"]:  # LabelMe counts from -1
+        return [_Row(line, name, index % 256, None) for index, (line, name) in enumerate(names, -1)]
+    has_values = all(re.search(r"(^|\s)(\d+:?|#\w{6})(\s|$)", name) for _, name in names)
+    if has_values and not any(name.isdigit() for _, name in names):
         rows = [_unheaded(number, name.replace(":", " ").split()) for number, name in names]
         if len({row.name for row in rows}) == len(rows):  # unlike "type 1" and "type 2"
             return rows

@@ -19,7 +19,7 @@ HEADER_BYTES = 12
 
 _HEIF_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
 _CAUSES = {"DecompressionBombError": "too large", "NotImplementedError": "not supported"}
-_ORIENTATION_TAG = 274
+BITS_TAG, _ORIENTATION_TAG, _PLANAR_TAG = 258, 274, 284
 # Each EXIF orientation's value of PIL.Image.Transpose.
 _TURNS = {2: 0, 3: 3, 4: 1, 5: 5, 6: 4, 7: 6, 8: 2}
 
@@ -81,7 +81,12 @@ def _identify(file: IO[bytes], path: Path) -> "ImageFile":
         raise PhotoError(
             f"{path} is a HEIC photo, which needs pillow-heif: pip install 'gpufacade[heic]'"
         ) from error
-    picture: ImageFile = getattr(plugin, f"{kind}ImageFile")(file)
+    try:
+        picture: ImageFile = getattr(plugin, f"{kind}ImageFile")(file)
+    except SyntaxError as error:
+        if str(error) == "unknown pixel mode":  # a sound TIFF, such as one of colour floats
+            raise NotImplementedError("save it as grey or RGB with 8 or 16 bits") from error
+        raise
     return picture
 
 
@@ -115,6 +120,14 @@ def decode(picture: "ImageFile") -> "Image":
         _check_jpeg_end(file)
     turn = _TURNS.get(_orientation(picture))
     if tags := getattr(picture, "tag_v2", None):
+        # Pillow's own reader takes each byte of such planes for a pixel.
+        if (
+            len(picture.tile) > 1
+            and tags.get(_PLANAR_TAG) == 2
+            and tags[BITS_TAG][0] > 8
+            and len(picture.getbands()) > 1
+        ):
+            raise NotImplementedError("its 16-bit channels lie apart; save them interleaved")
         # A TIFF that has to find its own memory applies Pillow's size limit once more.
         picture.im = Image.new(picture.mode, (tags[256], tags[257]), None).im
     with _refusing_the_end(picture):

@@ -66,7 +66,9 @@ class Drawing:
             if callable(part):
                 parts.append(part(canvas))
                 continue
-            if not self.shape and (part > (1 + _OVERHANG) * size).any():
+            beyond = part > (1 + _OVERHANG) * size
+            # A recorded size vouches for the rest, unless only it was updated in a resizing.
+            if beyond.any() and (not self.shape or beyond.all(axis=0).any()):
                 x, y = part.max(axis=0)
                 raise DatasetError(
                     f"{self.path} has a {drawn.label} that reaches to x = {x:g}, y = {y:g}, but "

@@ -23,7 +23,7 @@ PICTURES = LOSSLESS | {"jpg", "jpeg", "jpe", "jfif", "webp", "heic", "heif", "hi
 _UNREAD_PICTURES = frozenset(
     "3fr arw avif cr2 cr3 dng erf gif iiq jp2 jxl nef nrw orf pef psd raf rw2 sr2 srw".split()  # noqa: SIM905
 )
-_TEXTS = frozenset({"csv", "json", "names", "txt", "xml", "yaml", "yml"})
+_TEXTS = frozenset({"csv", "json", "labels", "names", "txt", "xml", "yaml", "yml"})
 _LEFTOVERS = frozenset({"bak", "crdownload", "old", "orig", "ovr", "part", "thm", "tmp"})
 # Predictions must never be taken for photos, masks or annotations.
 _RESULTS = frozenset({"labels", "overlays", "rectified", "objects.json", "summary.csv"})

@@ -20,6 +20,8 @@ from gpufacade.errors import InputError, PhotoError
 
 log = logging.getLogger(__name__)
 
+_LONGEST_NAME = 251  # bytes; file systems allow 255, and results add an extension
+
 
 class Photo(NamedTuple):
     path: Path  # absolute
@@ -101,7 +103,14 @@ def unique_names(short: Sequence[str], long: Sequence[str]) -> list[str]:
             path = path.rpartition(".")[0]
         elif level > 3:  # they differ only in letter case or Unicode form
             path += "~" + hashlib.sha256(os.fsencode(path)).hexdigest()[: 2 * level]
-        return unicodedata.normalize("NFC", os.fsencode(path).decode(errors="replace"))
+        path = unicodedata.normalize("NFC", os.fsencode(path).decode(errors="replace"))
+        folder, slash, last = path.encode().rpartition(b"/")
+        if len(last) > _LONGEST_NAME:
+            mark = hashlib.sha256(last).hexdigest()[:12]
+            return (folder + slash + last[: _LONGEST_NAME - 13]).decode(
+                errors="ignore"
+            ) + f"~{mark}"
+        return path
 
     levels = [0] * len(short)
     names = [name(index, 0) for index in range(len(short))]

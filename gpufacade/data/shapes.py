@@ -27,9 +27,17 @@ def box(left: float, top: float, right: float, bottom: float) -> Points:
 
 
 def ellipse(x: float, y: float, radius_x: float, radius_y: float, angle: float = 0) -> Points:
-    circle = np.exp(2j * np.pi * np.arange(128) / 128)
-    outline = (radius_x * circle.real + 1j * radius_y * circle.imag) * np.exp(1j * angle)
-    return polygon(np.column_stack([x + outline.real, y + outline.imag]))
+    steps = 2 * np.pi * np.arange(128) / 128
+    outline = np.column_stack([x + radius_x * np.cos(steps), y + radius_y * np.sin(steps)])
+    return turned(polygon(outline), angle)
+
+
+def turned(points: Points, angle: float) -> Points:
+    """Clockwise on the screen, by radians, about the mean of the points."""
+    if not angle:
+        return points
+    centre, cos, sin = points.mean(axis=0), np.cos(angle), np.sin(angle)
+    return polygon((points - centre) @ [[cos, sin], [-sin, cos]] + centre)
 
 
 def polygon_runs(points: Points, shape: tuple[int, int]) -> Runs:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import webencodings
 
@@ -51,3 +52,14 @@ def read_table(path: Path) -> list[tuple[int, list[str]]]:
         # Commas come last, since they also occur inside colours and numbers.
         delimiter = max("\t;|,", key=lambda d: sum(len(cells(line, d)) > 1 for _, line in lines))
         return [(number, cells(line, delimiter)) for number, line in lines]
+
+
+def read_yaml(path: Path) -> Any:
+    """Every value is text, so that a class may be called `no` or `1.10`."""
+    import yaml
+
+    with parsing(path, "YAML"):
+        try:
+            return yaml.load(path.read_bytes(), yaml.BaseLoader)
+        except yaml.YAMLError as error:
+            raise ValueError(error) from error

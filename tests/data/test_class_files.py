@@ -27,6 +27,9 @@ COLOURS = {(200, 0, 0): "brick wall", (0, 16, 255): "fenêtre"}
         ("brick wall,#c80000\nfenêtre,#0010ff\n", {}, COLOURS),
         ("1 fenêtre\n0 brick wall\n", INDICES, {}),
         ("brick wall\rfenêtre\r", INDICES, {}),
+        ("1: fenêtre\n0: brick wall\n", INDICES, {}),
+        ("7\n3\n", {0: "7", 1: "3"}, {}),
+        ("__ignore__\n_background_\nx", {255: "__ignore__", 0: "_background_", 1: "x"}, {}),
         ("type 1\nlabel\n", {0: "type 1", 1: "label"}, {}),
         ("type 1\ntype 2\n", {0: "type 1", 1: "type 2"}, {}),
         (
@@ -65,6 +68,13 @@ def test_an_unclear_file_is_refused_with_its_line(tmp_path, text, cause):
 def test_an_encoding_that_names_itself_is_read(tmp_path, encoding):
     (tmp_path / "classes").write_bytes("fenêtre,1\r\nmur,2\r\n".encode(encoding))
     assert read_class_file(tmp_path / "classes").names == ("fenêtre", "mur")
+
+
+@pytest.mark.parametrize("names", ["[brick wall, fenêtre]", "\n  1: fenêtre\n  0: brick wall"])
+def test_yolos_settings_are_a_file_of_classes(tmp_path, names):
+    assert (
+        read_class_file(write(tmp_path / "data.yaml", f"nc: 2\nnames: {names}")).by_index == INDICES
+    )
 
 
 def test_a_code_page_is_named(tmp_path):

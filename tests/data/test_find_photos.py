@@ -77,6 +77,13 @@ def test_a_name_that_is_not_unicode_can_be_printed(tmp_path):
     assert find_photos([tmp_path]) == [(path, "caf\ufffd")]
 
 
+def test_the_longest_names_leave_room_for_an_extension():
+    paths = [f"x/{'東' * 83}{ending}" for ending in (".jpg", ".png", "abcdef", "a.jpg")]
+    names = unique_names(paths, paths)
+    assert len(set(names)) == 4 and names[3] == paths[3].removesuffix(".jpg")
+    assert all(len(name.removeprefix("x/").encode()) <= 251 for name in names)
+
+
 def test_a_missing_path_is_an_error(tmp_path):
     with pytest.raises(PhotoError, match="nowhere does not exist"):
         found(tmp_path / "nowhere")

@@ -6,6 +6,7 @@ import zlib
 import numpy as np
 import pillow_heif
 import pytest
+import tifffile
 from PIL import Image, ImageCms, ImageFile, ImageOps
 
 import gpufacade as gf
@@ -194,3 +195,16 @@ def test_pngsuite():
         if name.startswith("tb"):
             assert image[0, 0].tolist() == [255, 255, 255], name
     assert 100 < images["basn0g16"].mean() < 170
+
+
+def test_tiffs_that_pillow_misreads_are_refused_as_unsupported(tmp_path):
+    pixels, path = np.arange(60, dtype=np.uint8).reshape(4, 5, 3), tmp_path / "a.tif"
+    planes = pixels.transpose(2, 0, 1) * np.uint16(257)
+    tifffile.imwrite(path, planes, photometric="rgb", planarconfig="separate", compression="zlib")
+    np.testing.assert_array_equal(gf.read_image(path), pixels)
+    tifffile.imwrite(path, planes, photometric="rgb", planarconfig="separate")
+    with pytest.raises(gf.PhotoError, match=r"not supported.*interleaved"):
+        gf.read_image(path)
+    tifffile.imwrite(path, pixels / np.float32(255), photometric="rgb")
+    with pytest.raises(gf.PhotoError, match=r"not supported.*8 or 16 bits"):
+        gf.read_image(path)

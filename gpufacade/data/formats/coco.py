@@ -1,5 +1,6 @@
 """COCO's JSON: polygons, run-length masks or boxes, for many photos in one file."""
 
+import math
 from collections import defaultdict
 from functools import partial
 from pathlib import Path
@@ -11,7 +12,7 @@ from gpufacade.data.annotation import Canvas
 from gpufacade.data.classes import label_of
 from gpufacade.data.drawing import Drawing, Drawn, Part
 from gpufacade.data.formats import Entry
-from gpufacade.data.shapes import Runs, bitmap_runs, box, polygon
+from gpufacade.data.shapes import Runs, bitmap_runs, box, polygon, turned
 
 KIND = "COCO"
 
@@ -53,7 +54,11 @@ def _parts(annotation: Any, path: Path) -> list[Part]:
     if outlines := [points for points in map(polygon, segmentation) if len(points) > 2]:
         return [*outlines]
     left, top, width, height = map(float, annotation["bbox"])
-    return [box(left, top, left + width, top + height)]
+    corners = box(left, top, left + width, top + height)
+    # CVAT turns a box clockwise about its centre, and says so only here.
+    attributes = annotation.get("attributes")
+    degrees = float(attributes.get("rotation", 0)) if isinstance(attributes, dict) else 0
+    return [turned(corners, math.radians(degrees))]
 
 
 def _bitmap(path: Path, shape: tuple[int, int], counts: str | list[int], canvas: Canvas) -> Runs:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache, partial
+from itertools import compress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,6 +18,7 @@ from gpufacade.errors import DatasetError, PhotoError
 # Unknown values are blended edges if they are this rare, and none has this many inner pixels.
 _MOST_BLENDED = 0.1
 _SOLID_AREA = 9
+_BLACK = (0, 0, 0)
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,6 +99,7 @@ class _Mask:
                     )
                 if canvas:
                     canvas.check(path, upright_shape(picture))
+                is_deep = ";16" in str(picture.tile)
                 image = decode(picture)
                 self.palette = image.getpalette() if image.mode == "P" else None
                 self.bilevel, self.banded = image.mode == "1", len(image.getbands()) > 1
@@ -104,15 +107,24 @@ class _Mask:
         except PhotoError as error:
             raise DatasetError(f"the mask {error}") from error
         if self.banded:
+            if is_deep and not self.pixels[..., :3].any():  # Pillow keeps only the high bytes
+                raise DatasetError(
+                    f"the mask {path} has 16-bit channels with no value above 255, which cannot "
+                    "be read: save it with one channel, or with 8 bits"
+                )
             self.pixels = self.pixels.view("<u4")[..., 0]
         flat = self.pixels.ravel()
         starts = np.append(0, np.flatnonzero(flat[1:] != flat[:-1]) + 1)
         self.lengths = np.diff(starts, append=flat.size)
         self.values, self.run_values = np.unique(flat[starts], return_inverse=True)
         self.areas = np.bincount(self.run_values, self.lengths)
-        # An alpha channel that is zero throughout is padding.
-        has_alpha = self.banded and self.values[-1] >> 24
-        self.opaque = self.values >> 24 > 0 if has_alpha else np.ones(len(self.values), bool)
+        self.opaque = np.ones(len(self.values), bool)
+        # An alpha channel that is zero throughout is padding, unless nothing is drawn at all.
+        if self.banded and (self.values[-1] >> 24 or not self.values[-1]):
+            self.opaque = self.values >> 24 > 0
+        elif self.palette and image.has_transparency_data:
+            alpha = np.asarray(image.convert("RGBA").getchannel("A")).ravel()[starts]
+            self.opaque = np.bincount(self.run_values, alpha) > 0
 
     def spread(self, by_value: NDArray[Any]) -> NDArray[Any]:
         return np.repeat(by_value[self.run_values], self.lengths).reshape(self.pixels.shape)
@@ -141,7 +153,7 @@ class _Mask:
 
     def _readings(self, classes: ClassSet) -> Iterator[_Reading]:
         """The likeliest comes first."""
-        values: list[int] = (self.values * self.opaque * 1).tolist()  # transparent counts as black
+        values: list[int] = (self.values * 1).tolist()
         colours: list[Colour]
         if self.banded:
             colours = [(v & 255, v >> 8 & 255, v >> 16 & 255) for v in values]
@@ -150,10 +162,13 @@ class _Mask:
             colours = [(red, green, blue) for red, green, blue in palette[values].tolist()]
         else:
             colours = [(255 * v,) * 3 if self.bilevel else (v, v, v) for v in values]
-        by_colour = _Reading("colour", colours, classes.by_colour)
+        # What is transparent counts as black, unless something is drawn in black.
+        blank = None if _BLACK in compress(colours, self.opaque) else _BLACK
+        seen = [c if opaque else blank for c, opaque in zip(colours, self.opaque, strict=True)]
+        by_colour = _Reading("colour", seen, classes.by_colour)
         by_index = _Reading("value", values, classes.by_index)
-        by_grey = _Reading("value", [colour[0] for colour in colours], classes.by_index)
-        is_grey = all(min(colour) == max(colour) for colour in colours)
+        by_grey = _Reading("value", [colour and colour[0] for colour in seen], classes.by_index)
+        is_grey = all(min(colour) == max(colour) for colour in seen if colour)
 
         if not self.banded and self.palette is None:
             yield from (by_index, by_grey, by_colour)
@@ -175,7 +190,8 @@ class _Mask:
     def _check_agreement(
         self, by_index: list[str | None], by_colour: list[str | None], classes: ClassSet
     ) -> None:
-        for value, first, second in zip(self.values, by_index, by_colour, strict=True):
+        readings = zip(self.values, by_index, by_colour, strict=True)
+        for value, first, second in compress(readings, self.opaque):
             if first != second:
                 raise DatasetError(
                     f"the value {value} of {self.path} is {first} by its index and {second} by its "

@@ -3,6 +3,7 @@
 import logging
 import posixpath
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,7 @@ from gpufacade.data.locator import Locator, normal, split_named
 from gpufacade.data.pairing import sidecars
 from gpufacade.data.shapes import Points, Runs, box, polygon, polygon_runs
 from gpufacade.data.splits import read_list
-from gpufacade.data.text import parsing, read_lines
+from gpufacade.data.text import parsing, read_lines, read_yaml
 from gpufacade.errors import DatasetError
 
 log = logging.getLogger(__name__)
@@ -33,13 +34,12 @@ def find(listing: Listing, locator: Locator, classes: ClassSet | None) -> Export
 
     settings = _settings(listing)
     own = [f for f in listing.texts["txt"] if fold(split_path(f)[1]) == "classes"]
-    own += listing.texts["names"]
+    own += listing.texts["names"] + listing.texts["labels"]  # Darknet's, and Roboflow's for it
     export.files = [root / file for file in (*settings, *own)]
     if classes and not (classes.title in BUILT_IN and export.files):
         names = classes.by_index
     else:
-        found = [_names(document, root / file) for file, document in settings.items()]
-        found = found or [read_class_file(root / file).by_index for file in own]
+        found = [read_class_file(root / file).by_index for file in settings or own]
         if not found:
             raise DatasetError(
                 f"{root} has YOLO labels but no YAML file or classes.txt that names their "
@@ -87,37 +87,21 @@ def _scaled(points: Points, canvas: Canvas) -> Runs:
 def _are_ours(paths: list[Path]) -> bool:
     """Captions and notes, too, lie beside photos as text files."""
     for path in paths:
-        with parsing(path, "text"):
-            words = path.read_bytes().removeprefix(b"\xef\xbb\xbf").split()[:5]
-        if len(words) == 5 and all(word[-1:].isdigit() for word in words):
-            return True
+        with suppress(DatasetError):  # a note may be in any encoding
+            words = " ".join(line for _, line in read_lines(path)).split()[:5]
+            if len(words) == 5 and all(word[-1].isdigit() for word in words):
+                return True
     return False
 
 
 def _settings(listing: Listing) -> dict[str, Any]:
     """The YAML files that name classes."""
-    import yaml
-
-    documents = {}
-    for file in listing.texts["yaml"] + listing.texts["yml"]:
-        with parsing(listing.root / file, "YAML"):
-            try:
-                # Every value is text, so that a class may be called `no` or `1.10`.
-                document = yaml.load((listing.root / file).read_bytes(), yaml.BaseLoader)
-            except yaml.YAMLError as error:
-                raise ValueError(error) from error
-        if isinstance(document, dict) and "names" in document:
-            documents[file] = document
-    return documents
-
-
-def _names(document: Any, path: Path) -> Mapping[int, str]:
-    with parsing(path, "YOLO's settings"):
-        if "kpt_shape" in document:
-            raise ValueError("they are for key points, which are not read")
-        names = document["names"]
-        pairs = enumerate(names) if isinstance(names, list) else names.items()
-        return {int(index): name.strip() for index, name in pairs}
+    documents = {
+        f: read_yaml(listing.root / f) for f in listing.texts["yaml"] + listing.texts["yml"]
+    }
+    return {
+        f: found for f, found in documents.items() if isinstance(found, dict) and "names" in found
+    }
 
 
 def _splits(

@@ -113,6 +113,7 @@ EXPORTS = {
     "yolo": {"labels/a.txt": YOLO, "data.yaml": "names: [facade, door]"},
     "yolo numbered": {"labels/a.txt": YOLO, "data.yml": "names:\n  1: door\n  0: facade"},
     "yolo beside": {"images/a.txt": YOLO, "images/classes.txt": "facade\ndoor\n"},
+    "yolo darknet": {"images/a.txt": YOLO, "images/_darknet.labels": "facade\ndoor"},
     "cmp": {"images/a.xml": CMP},
 }
 
@@ -158,6 +159,7 @@ def test_data_may_be_the_annotation_file(tmp_path, name, file):
         ({"x.json": coco(shape=(40, 80))}, r"x.json is for 80×40 pixels.*a.jpg is 8×4"),
         ({"x.json": coco(segmentation={"size": [2, 2], "counts": [4]})}, "is for 2×2 pixels"),
         ({"x.json": coco(segmentation={"size": [4, 8], "counts": [4]})}, "does not add up"),
+        ({"x.json": coco(bbox=[20, 10, 20, 20])}, "x = 40.*a.jpg is 8×4; was it resized"),
         ({"x.json": coco(category_id=9)}, "category 9, which it does not list"),
         ({"x.json": coco(bbox=[math.nan, 0, 1, 1])}, "not pairs of coordinates"),
         ({"x.json": coco("gone.jpg")}, "1 annotated photos are not in .*gone.jpg"),
@@ -185,6 +187,17 @@ def test_data_may_be_the_annotation_file(tmp_path, name, file):
 def test_faults_are_named(tmp_path, files, cause):
     with pytest.raises(gf.DatasetError, match=cause):
         gf.open_dataset(export(tmp_path, files)).survey()
+
+
+def test_cvat_turns_a_box_clockwise(tmp_path):
+    document = coco(bbox=[1.5, 1.75, 3, 0.5], attributes={"occluded": False, "rotation": 45.0})
+    data = gf.open_dataset(export(tmp_path, {"x.json": document}))
+    assert letters(data) == [".ffffff.", ".fdffff.", ".ffdfff.", "........"]
+
+
+def test_yolo_labels_as_powershell_writes_them(tmp_path):
+    export(tmp_path, EXPORTS["yolo"]).joinpath("labels/a.txt").write_text(YOLO, "utf-16")
+    assert letters(gf.open_dataset(tmp_path)) == SCENE
 
 
 def test_packed_counts_that_are_long_or_shrink(tmp_path):

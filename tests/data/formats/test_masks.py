@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image
 
 import gpufacade as gf
@@ -53,6 +54,33 @@ def test_every_kind_of_mask_gives_the_same_classes(tmp_path, values, palette, cl
 def test_a_bilevel_mask(tmp_path, second):
     annotation = read(tmp_path, VALUES == 2, classes=f"wall,0\nwindow,{second}")
     np.testing.assert_array_equal(annotation.class_map, VALUES == 2)
+
+
+def test_transparent_pixels_differ_from_black_ones(tmp_path):
+    classes, drawn = "wall,#ffffff\nwindow,#000000", VALUES == 2
+    annotation = read(
+        tmp_path, np.dstack([0 * VALUES] * 3 + [np.uint8(255) * drawn]), None, classes
+    )
+    np.testing.assert_array_equal(annotation.class_map, np.where(drawn, 1, -1))
+
+    shrunk = Image.fromarray(drawn.astype(np.uint8))
+    shrunk.putpalette([255, 255, 255, 0, 0, 0])
+    shrunk.save(tmp_path / "masks/a.png", transparency=0)
+    again = gf.open_dataset(tmp_path).samples[0].read_annotation()
+    np.testing.assert_array_equal(again.class_map, annotation.class_map)
+
+    blank = read(tmp_path, np.dstack([0 * VALUES] * 4), None, "window,#ff0000")
+    assert (blank.class_map == -1).all()
+
+
+def test_indices_in_16_bit_colour_are_not_read_as_zeros(tmp_path):
+    read(tmp_path, VALUES)
+    (tmp_path / "masks/a.png").unlink()
+    tifffile.imwrite(tmp_path / "masks/a.tif", np.dstack([VALUES] * 3).astype(np.uint16))
+    with pytest.raises(gf.DatasetError, match="16-bit channels"):
+        gf.open_dataset(tmp_path).survey()
+    tifffile.imwrite(tmp_path / "masks/a.tif", PALETTE[VALUES] * np.uint16(257))
+    assert gf.open_dataset(tmp_path).survey().pixels == {"wall": 558, "window": 12}
 
 
 def test_regions_are_connected_areas(tmp_path, each_backend):
