@@ -57,6 +57,8 @@ def evaluate(
     roles = model.roles
     if not set(roles.wall).difference(roles.window, roles.door).intersection(from_data.tolist()):
         roles = roles._replace(wall=())  # only openings are annotated, so there is no true ratio
+    if set(roles.window).isdisjoint(from_data.tolist()):
+        roles = roles._replace(window=())  # nobody marked windows, so none that is found is wrong
     job: Job[Sample, tuple[metrics.Confusion, dict[str, Any]]] = Job(
         "Scoring", _load, partial(_label, model, from_data), partial(_score, roles, len(names))
     )
@@ -124,6 +126,7 @@ def _score(
     confusion = metrics.confusion_matrix(truth, classes, n_classes)
     order = np.argsort(-objects.scores, kind="stable")
     found = objects.boxes[order[objects.kinds[order] == WINDOW]]
+    found = found if roles.window else found[:0]
     matched = metrics.count_matches(found, windows)
     return confusion, {
         "pixels": int(confusion.sum()),

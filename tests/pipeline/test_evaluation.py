@@ -66,6 +66,13 @@ def test_data_without_a_wall_has_no_ratio(scene):
     assert (scores["window_recall"], scores["window_to_wall_ratio_error"]) == (1 / 3, None)
 
 
+@pytest.mark.parametrize("name", ["void", "wall"])
+def test_data_without_a_window_class_has_no_window_scores(scene, name):
+    data = gf.open_dataset(scene, mapping={"window": name})
+    scores = gf.evaluate(ReadsTheRedChannel(), data).to_dict()
+    assert {value for key, value in scores.items() if key.startswith("window_")} == {None}
+
+
 def test_a_sizeable_class_without_a_match_is_refused(scene):
     data = gf.open_dataset(scene, mapping={"wall": "facade"})
     with pytest.raises(gf.ModelError, match=r"facade \(84.4%\).*--map facade=CLASS"):
