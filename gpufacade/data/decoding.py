@@ -19,6 +19,8 @@ HEADER_BYTES = 12
 
 _HEIF_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
 _CAUSES = {"DecompressionBombError": "too large", "NotImplementedError": "not supported"}
+_END_MARKS = {"JPEG": b"\xff\xd9", "PNG": b"IEND"}
+_MOST_PADDING = 1 << 14  # zeros at the end of a format that has no such mark
 BITS_TAG, _ORIENTATION_TAG, _PLANAR_TAG = 258, 274, 284
 # Each EXIF orientation's value of PIL.Image.Transpose.
 _TURNS = {2: 0, 3: 3, 4: 1, 5: 5, 6: 4, 7: 6, 8: 2}
@@ -112,21 +114,17 @@ def decode(picture: "ImageFile") -> "Image":
     from PIL import Image
 
     file: Any = picture.fp
+    if picture.format not in ("TIFF", "BMP"):  # where zeros may be black pixels
+        _check_end(file, str(picture.format))
     if picture.format == "HEIF":  # its plugin, too, can be told to pass over damage
         file.seek(0)
         image: Image.Image = import_module("pillow_heif").open_heif(file).to_pillow()
         return image
-    if picture.format == "JPEG":
-        _check_jpeg_end(file)
     turn = _TURNS.get(_orientation(picture))
     if tags := getattr(picture, "tag_v2", None):
         # Pillow's own reader takes each byte of such planes for a pixel.
-        if (
-            len(picture.tile) > 1
-            and tags.get(_PLANAR_TAG) == 2
-            and tags[BITS_TAG][0] > 8
-            and len(picture.getbands()) > 1
-        ):
+        is_planar = tags.get(_PLANAR_TAG) == 2 and len(picture.getbands()) > 1
+        if is_planar and tags[BITS_TAG][0] > 8 and picture.tile[0][0] == "raw":
             raise NotImplementedError("its 16-bit channels lie apart; save them interleaved")
         # A TIFF that has to find its own memory applies Pillow's size limit once more.
         picture.im = Image.new(picture.mode, (tags[256], tags[257]), None).im
@@ -135,14 +133,18 @@ def decode(picture: "ImageFile") -> "Image":
     return picture if turn is None else picture.transpose(Image.Transpose(turn))
 
 
-def _check_jpeg_end(file: IO[bytes]) -> None:
-    """A broken-off copy often ends in zeros, which the decoder would take for pixels."""
-    scan = file.tell()
-    file.seek(-4, io.SEEK_END)
-    if file.read() == bytes(4):
-        file.seek(scan)
-        if b"\xff\xd9" not in file.read():
-            raise EOFError("the file ends in zeros before the picture does")
+def _check_end(file: IO[bytes], kind: str) -> None:
+    """A broken-off copy often ends in zeros, which a decoder would take for pixels."""
+    start, size = file.tell(), file.seek(0, io.SEEK_END)
+    length = 4 if kind in _END_MARKS else _MOST_PADDING
+    file.seek(max(0, size - length))
+    is_cut = file.read() == bytes(length)
+    if is_cut and kind in _END_MARKS:
+        file.seek(start)
+        is_cut = _END_MARKS[kind] not in file.read()
+    if is_cut:
+        raise EOFError("the file ends in zeros before the picture does")
+    file.seek(start)
 
 
 @contextmanager

@@ -208,3 +208,14 @@ def test_tiffs_that_pillow_misreads_are_refused_as_unsupported(tmp_path):
     tifffile.imwrite(path, pixels / np.float32(255), photometric="rgb")
     with pytest.raises(gf.PhotoError, match=r"not supported.*8 or 16 bits"):
         gf.read_image(path)
+
+
+@pytest.mark.parametrize("kind", ["PNG", "WEBP", "HEIF"])
+def test_a_copy_that_broke_off_and_ends_in_zeros_is_refused(tmp_path, kind):
+    noise = np.random.default_rng(0).integers(0, 256, (192, 256, 3), np.uint8)
+    save(tmp_path / "a", Image.fromarray(noise), kind, quality=95)
+    assert gf.read_image(tmp_path / "a").shape == noise.shape
+    whole = (tmp_path / "a").read_bytes()
+    (tmp_path / "a").write_bytes(whole[: len(whole) // 2].ljust(len(whole), b"\0"))
+    with pytest.raises(gf.PhotoError, match="ends in zeros"):
+        gf.read_image(tmp_path / "a")
