@@ -18,7 +18,7 @@ from gpufacade.errors import PhotoError as PhotoError
 
 if TYPE_CHECKING:
     from gpufacade.backend.arrays import to_numpy as to_numpy
-    from gpufacade.data.dataset import open_dataset as open_dataset
+    from gpufacade.data.opening import open_dataset as open_dataset
     from gpufacade.data.photos import read_image as read_image
     from gpufacade.data.rectification import rectify as rectify
     from gpufacade.features.names import FEATURE_NAMES as FEATURE_NAMES
@@ -50,7 +50,7 @@ _HOMES = {
     "extract": "pipeline.extraction",
     "extract_many": "pipeline.extraction",
     "label": "regions.partition",
-    "open_dataset": "data.dataset",
+    "open_dataset": "data.opening",
     "pool": "features.pooling",
     "read_image": "data.photos",
     "rectify": "data.rectification",

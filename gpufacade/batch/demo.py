@@ -6,7 +6,7 @@ from pathlib import Path
 
 from gpufacade.batch.folder import check_folder, locked, writing
 from gpufacade.batch.predict import predict_to_folder
-from gpufacade.data.dataset import open_dataset
+from gpufacade.data.opening import open_dataset
 from gpufacade.data.synthetic import write_dataset
 from gpufacade.errors import OutputError
 from gpufacade.pipeline.evaluation import evaluate

@@ -48,7 +48,7 @@ class Console(logging.Handler):
         self._say(level + record.getMessage())
 
     def progress(self, title: str, done: int, total: int) -> None:
-        now, title = monotonic(), title[:1].upper() + title[1:]
+        now = monotonic()
         if not done:
             self._started = self._shown = now
             self._start_bar(total)

@@ -60,6 +60,9 @@ def show_selection(selection: "Selection") -> None:
             leading = ", ".join(feature for feature, _ in selection.ranking(name)[:3])
             rows.append([name, _score(study.error[-1]), _score(study.baseline_error), leading])
     show_table(rows, "<>><")
+    for (region_set, name), reason in selection.skipped.items():
+        if region_set == selection.region_sets[0]:
+            show(f"Not studied: {name} ({reason})")
 
 
 def _score(value: float) -> str:

@@ -13,6 +13,8 @@ from gpufacade import backend
 from gpufacade.backend.contract import RegionSet
 from gpufacade.errors import DatasetError
 
+SMALLEST_OBJECT = 10  # pixels; smaller ones are specks in a mask
+
 Objects: TypeAlias = tuple[RegionSet, NDArray[np.int16]]
 
 

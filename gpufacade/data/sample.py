@@ -34,5 +34,8 @@ class Sample:
         canvas = Canvas(self.path, photo_shape(self.path, self._embedded()))
         return self.source.read(canvas, self.lookup)
 
+    def read(self) -> tuple[NDArray[np.uint8], Annotation]:
+        return self.read_image(), self.read_annotation()
+
     def _embedded(self) -> bytes | None:
         return embedded_photo(self.path) if self.path in self.source.files else None

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gpufacade.data.annotation import SMALLEST_OBJECT
 from gpufacade.data.classes import class_key, distinct_colours
 from gpufacade.data.dataset import Dataset, Sample
 from gpufacade.data.listing import some
@@ -23,7 +24,6 @@ from gpufacade.regions import sets
 log = logging.getLogger(__name__)
 
 SIZEABLE_SHARE = 0.01
-SMALLEST_WINDOW = 10  # pixels; smaller ones are specks in a mask
 
 
 def evaluate(
@@ -59,9 +59,8 @@ def evaluate(
         roles = roles._replace(wall=())  # only openings are annotated, so there is no true ratio
     if set(roles.window).isdisjoint(from_data.tolist()):
         roles = roles._replace(window=())  # nobody marked windows, so none that is found is wrong
-    job: Job[Sample, tuple[metrics.Confusion, dict[str, Any]]] = Job(
-        "Scoring", _load, partial(_label, model, from_data), partial(_score, roles, len(names))
-    )
+    label, score = partial(_label, model, from_data), partial(_score, roles, len(names))
+    job = Job("Scoring", Sample.read, label, score)
     confusion = np.zeros((len(names), len(names)), np.int64)
     photos: list[PhotoScore] = []
     failures: list[Failure] = []
@@ -103,17 +102,13 @@ def _match_classes(model: FacadeModel, survey: Survey) -> tuple[tuple[str, ...],
     return (*model.class_names, *lacking), from_data
 
 
-def _load(sample: Sample) -> tuple[Any, ...]:
-    return sample.read_image(), sample.read_annotation()
-
-
 def _label(model: FacadeModel, from_data: NDArray[np.int16], batch: list[Any]) -> list[Any]:
     results = []
     labelled = label_photos(model, [image for image, _ in batch])
     for (image, annotation), (classes, objects) in zip(batch, labelled, strict=True):
         regions = annotation.regions
         is_window = np.isin(from_data[annotation.region_classes], model.roles.window)
-        windows = boxes_of(regions)[is_window & (sets.areas(regions) >= SMALLEST_WINDOW)]
+        windows = boxes_of(regions)[is_window & (sets.areas(regions) >= SMALLEST_OBJECT)]
         truth = from_data[annotation.class_map]
         results.append((truth, windows, classes, objects, model.was_trained_on(image)))
     return results

@@ -1,9 +1,8 @@
 """The paper's question, asked of annotated photos: which features tell each class from the rest?"""
 
 import hashlib
-import itertools
 import logging
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, Literal, NamedTuple
@@ -12,13 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpufacade import backend
-from gpufacade.data.annotation import Annotation
+from gpufacade.data.annotation import SMALLEST_OBJECT
 from gpufacade.data.dataset import Dataset
 from gpufacade.data.sample import Sample
 from gpufacade.errors import DatasetError, InputError
 from gpufacade.features.names import FEATURE_NAMES
 from gpufacade.features.table import describe_pixels, measure
 from gpufacade.learning.selection import Study, study_classes
+from gpufacade.pipeline.corpus import counter
 from gpufacade.pipeline.extraction import extract_batch, stack_images
 from gpufacade.pipeline.runner import Failure, Job, Progress, run
 from gpufacade.regions import sets
@@ -27,7 +27,6 @@ from gpufacade.regions.targets import best_fit
 log = logging.getLogger(__name__)
 
 STABLE_AT = (1, 2, 4, 8)
-SMALLEST_ANNOTATION = 10  # pixels; smaller ones are specks in a mask
 FEWEST_ROWS = 10  # of a class, and of the rest
 
 
@@ -119,7 +118,7 @@ def select_features(
 
     stable = regions == "stable"
     names = (regions, *(f"stable at σ = {sigma}" for sigma in STABLE_AT if stable))
-    job: Job[Sample, Any] = Job("measuring regions", _load, _stable if stable else _annotated)
+    job: Job[Sample, Any] = Job("Measuring regions", Sample.read, _stable if stable else _annotated)
     failures: list[Failure] = []
     measured = run(job, data.samples, scheduler=scheduler, progress=progress, failures=failures)
     rows, found = _sample(measured, max_rows)
@@ -138,10 +137,6 @@ def select_features(
     return Selection(names, tuple(data.class_names), studies, skipped, *counts, tuple(failures))
 
 
-def _load(sample: Sample) -> tuple[NDArray[np.uint8], Annotation]:
-    return sample.read_image(), sample.read_annotation()
-
-
 def _stable(batch: list[Any]) -> list[Any]:
     results = []
     images, annotations = zip(*batch, strict=True)
@@ -157,7 +152,7 @@ def _annotated(batch: list[Any]) -> list[Any]:
     results = []
     for image, annotation in batch:
         annotated, classes = annotation.regions, annotation.region_classes
-        large = sets.areas(annotated) >= SMALLEST_ANNOTATION
+        large = sets.areas(annotated) >= SMALLEST_OBJECT
         regions = sets.to_backend(sets.take(annotated, large))
         measured = measure(describe_pixels(stack_images([image])), regions)
         (features,) = backend.device.download(measured.features)
@@ -207,7 +202,8 @@ def _study_sets(
         if classes:
             plans.append((name, member, classes))
 
-    step = _stepper(progress, sum(len(np.unique(fold_of[member])) for _, member, _ in plans))
+    total = sum(len(np.unique(fold_of[member])) for _, member, _ in plans)
+    step = counter(progress, "Boosting folds", total)
     studies = {}
     for name, member, classes in plans:
         table, labels = rows.features[member], rows.labels[member]
@@ -225,11 +221,3 @@ def _obstacle(positive: NDArray[np.bool_], fold_of: NDArray[Any]) -> str | None:
         if len(np.unique(fold_of[rows])) < 2:
             return f"all regions {which} are in one fold"
     return None
-
-
-def _stepper(progress: Progress | None, total: int) -> Callable[[], None] | None:
-    if progress is None:
-        return None
-    done = itertools.count(1)
-    progress("boosting folds", 0, total)
-    return lambda: progress("boosting folds", next(done), total)

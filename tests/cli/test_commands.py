@@ -48,6 +48,7 @@ def test_train_evaluate_extract_select_and_view(run):
     merged = " ".join(f"--map {n}=void" for n in ("car", "door", "pavement", "road", "sky"))
     for _ in range(2):
         said = run(f"select data --out ranks --regions annotated --folds 2 --rounds 2 {merged}")
+    assert "Not studied: vegetation (regions of this class: " in said.out
     assert "window" in said.out and Path("ranks/selection.html").exists()
 
 
@@ -131,9 +132,9 @@ def test_progress_gives_rate_and_time_left(capsys, monkeypatch, terminal):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
     monkeypatch.setenv("TERM", "xterm")
     with console.Console() as shown:
-        shown.progress("labelling", 0, 1000)
+        shown.progress("Labelling", 0, 1000)
         now[0] = 20
-        shown.progress("labelling", 100, 1000)
+        shown.progress("Labelling", 100, 1000)
         console.log.warning("[/red] stays")
     said = capsys.readouterr().err
     assert "Labelling: 100 of 1,000, 5.0 a second, 0:03:00 left" in said

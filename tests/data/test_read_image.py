@@ -212,8 +212,8 @@ def test_tiffs_that_pillow_misreads_are_refused_as_unsupported(tmp_path):
 
 @pytest.mark.parametrize("kind", ["PNG", "WEBP", "HEIF"])
 def test_a_copy_that_broke_off_and_ends_in_zeros_is_refused(tmp_path, kind):
-    noise = np.random.default_rng(0).integers(0, 256, (192, 256, 3), np.uint8)
-    save(tmp_path / "a", Image.fromarray(noise), kind, quality=95)
+    noise = np.random.default_rng(0).integers(0, 256, (256, 384, 3), np.uint8)
+    save(tmp_path / "a", Image.fromarray(noise), kind)
     assert gf.read_image(tmp_path / "a").shape == noise.shape
     whole = (tmp_path / "a").read_bytes()
     (tmp_path / "a").write_bytes(whole[: len(whole) // 2].ljust(len(whole), b"\0"))

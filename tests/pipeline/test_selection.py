@@ -49,7 +49,7 @@ def test_annotated_regions_leave_out_specks_and_reveal_the_planted_feature(data)
     assert selection.ranking("window")[0][0] == "height"
     assert study.error[-1] == 0
     assert set(selection.skipped) == {("annotated", "wall"), ("annotated", "roof")}
-    assert steps[-6:] == [("boosting folds", done, 5) for done in range(6)]
+    assert steps[-6:] == [("Boosting folds", done, 5) for done in range(6)]
     with pytest.raises(gf.InputError, match="5, fewer than 10"):
         selection.ranking("wall")
     with pytest.raises(gf.InputError, match="no study"):

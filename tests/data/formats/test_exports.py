@@ -255,6 +255,14 @@ def test_yolo_splits_lie_below_its_path(tmp_path, caplog):
     assert "no photo found for train: gone" in caplog.text
 
 
+def test_yolo_validation_that_repeats_training_is_no_split(tmp_path):
+    photo(tmp_path / "held/b.jpg", SHAPE)
+    settings = "train: images\nval: images\ntest: held\nnames: [facade, door]"
+    export(tmp_path, {"labels/a.txt": YOLO, "held/b.txt": YOLO, "data.yaml": settings})
+    data = gf.open_dataset(tmp_path)
+    assert (names(data.for_training()), names(data.for_testing())) == (["images/a"], ["held/b"])
+
+
 def test_files_name_the_splits_of_one_folder(tmp_path):
     photo(tmp_path / "images/b.jpg", SHAPE)
     export(tmp_path, {"instances_train2017.json": coco(), "instances_val2017.json": coco("b.jpg")})
