@@ -5,7 +5,7 @@ import json
 import logging
 import os
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -74,7 +74,7 @@ def extract_to_store(
                 survey = data.subset(samples).survey(progress)
                 survey.unannotated.extend(task.name for task in tasks if not task.sample)
                 log.info("%s", survey)
-            _keep_only(out, parts, {s.name for s in (*plan.sources, *plan.others) if s.digest})
+            _keep_only(out, parts, {s.name: s for s in (*plan.sources, *plan.others) if s.digest})
             failures: list[Failure] = []
             job = measuring_job(data.class_names)
             results = run(job, tasks, scheduler=scheduler, progress=progress, failures=failures)
@@ -150,15 +150,17 @@ def _plan(
     return plan
 
 
-def _keep_only(out: Path, parts: Sequence[store.Part], names: set[str]) -> None:
+def _keep_only(out: Path, parts: Sequence[store.Part], finished: Mapping[str, Source]) -> None:
+    """Drop the rows of all other photos, and record where moved ones are now."""
     for part in parts:
-        kept = {name: text for text in part.photos if (name := json.loads(text)["name"]) in names}
+        held = [Source.parse(text, out) for text in part.photos]
+        kept = [finished[source.name] for source in held if source.name in finished]
         if not kept:
             store.part_path(out, part.number).unlink()
-        elif len(kept) < len(part.photos):
+        elif [source.path for source in kept] != [source.path for source in held]:
             rows = store.read_rows(out, part.number)
-            rows = rows.filter(pc.is_in(rows["photo"], pa.array(list(kept))))
-            store.write_part(out, part._replace(photos=list(kept.values())), rows)
+            rows = rows.filter(pc.is_in(rows["photo"], pa.array(source.name for source in kept)))
+            store.write_part(out, part._replace(photos=[s.dump(out) for s in kept]), rows)
 
 
 def _append(

@@ -202,3 +202,12 @@ def test_a_slip_in_the_classes_costs_no_rows(overwrite):
         extract(overwrite=overwrite)
     Path("in/classes.csv").write_text(classes)
     assert extract() == (0, 2, 0)
+
+
+def test_a_store_follows_photos_that_moved_without_it():
+    photos("in", 2)
+    extract()
+    assert extract(Path("in").rename("moved")) == (0, 2, 0)
+    Path("moved/p001.jpg").unlink()
+    assert extract("moved") == (0, 1, 0)
+    assert rows()["photo"].unique().to_pylist() == ["p000"]
