@@ -81,11 +81,6 @@ class Trees(Ensemble):
         reach = np.abs(self.leaves.astype(np.int64)).max(axis=(1, 2)).sum()
         require(reach <= _LARGEST_SCORE, "leaves")
 
-    def first(self, rounds: int) -> "Trees":
-        """The ensemble as it was after that many rounds."""
-        kept = slice(rounds)
-        return Trees(self.n_features, self.features[kept], self.thresholds[kept], self.leaves[kept])
-
     def scores(self, table: Array) -> Array:
         """(n, classes) int32 on the back end, for a finite (n, F) float32 table."""
         arrays = map(backend.device.resident, (self.features, self.thresholds, self.leaves))

@@ -138,7 +138,9 @@ def test_only_the_seed_changes_the_model(monkeypatch):
 
     first, order = fit(slice(None), "1"), np.random.default_rng(2).permutation(70_000)
     np.testing.assert_equal(fit(order, "3").to_arrays(), first.to_arrays())
-    np.testing.assert_equal(fit(order, "2", rounds=2).to_arrays(), first.first(2).to_arrays())
+    shorter = fit(order, "2", rounds=2)
+    for name in ("features", "thresholds", "leaves"):
+        np.testing.assert_array_equal(getattr(shorter, name), getattr(first, name)[:2])
     assert (fit(order, "1", seed=1).leaves != first.leaves).any()
 
 
