@@ -27,9 +27,9 @@ TABLE_BYTES = 1 << 30  # the most that a stage's training rows take
 _FEATURE_SET = 1
 _FOLDS = 3
 _CODES = 32
-_FIRST = TreeSettings(1000, 6, 0.1, l2=30, min_leaf_weight=50, feature_share=0.04)
-_SECOND = TreeSettings(300, 6, 0.08, l2=30, min_leaf_weight=100, feature_share=0.08)
-_FIRST_WEIGHT = 40  # percent of the final score
+_FIRST = TreeSettings(1700, 6, 0.1, l2=30, min_leaf_weight=25, feature_share=0.03)
+_SECOND = TreeSettings(600, 6, 0.08, l2=30, min_leaf_weight=50, feature_share=0.08)
+_FIRST_WEIGHT = 35  # percent of the final score
 _LEAF_STEP = 16  # leaves are stored as int8 multiples of it
 
 
@@ -44,6 +44,8 @@ class Labeller:
         self._first_weight: int = settings["first_weight"]
         self._first = _unpacked(under("first", arrays), appearance.N_FEATURES, n_classes)
         self._second = _unpacked(under("second", arrays), context.n_features(n_classes), n_classes)
+        self._offsets = np.array(settings["offsets"], np.int16)
+        require(self._offsets.shape == (n_classes,), "offsets")
 
     def scores(self, images: Array) -> list[Array]:
         device, layout = backend.device, self._layout
@@ -56,16 +58,28 @@ class Labeller:
             smooth = resized(shares, grid, cubic=False).reshape(second.shape)
             first = backend.xp.take(device.resident(_logarithms()), smooth)
             blend = second + (first - second) * self._first_weight // 100
+            blend += device.resident(self._offsets)
             found.append(shares_of(blend.astype(np.int32)).reshape(*grid, -1))
         return found
+
+
+def _score(odds: float) -> int:
+    """The logarithm in SCORE_UNITs, by `decimal` since library logarithms differ."""
+    exact = Context(prec=12)
+    return round(exact.multiply(exact.ln(Decimal.from_float(odds)), SCORE_UNIT))
 
 
 @cache
 def _logarithms() -> NDArray[np.int32]:
     """The score for each share out of 255."""
-    exact = Context(prec=12)
-    logarithms = (exact.ln(Decimal.from_float(share + 0.5)) for share in range(256))
-    return np.array([round(exact.multiply(log, SCORE_UNIT)) for log in logarithms], np.int32)
+    return np.array([_score(share + 0.5) for share in range(256)], np.int32)
+
+
+def _offsets(shares: NDArray[np.float64]) -> list[int]:
+    """Undo most of training's class weights, and put in their place those that are best for pixel
+    accuracy plus 0.7 times class accuracy. The floor keeps specks from being favoured further."""
+    floored = np.maximum(shares, 0.005).tolist()
+    return [_score(s) * 35 // 100 + _score(1 + 0.7 / (len(shares) * s)) for s in floored]
 
 
 def fit(corpus: Corpus) -> tuple[int, dict[str, Any], Arrays]:
@@ -88,6 +102,7 @@ def fit(corpus: Corpus) -> tuple[int, dict[str, Any], Arrays]:
         "feature_set": _FEATURE_SET,
         "layout": layout._asdict(),
         "first_weight": _FIRST_WEIGHT,
+        "offsets": _offsets(corpus.shares),
     }
     return pixels, settings, prefixed("first", _packed(first)) | prefixed("second", _packed(second))
 
@@ -104,7 +119,7 @@ def _boost(
     del table
     settings = replace(
         settings,
-        rounds=settings.rounds * min(len(corpus.photos) + 8, 100) // 100,
+        rounds=settings.rounds * min(len(corpus.photos) + 3, 100) // 100,
         rows_per_tree=min(15_000, 1 + len(labels) // 8),
         min_leaf_weight=min(settings.min_leaf_weight, len(labels) / 4000),
     )

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from gpufacade import backend
 from gpufacade.backend.contract import Array, RegionSet
 from gpufacade.backend.tables import CERTAIN
+from gpufacade.data.annotation import Annotation
 from gpufacade.features.names import FEATURE_NAMES
 from gpufacade.features.resizing import resized, resized_regions, shape_with
 from gpufacade.features.table import MERGE_TOLERANCE, POLYGON_TOLERANCE, describe_pixels, measure
@@ -74,37 +75,32 @@ def fit(corpus: Corpus) -> tuple[int, dict[str, Any], Arrays]:
     """The working pixels, the settings and the arrays of a model."""
     pixels = min(corpus.median_pixels, MAX_WORKING_PIXELS)
     quota = MAX_ROWS // len(corpus.photos)
-    load, compute = partial(_load, pixels, corpus.numbers), partial(_rows, quota)
-    rows = corpus.gather(Job("Regions", load, compute), MAX_ROWS)
+    compute = partial(_rows, pixels, corpus.numbers, quota)
+    rows = corpus.gather(Job("Regions", _load, compute), MAX_ROWS)
     done = counter(corpus.progress, "Boosting", 1)
     stumps = fit_stumps(code_table(rows.table, None), rows.labels, len(corpus.classes), ROUNDS)
     done()
     return pixels, _SETTINGS, prefixed("stumps", stumps.to_arrays())
 
 
-def _load(
-    pixels: int, numbers: NDArray[np.int16], photo: TrainingPhoto
-) -> tuple[NDArray[np.uint8], RegionSet, NDArray[np.int16], int]:
-    image, annotation = photo.sample.read_image(), photo.sample.read_annotation()
-    regions, left = resized_regions(annotation.regions, shape_with(pixels, image.shape))
-    return image, regions, numbers[annotation.region_classes[left]], photo.number
+def _load(photo: TrainingPhoto) -> tuple[NDArray[np.uint8], Annotation, int]:
+    return photo.sample.read_image(), photo.sample.read_annotation(), photo.number
 
 
-def _rows(quota: int, batch: list[Any]) -> list[Rows]:
-    shape = batch[0][1].shape
-    images = stack_images([resized(backend.device.upload(entry[0]), shape) for entry in batch])
+def _rows(pixels: int, numbers: NDArray[np.int16], quota: int, batch: list[Any]) -> list[Rows]:
+    device, shape = backend.device, shape_with(pixels, batch[0][0].shape)
+    images = stack_images([resized(device.upload(entry[0]), shape) for entry in batch])
     stable = find_stable(images)
-    [table] = backend.device.download(measure(describe_pixels(images), stable.regions).features)
+    [table] = device.download(measure(describe_pixels(images), stable.regions).features)
     regions, results = sets.to_host(stable.regions), []
-    for place, (_, annotated, classes, number) in enumerate(batch):
+    for place, (_, annotation, number) in enumerate(batch):
         own = np.flatnonzero(stable.photo == place)
         own = own[spread(len(own), quota)]
         stacked = sets.take(regions, own)
         runs = stacked.runs - np.array([place * shape[0], 0, 0], np.int32)
-        [fits] = backend.device.download(
-            best_fit(RegionSet(shape, stacked.offsets, runs), annotated)
-        )
-        labels = np.append(classes, -1)[fits].astype(np.int32)
+        annotated, left = resized_regions(annotation.regions, shape)
+        [fits] = device.download(best_fit(RegionSet(shape, stacked.offsets, runs), annotated))
+        labels = np.append(numbers[annotation.region_classes[left]], -1)[fits].astype(np.int32)
         photos = np.full(len(own), number, np.int32)
         results.append(Rows(table[own], labels, np.ones(len(own)), photos))
     return results

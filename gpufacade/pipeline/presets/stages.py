@@ -18,7 +18,7 @@ class Layout(NamedTuple):
     """Where the stages look. A model's file records it."""
 
     sigmas: tuple[float, ...] = (1.4, 2.8, 5.6)
-    views: tuple[int, ...] = (100, 60, 36)  # percent of the pixels; the odd ones are mirrored
+    views: tuple[int, ...] = (100, 60)  # percent of the pixels; the odd ones are mirrored
     map_step: int = 2  # pixels for each of the first stage's scores, along a side
     grid_step: int = 4  # and for each of the second's
 

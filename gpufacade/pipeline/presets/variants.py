@@ -28,7 +28,7 @@ def variant(
     height, width = class_map.shape
     stretch = 100
     if number:
-        margins = chance[:4] * [0.12 * height, 0.06 * height, 0.2 * width, 0.2 * width]
+        margins = chance[:4] * [0.05 * height, 0.03 * height, 0.2 * width, 0.2 * width]
         top, bottom, left, right = margins.astype(int).tolist()
         kept = np.s_[top : height - bottom, left : width - right]
         image, class_map = image[kept].copy(), class_map[kept]
