@@ -77,7 +77,8 @@ def read_corpus(
         log.info("Training on %d of the %d photos, evenly spread", MAX_PHOTOS, len(samples))
     chosen = [samples[index] for index in spread(len(samples), MAX_PHOTOS)]
     job: Job[Sample, Any] = Job("Reading", _load, _look)
-    photos, sizes, signatures = [], [], []
+    photos: list[TrainingPhoto] = []
+    sizes, signatures = [], []
     totals = np.zeros(n_classes, np.int64)
     for sample, (mark, pixels, counts) in run(job, chosen, scheduler=scheduler, progress=progress):
         if counts.any():

@@ -1,5 +1,7 @@
 """What surrounds a region: texture channels, box means, and sums over regions that look alike."""
 
+from typing import Any
+
 import numpy as np
 
 from gpufacade.backend.contract import Array, RegionSet
@@ -35,12 +37,12 @@ def _padded_grey(image: Array, grey: Array) -> None:
 
 
 @jit
-def _root(value: int) -> int:
+def _root(value: Any) -> int:
     return int(np.sqrt(np.float32(min(max(value, 0), 65535))))
 
 
 @jit
-def _ratio(above: int, below: int, zero: int) -> int:
+def _ratio(above: Any, below: Any, zero: int) -> int:
     return min(max(zero + int(np.float32(above) / np.float32(below)), 0), 255)
 
 
@@ -49,8 +51,8 @@ def _channels(image: Array, grey: Array, sums: Array, out: Array) -> None:
     height, width = image.shape[:2]
     pitch = width + 2 * _REACH
 
-    def near(at: int, dy: int, dx: int) -> int:
-        return np.int64(grey[np.uint64(at + dy * pitch + dx)])  # type: ignore[return-value]
+    def near(at: int, dy: int, dx: int) -> Any:
+        return np.int64(grey[np.uint64(at + dy * pitch + dx)])
 
     def box(at: int, top: int, bottom: int, left: int, right: int) -> int:
         upper, lower = at + top * (pitch + 1), at + (bottom + 1) * (pitch + 1)
@@ -226,9 +228,9 @@ def _box_means(
 def similar_sums(keys: Array, others: Array, values: Array) -> Array:
     """For each of (D, n) keys, the sums of (m, K) values weighted by likeness: (K, n) float32.
 
-    `others` is (m, D), D is at most 16, and all are float32. The weight of one of them is t^4, squared
-    twice, with t = 1 / (1 + the squared distance). Every sum runs in index order, the distance's
-    from that 1. Keep distances below 10^4, so that nothing is denormal.
+    `others` is (m, D), D is at most 16, and all are float32. The weight of one of them is t^4,
+    squared twice, with t = 1 / (1 + the squared distance). Every sum runs in index order, the
+    distance's from that 1. Keep distances below 10^4, so that nothing is denormal.
     """
     out = np.zeros((values.shape[1], keys.shape[1]), np.float32)
     _similar_sums(keys, others, values, out)

@@ -1,4 +1,4 @@
-"""The ways to train and label. Each preset's module has a `fit` and a `Labeller`."""
+"""The ways to train and label. `default` and `paper` each have a `fit` and a `Labeller`."""
 
 PRESETS = ("default", "paper")
 

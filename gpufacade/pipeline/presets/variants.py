@@ -14,7 +14,7 @@ from gpufacade.features.resizing import nearest, resized, shape_with
 def draws(count: int, *seed: object) -> NDArray[np.float64]:
     """Numbers in 0..1 from a hash, since NumPy's generators may change."""
     stream = hashlib.shake_128(repr(seed).encode()).digest(4 * count)
-    return np.frombuffer(stream, "<u4") / (1 << 32)
+    return np.frombuffer(stream, "<u4").astype(np.float64) / (1 << 32)
 
 
 def variant(
@@ -56,12 +56,12 @@ def _recoloured(image: Array, chance: NDArray[np.float64]) -> Array:
 def draw_rows(
     weights: NDArray[np.float64], quota: int, *seed: object
 ) -> tuple[NDArray[Any], NDArray[np.float64]]:
-    """At most `quota` indices, drawn in proportion to the weights, and the weight each stands for."""
-    total = weights.max(initial=0)
-    if not total:
+    """Up to `quota` indices, drawn in proportion to weight, and the weight each stands for."""
+    heaviest = weights.max(initial=0)
+    if not heaviest:
         return np.zeros(0, np.int64), np.zeros(0)
-    running = np.cumsum(np.ceil(weights / total * (1 << 24)).astype(np.int64))
+    running = np.cumsum(np.ceil(weights / heaviest * (1 << 24)).astype(np.int64))
     step = running[-1] / quota
     marks = ((np.arange(quota) + draws(quota, *seed)) * step).astype(np.int64)
     rows, times = np.unique(np.searchsorted(running, marks, side="right"), return_counts=True)
-    return rows, times * (step * total / (1 << 24))
+    return rows, times * (step * heaviest / (1 << 24))
