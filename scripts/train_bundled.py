@@ -12,7 +12,7 @@ import gpufacade as gf
 from gpufacade.data.annotation import Annotation, Canvas, Source
 from gpufacade.data.dataset import Dataset
 
-WINDOW_SCORE = 0.85
+WINDOW_SCORE = 0.8
 
 
 @dataclass(frozen=True)

@@ -81,6 +81,8 @@ class FacadeModel:
     @classmethod
     def load(cls, name: str | os.PathLike[str]) -> "FacadeModel":
         """Open a bundled model, `"street"` or `"rectified"`, or a file that `save` wrote."""
+        if not isinstance(name, str | os.PathLike):
+            raise InputError(f"a model is loaded by its name or path, not from {name!r:.60}")
         path = _BUNDLED_FOLDER / f"{name}.model" if name in BUNDLED else Path(name)
         try:
             if path.stat().st_size > MAX_BYTES:

@@ -142,6 +142,8 @@ def test_a_missing_model_names_the_bundled_ones(tmp_path):
     for path in "stret", tmp_path:
         with pytest.raises(gf.ModelError, match="street, rectified"):
             gf.FacadeModel.load(path)
+    with pytest.raises(gf.InputError, match="name or path"):
+        gf.FacadeModel.load(None)
 
 
 @pytest.mark.parametrize("name", model_module.BUNDLED)

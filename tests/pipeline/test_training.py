@@ -166,7 +166,7 @@ def test_drawn_rows_stand_for_all_the_weight():
 
 
 @pytest.mark.skipif(not REAL.is_dir(), reason="needs the real data sets in ../shared/data")
-def test_street_finds_the_windows_of_etrims():
+def test_street_finds_the_window_pixels_of_etrims():
     data = gf.open_dataset(REAL / "etrims", classes="etrims", list_file="test.txt")
     found = gf.evaluate(gf.FacadeModel.load("street"), data)
     window = found.class_names.index("window")
