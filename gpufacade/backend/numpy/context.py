@@ -42,7 +42,7 @@ def _root(value: Any) -> int:
 
 
 @jit
-def _ratio(above: Any, below: Any, zero: int) -> int:
+def _ratio(above: Any, below: Any, zero: int) -> Any:
     return min(max(zero + int(np.float32(above) / np.float32(below)), 0), 255)
 
 
