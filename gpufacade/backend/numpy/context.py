@@ -42,7 +42,7 @@ def _root(value: Any) -> int:
 
 
 @jit
-def _ratio(above: Any, below: Any, zero: int) -> Any:
+def _ratio(above: Any, below: Any, zero: int) -> int:
     return min(max(zero + int(np.float32(above) / np.float32(below)), 0), 255)
 
 
@@ -54,9 +54,9 @@ def _channels(image: Array, grey: Array, sums: Array, out: Array) -> None:
     def near(at: int, dy: int, dx: int) -> Any:
         return np.int64(grey[np.uint64(at + dy * pitch + dx)])
 
-    def box(at: int, top: int, bottom: int, left: int, right: int) -> int:
+    def box(at: int, top: int, bottom: int, left: int, right: int) -> Any:
         upper, lower = at + top * (pitch + 1), at + (bottom + 1) * (pitch + 1)
-        total: int = sums[np.uint64(lower + right + 1)] - sums[np.uint64(lower + left)]
+        total = sums[np.uint64(lower + right + 1)] - sums[np.uint64(lower + left)]
         total -= sums[np.uint64(upper + right + 1)] - sums[np.uint64(upper + left)]
         return total
 
