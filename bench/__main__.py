@@ -5,7 +5,7 @@ import os
 from itertools import chain
 from pathlib import Path
 
-PARTS = ("images", "stumps", "growth", "memory", "commands")
+PARTS = ("images", "stumps", "growth", "memory", "width", "commands")
 
 
 def main() -> None:
@@ -21,7 +21,7 @@ def main() -> None:
     for variable in ("GPUFACADE_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
         os.environ[variable] = str(options.cores)
     os.environ["GPUFACADE_BACKEND"] = "numpy"
-    from bench import commands, harness, inputs, peers, scaling
+    from bench import commands, harness, inputs, peers, scaling, width
 
     photos = inputs.load_photos(options.folder, options.photos)
     parts = {
@@ -29,6 +29,7 @@ def main() -> None:
         "stumps": peers.stumps(options.rows),
         "growth": scaling.growth(photos, options.rows),
         "memory": scaling.memory(photos),
+        "width": width.width(photos),
         "commands": commands.commands(photos),
     }
     notes = {
