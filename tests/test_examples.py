@@ -21,7 +21,7 @@ BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 MODULES = [
     ".".join(path.relative_to(ROOT).with_suffix("").parts)
     for path in sorted((ROOT / "gpufacade").rglob("*.py"))
-    if ">>>" in path.read_text(encoding="utf-8")
+    if " >>> " in path.read_text(encoding="utf-8")
 ]
 
 
