@@ -67,6 +67,16 @@ class RegionSums(NamedTuple):
     magnitudes: Array  # (n, 6, 15) int32
     orientations: Array  # (n, 6, 8) int32
 
+    @classmethod
+    def zeros(cls, xp: Any, count: int) -> "RegionSums":
+        return cls(
+            xp.zeros((count, 4), np.int32),
+            xp.zeros((count, 7), np.int64),
+            xp.zeros((count, 6, 2), np.int64),
+            xp.zeros((count, 6, 15), np.int32),
+            xp.zeros((count, 6, 8), np.int32),
+        )
+
 
 class Polygons(NamedTuple):
     """Polygon i is `vertices[offsets[i]:offsets[i + 1]]`. Pixel (r, c) spans r..r+1 and c..c+1."""

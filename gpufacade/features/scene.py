@@ -7,6 +7,7 @@ import numpy as np
 
 from gpufacade import backend
 from gpufacade.backend.contract import Array, RegionSet
+from gpufacade.regions import sets
 from gpufacade.regions.partition import partitions
 
 
@@ -30,8 +31,7 @@ def describe_scene(image: Array, sigmas: Sequence[float]) -> Scene:
     """Of an (H, W, 3) image on the back end. Only these layers of its scale space are made."""
     channels, stack = backend.context.channels(image), partitions(image[None], sigmas)
     firsts = stack.region_offsets.tolist()
-    keys, runs = backend.runs.collect(stack, backend.xp.arange(firsts[-1], dtype=np.int32), 1)
-    regions = backend.runs.group(keys, runs, firsts[-1], image.shape[:2])
+    regions = sets.from_partitions(stack, photos=1)
     extents = backend.context.extents(regions)
     sizes = extents.astype(np.float32)
     finest = stack.planes(0, 1)

@@ -29,7 +29,6 @@ class Measurements(NamedTuple):
 
     features: Array  # (n, 164) float32
     boxes: Array  # (n, 4) int32: top, left, row after the last, column after the last
-    centres: Array  # (n, 2) float64: mean row, counted from the top of the box, and mean column
     polygons: Polygons
 
 
@@ -90,7 +89,7 @@ def measure(pixels: Any, regions: RegionSet) -> Measurements:
     shares = edges[:, 1:] / edges[:, :1]
     table[:, 156:162] = shares[:, :3].reshape(count, 6)
     table[:, 162:] = shares[:, 3, ::-1]
-    return Measurements(table, sums.boxes, sums.shape[:, 2:4] / area[:, None], polygons)
+    return Measurements(table, sums.boxes, polygons)
 
 
 @arrays.on_callers_device

@@ -116,7 +116,7 @@ def extract_batch(
     """`extract` for checked images of one shape, in one pass through the kernels."""
     stack = stack_images(images)
     stable = find_stable(stack, on_layers)
-    features, boxes, _, polygons = measure(describe_pixels(stack), stable.regions)
+    features, boxes, polygons = measure(describe_pixels(stack), stable.regions)
     layers = np.stack([stable.layer, stable.first_layer, stable.last_layer])
     scales = np.vstack([np.array(SIGMAS, np.float32)[layers], stable.stability])
     tables = [features, boxes, stable.parent, stable.regions.runs, polygons.vertices]

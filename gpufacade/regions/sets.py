@@ -22,12 +22,12 @@ def from_labels(labels: Array, background: int | None = None) -> tuple[RegionSet
     return backend.runs.group(keys.astype(np.int32), runs, len(present), labels.shape), present
 
 
-def from_partitions(partitions: Partitions) -> RegionSet:
-    """Every region of every plane, with the planes stacked top to bottom."""
+def from_partitions(partitions: Partitions, photos: int | None = None) -> RegionSet:
+    """Every region of every plane, in `photos` stacked top to bottom: by default one a plane."""
     planes, height, width = partitions.labels.shape
-    count = len(partitions.areas)
-    keys, runs = backend.runs.collect(partitions, backend.xp.arange(count, dtype=np.int32), planes)
-    return backend.runs.group(keys, runs, count, (planes * height, width))
+    count, photos = len(partitions.areas), photos or planes
+    keys, runs = backend.runs.collect(partitions, backend.xp.arange(count, dtype=np.int32), photos)
+    return backend.runs.group(keys, runs, count, (photos * height, width))
 
 
 def to_host(regions: RegionSet) -> RegionSet:

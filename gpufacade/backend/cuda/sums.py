@@ -22,13 +22,7 @@ def describe_pixels(images: Array, edges: Array) -> Any:
 
 def region_sums(pixels: Any, regions: RegionSet, hue_vectors: Array) -> RegionSums:
     count = len(regions)
-    sums = RegionSums(
-        cp.zeros((count, 4), np.int32),
-        cp.zeros((count, 7), np.int64),
-        cp.zeros((count, 6, 2), np.int64),
-        cp.zeros((count, 6, 15), np.int32),
-        cp.zeros((count, 6, 8), np.int32),
-    )
+    sums = RegionSums.zeros(cp, count)
     sums.boxes[:, 1] = MAX_SIDE
     source = regions.offsets, regions.runs, count, pixels, pixels.shape[1], resident(hue_vectors)
     grid = blocks(len(regions.runs), _SUM_THREADS)

@@ -36,14 +36,7 @@ def describe_pixels(images: Array, edges: Array) -> Any:
 
 def region_sums(pixels: Any, regions: RegionSet, hue_vectors: Array) -> RegionSums:
     """Sum up each region. `hue_vectors` is a (255, 2) int32 host table of cosines and sines."""
-    count = len(regions)
-    sums = RegionSums(
-        np.empty((count, 4), np.int32),
-        np.empty((count, 7), np.int64),
-        np.empty((count, 6, 2), np.int64),
-        np.zeros((count, 6, 15), np.int32),
-        np.zeros((count, 6, 8), np.int32),
-    )
+    sums = RegionSums.zeros(np, len(regions))
 
     def add_up(part: slice, offsets: Array) -> None:
         _shape_sums(offsets, regions.runs, sums.boxes[part], sums.shape[part])
