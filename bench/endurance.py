@@ -17,8 +17,8 @@ from PIL import Image
 
 import gpufacade as gf
 from gpufacade.backend import threads
-from gpufacade.data import store
-from gpufacade.data.synthetic import draw_facade
+from gpufacade.datasets.synthetic import draw_facade
+from gpufacade.jobs import store
 
 _SCENES = 100
 _PER_FOLDER = 500

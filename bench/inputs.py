@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 
 import gpufacade as gf
-from gpufacade.data.photos import find_photos
-from gpufacade.data.synthetic import draw_facade
+from gpufacade.datasets.finding import find_photos
+from gpufacade.datasets.synthetic import draw_facade
 
 SHAPE = (512, 683)
 

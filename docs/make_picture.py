@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 import gpufacade as gf
-from gpufacade.data.synthetic import draw_facade, write_dataset
+from gpufacade.datasets.synthetic import draw_facade, write_dataset
 from gpufacade.report.overlay import overlay
 
 UNSEEN_SEED = 1001

@@ -18,48 +18,48 @@ from gpufacade.errors import PhotoError as PhotoError
 
 if TYPE_CHECKING:
     from gpufacade.backend.arrays import to_numpy as to_numpy
-    from gpufacade.data.opening import open_dataset as open_dataset
-    from gpufacade.data.photos import read_image as read_image
-    from gpufacade.data.rectification import rectify as rectify
-    from gpufacade.features.names import FEATURE_NAMES as FEATURE_NAMES
+    from gpufacade.datasets.opening import open_dataset as open_dataset
+    from gpufacade.features.extraction import StableRegions as StableRegions
+    from gpufacade.features.extraction import extract as extract
+    from gpufacade.features.extraction import extract_many as extract_many
+    from gpufacade.features.paper.names import FEATURE_NAMES as FEATURE_NAMES
+    from gpufacade.features.paper.table import region_features as region_features
     from gpufacade.features.pooling import pool as pool
-    from gpufacade.features.table import region_features as region_features
+    from gpufacade.geometry.rectification import rectify as rectify
+    from gpufacade.io.photos import read_image as read_image
     from gpufacade.learning.estimator import AdaBoost as AdaBoost
-    from gpufacade.pipeline.evaluation import evaluate as evaluate
-    from gpufacade.pipeline.extraction import StableRegions as StableRegions
-    from gpufacade.pipeline.extraction import extract as extract
-    from gpufacade.pipeline.extraction import extract_many as extract_many
-    from gpufacade.pipeline.model import FacadeModel as FacadeModel
-    from gpufacade.pipeline.selection import select_features as select_features
-    from gpufacade.pipeline.training import train as train
+    from gpufacade.models.model import FacadeModel as FacadeModel
+    from gpufacade.models.training import train as train
     from gpufacade.regions.layers import SIGMAS as SIGMAS
     from gpufacade.regions.layers import relief as relief
     from gpufacade.regions.layers import scale_space as scale_space
     from gpufacade.regions.partition import label as label
     from gpufacade.regions.partition import watershed as watershed
+    from gpufacade.studies.evaluation import evaluate as evaluate
+    from gpufacade.studies.selection import select_features as select_features
 
 __version__ = "0.1.0"
 
 _HOMES = {
     "AdaBoost": "learning.estimator",
-    "FEATURE_NAMES": "features.names",
-    "FacadeModel": "pipeline.model",
+    "FEATURE_NAMES": "features.paper.names",
+    "FacadeModel": "models.model",
     "SIGMAS": "regions.layers",
-    "StableRegions": "pipeline.extraction",
-    "evaluate": "pipeline.evaluation",
-    "extract": "pipeline.extraction",
-    "extract_many": "pipeline.extraction",
+    "StableRegions": "features.extraction",
+    "evaluate": "studies.evaluation",
+    "extract": "features.extraction",
+    "extract_many": "features.extraction",
     "label": "regions.partition",
-    "open_dataset": "data.opening",
+    "open_dataset": "datasets.opening",
     "pool": "features.pooling",
-    "read_image": "data.photos",
-    "rectify": "data.rectification",
-    "region_features": "features.table",
+    "read_image": "io.photos",
+    "rectify": "geometry.rectification",
+    "region_features": "features.paper.table",
     "relief": "regions.layers",
     "scale_space": "regions.layers",
-    "select_features": "pipeline.selection",
+    "select_features": "studies.selection",
     "to_numpy": "backend.arrays",
-    "train": "pipeline.training",
+    "train": "models.training",
     "watershed": "regions.partition",
 }
 

@@ -7,8 +7,8 @@ import numpy as np
 from PIL import Image
 
 import gpufacade as gf
-from gpufacade.data.files import write_csv
-from gpufacade.features.resizing import shape_with
+from gpufacade.geometry.resizing import shape_with
+from gpufacade.io.files import write_csv
 
 
 def main() -> None:

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 import gpufacade as gf
-from gpufacade.data.annotation import Annotation, Canvas, Source
-from gpufacade.data.dataset import Dataset
+from gpufacade.datasets.annotation import Annotation, Canvas, Source
+from gpufacade.datasets.dataset import Dataset
 
 WINDOW_SCORE = 0.8
 
@@ -49,7 +49,7 @@ def street(labelmefacade: Dataset, etrims: Dataset) -> gf.FacadeModel:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder with labelmefacade, etrims and cmp")
-    parser.add_argument("--out", type=Path, default=Path(gf.__file__).parent / "models")
+    parser.add_argument("--out", type=Path, default=Path(gf.__file__).parent / "models" / "bundled")
     arguments = parser.parse_args()
     labelmefacade, etrims, cmp = (
         gf.open_dataset(arguments.data / name, classes, list_file="train.txt")

@@ -7,7 +7,7 @@ from pathlib import Path
 from PIL import Image
 
 import gpufacade as gf
-from gpufacade.data.synthetic import draw_facade, write_dataset
+from gpufacade.datasets.synthetic import draw_facade, write_dataset
 
 SHAPE = (48, 64)
 

@@ -13,7 +13,7 @@ import pytest
 from PIL import Image
 
 import gpufacade as gf
-from gpufacade.data.synthetic import draw_facade, write_dataset
+from gpufacade.datasets.synthetic import draw_facade, write_dataset
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

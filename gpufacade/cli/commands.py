@@ -15,7 +15,7 @@ from gpufacade.cli.console import log
 from gpufacade.cli.results import show
 
 if TYPE_CHECKING:
-    from gpufacade.pipeline.runner import Progress
+    from gpufacade.execution.runner import Progress
 
 app = typer.Typer(
     help="Find and classify the parts of buildings in facade photos.",
@@ -67,7 +67,7 @@ def _start(context: typer.Context) -> "Progress":
 
 
 def _load(model: str) -> "gf.FacadeModel":
-    from gpufacade.pipeline.model import BUNDLED
+    from gpufacade.models.model import BUNDLED
 
     if model in BUNDLED and Path(model).is_file():
         log.warning("using the bundled %s: for the file here, pass --model ./%s", model, model)
@@ -77,7 +77,7 @@ def _load(model: str) -> "gf.FacadeModel":
 @app.command()
 def demo(context: typer.Context, out: opt.OutFolder = Path("gpufacade-demo")) -> None:
     """Train and score a model on synthetic facades. Needs no files."""
-    from gpufacade.batch.demo import run_demo
+    from gpufacade.jobs.demo import run_demo
 
     scores, overlays, page = run_demo(out, _start(context))
     results.show_evaluation(scores)
@@ -128,8 +128,8 @@ def train(
 
     With several DATA, give --classes, --list and --masks once for all, or once for each.
     """
-    from gpufacade.batch.folder import check_file
-    from gpufacade.data.dataset import merge
+    from gpufacade.datasets.dataset import merge
+    from gpufacade.jobs.folder import check_file
 
     mapping = opt.mapping_of(renames)
     roles: dict[str, list[str]] = {}
@@ -171,7 +171,7 @@ def evaluate(
     scheduler: opt.Scheduler = None,
 ) -> None:
     """Score a model on annotated photos."""
-    from gpufacade.batch.folder import check_file
+    from gpufacade.jobs.folder import check_file
 
     mapping = opt.mapping_of(renames)
     if report:
@@ -218,7 +218,7 @@ def predict(
     Writes labels/, overlays/, objects.json and summary.csv. Run it again to resume, or to
     add photos.
     """
-    from gpufacade.batch.predict import predict_to_folder
+    from gpufacade.jobs.predict import predict_to_folder
 
     progress = _start(context)
     tally = predict_to_folder(
@@ -251,7 +251,7 @@ def extract(
 
     The photos need no annotations. Run it again to resume or to add photos.
     """
-    from gpufacade.batch.extract import extract_to_store
+    from gpufacade.jobs.extract import extract_to_store
 
     mapping = opt.mapping_of(renames)
     progress = _start(context)
@@ -287,7 +287,7 @@ def select(
     mapping = opt.mapping_of(renames)
     if folds != "leave-one-out" and not (folds.isdecimal() and int(folds) >= 2):
         raise typer.BadParameter("give a number from 2, or leave-one-out", param_hint="--folds")
-    from gpufacade.batch.folder import check_file
+    from gpufacade.jobs.folder import check_file
     from gpufacade.report.selection import FILES, write_selection
 
     for name in FILES:
@@ -318,7 +318,7 @@ def view(
     ] = None,
 ) -> None:
     """Write a page for exploring a photo's layers and regions."""
-    from gpufacade.batch.folder import check_file
+    from gpufacade.jobs.folder import check_file
     from gpufacade.report.viewer import write_view
 
     check_file(out, _PAGE_MARK)

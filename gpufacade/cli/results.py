@@ -9,9 +9,9 @@ import typer
 from gpufacade.cli.console import printable
 
 if TYPE_CHECKING:
-    from gpufacade.batch.resume import Tally
-    from gpufacade.pipeline.scores import Evaluation
-    from gpufacade.pipeline.selection import Selection
+    from gpufacade.jobs.resume import Tally
+    from gpufacade.studies.scores import Evaluation
+    from gpufacade.studies.selection import Selection
 
 
 def show(text: str) -> None:

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from gpufacade import backend
 from gpufacade.backend.contract import Array
-from gpufacade.features.resizing import resized
+from gpufacade.geometry.resizing import resized
 
 SIGNATURE_BYTES = 32
 _DIFFERING_BITS = 12

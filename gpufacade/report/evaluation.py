@@ -3,15 +3,15 @@
 from typing import TYPE_CHECKING
 
 from gpufacade.backend.arrays import to_numpy
-from gpufacade.data.files import PathLike
+from gpufacade.io.files import PathLike
 from gpufacade.learning import metrics
 from gpufacade.report.overlay import overlay, shrink
 from gpufacade.report.page import jpeg_url, write_page
 
 if TYPE_CHECKING:
-    from gpufacade.data.dataset import Dataset
-    from gpufacade.pipeline.model import FacadeModel
-    from gpufacade.pipeline.scores import Evaluation, PhotoScore
+    from gpufacade.datasets.dataset import Dataset
+    from gpufacade.models.model import FacadeModel
+    from gpufacade.studies.scores import Evaluation, PhotoScore
 
 _EXAMPLES = 4  # at each end of the ranking
 _PICTURE_SIDE = 800

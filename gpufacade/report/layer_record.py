@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from gpufacade import backend
 from gpufacade.backend.arrays import to_numpy
 from gpufacade.backend.contract import Partitions
-from gpufacade.pipeline.extraction import StableRegions
+from gpufacade.features.extraction import StableRegions
 
 
 class LayerRecord:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from gpufacade.data.files import PathLike, write_atomically
+from gpufacade.io.files import PathLike, write_atomically
 
 
 def write_page(template: str, out: PathLike, **values: Any) -> None:

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gpufacade.data.files import PathLike, write_csv
+from gpufacade.io.files import PathLike, write_csv
 from gpufacade.report.page import data_url, write_page
 from gpufacade.report.plots import StudyPlot
 
 if TYPE_CHECKING:
     from gpufacade.learning.selection import Study
-    from gpufacade.pipeline.selection import Selection
+    from gpufacade.studies.selection import Selection
 
 _Rows = Iterator[tuple[object, ...]]
 _PAGE = "selection.html"

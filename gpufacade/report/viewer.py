@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from gpufacade import backend
 from gpufacade.backend.arrays import checked_image, on_callers_device, to_numpy
-from gpufacade.data.files import PathLike
-from gpufacade.features.names import FEATURE_NAMES
-from gpufacade.pipeline.extraction import StableRegions, extract_batch
+from gpufacade.features.extraction import StableRegions, extract_batch
+from gpufacade.features.paper.names import FEATURE_NAMES
+from gpufacade.io.files import PathLike
 from gpufacade.regions import sets
 from gpufacade.regions.layers import SIGMAS
 from gpufacade.report.layer_record import LayerRecord
@@ -19,7 +19,7 @@ from gpufacade.report.overlay import overlay, shrink
 from gpufacade.report.page import jpeg_url, write_page
 
 if TYPE_CHECKING:
-    from gpufacade.pipeline.model import FacadeModel
+    from gpufacade.models.model import FacadeModel
 
 MAX_SIDE = 1400  # the page holds all 42 layers, so larger photos are shrunk first
 

@@ -5,7 +5,7 @@ import pytest
 
 import gpufacade as gf
 from gpufacade import backend
-from gpufacade.data.synthetic import draw_facade
+from gpufacade.datasets.synthetic import draw_facade
 from tests.backends import assert_identical, on_host, same_as_cpu, using
 from tests.shapes import in_raster_order, spiral, textured_photo
 

@@ -7,9 +7,9 @@ import pytest
 
 import gpufacade as gf
 from gpufacade import backend
-from gpufacade.data.synthetic import write_dataset
+from gpufacade.datasets.synthetic import write_dataset
 from gpufacade.learning.trees import fit_trees
-from gpufacade.pipeline.presets import PRESETS, default, paper
+from gpufacade.models.presets import PRESETS, default, paper
 from tests.backends import assert_identical, on_host, same_as_cpu, using
 from tests.emulator import machine
 from tests.emulator.counts import BATCH, SHAPE, standing_for

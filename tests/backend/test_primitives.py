@@ -5,7 +5,7 @@ import pytest
 from scipy import ndimage
 
 from gpufacade import backend
-from gpufacade.features import table
+from gpufacade.features.paper import table
 from gpufacade.regions import sets, targets
 from gpufacade.regions.layers import tap_table
 from gpufacade.regions.partition import partitions

@@ -11,10 +11,10 @@ import pytest
 import gpufacade as gf
 from gpufacade import cli
 from gpufacade.backend.choice import Choice
-from gpufacade.batch import demo
 from gpufacade.cli import console
-from gpufacade.data.synthetic import write_dataset
-from gpufacade.pipeline.presets import PRESETS
+from gpufacade.datasets.synthetic import write_dataset
+from gpufacade.jobs import demo
+from gpufacade.models.presets import PRESETS
 from tests import small
 
 PROGRAM = [sys.executable, "-m", "gpufacade"]

@@ -12,7 +12,7 @@ from skimage import segmentation
 import gpufacade as gf
 from bench import harness
 from gpufacade import backend
-from gpufacade.pipeline import model
+from gpufacade.models import model
 from tests.backends import using
 
 

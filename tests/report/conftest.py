@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 import gpufacade as gf
-from gpufacade.data.synthetic import write_dataset
+from gpufacade.datasets.synthetic import write_dataset
 from tests.report.names import AWKWARD
 
 QUIET = [

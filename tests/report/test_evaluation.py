@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 import gpufacade as gf
-from gpufacade.pipeline.runner import Failure
+from gpufacade.execution.runner import Failure
 from gpufacade.report.evaluation import write_report
 from gpufacade.report.overlay import overlay
 from tests.report.names import AWKWARD

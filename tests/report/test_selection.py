@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 import gpufacade as gf
+from gpufacade.execution.runner import Failure
 from gpufacade.learning.selection import study_classes
-from gpufacade.pipeline.runner import Failure
-from gpufacade.pipeline.selection import Selection
 from gpufacade.report.plots import StudyPlot
 from gpufacade.report.selection import FILES, write_selection
+from gpufacade.studies.selection import Selection
 from tests.report.names import AWKWARD
 
 PLANTED, FORMULA, ROUNDS = AWKWARD[0], "=1+1", 6

@@ -1,1 +1,0 @@
-"""Photos, annotations, the feature store and synthetic facades."""

@@ -1,0 +1,1 @@
+"""Annotated photos: finding, pairing and splits, annotation formats, synthetic facades."""

@@ -1,0 +1,85 @@
+"""COCO's JSON: polygons, run-length masks or boxes, for many photos in one file."""
+
+import math
+from collections import defaultdict
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gpufacade.datasets.annotation import Canvas
+from gpufacade.datasets.classes import label_of
+from gpufacade.datasets.drawing import Drawing, Drawn, Part
+from gpufacade.datasets.formats import Entry
+from gpufacade.geometry.shapes import Runs, bitmap_runs, box, polygon, turned
+
+KIND = "COCO"
+
+
+def claims(document: Any) -> bool:
+    return isinstance(document, dict) and {"images", "annotations", "categories"} <= document.keys()
+
+
+def read(document: Any, path: Path) -> tuple[list[str], list[Entry]]:
+    """The classes in use, and the photos that have any object."""
+    names = {str(category["id"]): label_of(category["name"]) for category in document["categories"]}
+    images = {str(image["id"]): image for image in document["images"]}
+    if len(images) < len(document["images"]) or len(names) < len(document["categories"]):
+        raise ValueError("two of its images or categories have the same id")
+    objects: dict[str, list[Drawn]] = defaultdict(list)
+    used = set()
+    for annotation in document["annotations"]:
+        image, category = str(annotation["image_id"]), str(annotation["category_id"])
+        if image not in images or category not in names:
+            lacking = f"category {category}" if image in images else f"image {image}"
+            raise ValueError(f"an annotation belongs to {lacking}, which it does not list")
+        used.add(category)
+        objects[image].append(Drawn(names[category], _parts(annotation, path)))
+
+    entries = []
+    for image, drawn in objects.items():
+        height, width = (int(images[image].get(side) or 0) for side in ("height", "width"))
+        drawing = Drawing(path, drawn, (height, width) if height and width else None)
+        entries.append(Entry(str(images[image]["file_name"]), drawing))
+    return [name for category, name in names.items() if category in used], entries
+
+
+def _parts(annotation: Any, path: Path) -> list[Part]:
+    segmentation = annotation.get("segmentation") or []
+    if isinstance(segmentation, dict):
+        return [partial(_bitmap, path, tuple(segmentation["size"]), segmentation["counts"])]
+    if segmentation and not isinstance(segmentation[0], list):  # one polygon, left unwrapped
+        segmentation = [segmentation]
+    if outlines := [points for points in map(polygon, segmentation) if len(points) > 2]:
+        return [*outlines]
+    left, top, width, height = map(float, annotation["bbox"])
+    corners = box(left, top, left + width, top + height)
+    # CVAT turns a box clockwise about its centre, and says so only here.
+    attributes = annotation.get("attributes")
+    degrees = float(attributes.get("rotation", 0)) if isinstance(attributes, dict) else 0
+    return [turned(corners, math.radians(degrees))]
+
+
+def _bitmap(path: Path, shape: tuple[int, int], counts: str | list[int], canvas: Canvas) -> Runs:
+    """Runs of outside and inside take turns, down the columns."""
+    canvas.check(path, shape)
+    lengths = _unpack(counts) if isinstance(counts, str) else counts
+    if sum(lengths) != shape[0] * shape[1] or min(lengths) < 0:
+        raise ValueError(f"a run-length mask of {canvas.path.name} does not add up to its size")
+    inside = np.repeat(np.arange(len(lengths)) % 2 == 1, lengths)
+    return bitmap_runs(inside.reshape(canvas.shape, order="F"))
+
+
+def _unpack(text: str) -> list[int]:
+    """Signed numbers of 5 bits a character; from the fourth on, changes from two before."""
+    lengths: list[int] = []
+    value = shift = 0
+    for code in (ord(character) - 48 for character in text):
+        value |= (code & 31) << shift
+        shift += 5
+        if not code & 32:
+            value -= (1 << shift) if code & 16 else 0
+            lengths.append(value + (lengths[-2] if len(lengths) > 2 else 0))
+            value = shift = 0
+    return lengths

@@ -1,0 +1,134 @@
+"""YOLO's text files: a line for each box or polygon, in fractions of the photo."""
+
+import logging
+import posixpath
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from gpufacade.datasets.annotation import Canvas
+from gpufacade.datasets.class_files import read_class_file
+from gpufacade.datasets.classes import BUILT_IN, ClassSet
+from gpufacade.datasets.drawing import Drawing, DrawingFile, Drawn
+from gpufacade.datasets.formats import Entry, Export
+from gpufacade.datasets.locator import Locator, normal, split_named
+from gpufacade.datasets.pairing import sidecars
+from gpufacade.datasets.splits import read_list
+from gpufacade.errors import DatasetError
+from gpufacade.geometry.shapes import Points, Runs, box, polygon, polygon_runs
+from gpufacade.io.listing import Listing, fold, some, split_path
+from gpufacade.io.text import parsing, read_lines, read_yaml
+
+log = logging.getLogger(__name__)
+
+_KIND = "YOLO"
+
+
+def find(listing: Listing, locator: Locator, classes: ClassSet | None) -> Export:
+    export, root = Export(_KIND), listing.root
+    files = sidecars(root, locator.photos, listing.texts["txt"])
+    if not files or not _are_ours([root / file for file in files.values()]):
+        return export
+
+    settings = _settings(listing)
+    own = [f for f in listing.texts["txt"] if fold(split_path(f)[1]) == "classes"]
+    own += listing.texts["names"] + listing.texts["labels"]  # Darknet's, and Roboflow's for it
+    export.files = [root / file for file in (*settings, *own)]
+    if classes and not (classes.title in BUILT_IN and export.files):
+        names = classes.by_index
+    else:
+        found = [read_class_file(root / file).by_index for file in settings or own]
+        if not found:
+            raise DatasetError(
+                f"{root} has YOLO labels but no YAML file or classes.txt that names their "
+                "classes: give the names with --classes FILE"
+            )
+        if any(names != found[0] for names in found):
+            raise DatasetError(f"{some(export.files)} name different classes: give one as DATA")
+        names = found[0]
+
+    export.names = list(names.values())
+    reader = partial(parse, names)
+    for photo, file in files.items():
+        export.entries[photo] = Entry(photo, DrawingFile(root / file, reader))
+    for file, document in settings.items():
+        with parsing(root / file, "YOLO's settings"):
+            export.splits |= dict(_splits(document, file, listing, locator))
+    return export
+
+
+def parse(names: Mapping[int, str], path: Path) -> Drawing:
+    objects = []
+    with parsing(path, "a file of YOLO labels"):
+        for number, line in read_lines(path):
+            try:
+                index, *values = map(float, line.split())
+            except ValueError:
+                raise ValueError(f"line {number} is not all numbers: {line[:60]!r}") from None
+            if len(values) < 4 or not all(-0.5 <= value <= 1.5 for value in values):
+                raise ValueError(f"line {number} is no box or polygon in fractions of the photo")
+            if index not in names:
+                raise ValueError(f"line {number} has the class {index:g}, which has no name")
+            if len(values) < 6:  # a fifth value is a detector's confidence
+                x, y, width, height = values[:4]
+                points = box(x - width / 2, y - height / 2, x + width / 2, y + height / 2)
+            else:
+                points = polygon(values[: len(values) // 2 * 2])
+            objects.append(Drawn(names[int(index)], [partial(_scaled, points)]))
+    return Drawing(path, objects)
+
+
+def _scaled(points: Points, canvas: Canvas) -> Runs:
+    return polygon_runs(points * canvas.shape[::-1], canvas.shape)
+
+
+def _are_ours(paths: list[Path]) -> bool:
+    """Captions and notes, too, lie beside photos as text files."""
+    for path in paths:
+        with suppress(DatasetError):  # a note may be in any encoding
+            words = " ".join(line for _, line in read_lines(path)).split()[:5]
+            if len(words) == 5 and all(word[-1].isdigit() for word in words):
+                return True
+    return False
+
+
+def _settings(listing: Listing) -> dict[str, Any]:
+    """The YAML files that name classes."""
+    documents = {
+        f: read_yaml(listing.root / f) for f in listing.texts["yaml"] + listing.texts["yml"]
+    }
+    return {
+        f: found for f, found in documents.items() if isinstance(found, dict) and "names" in found
+    }
+
+
+def _splits(
+    document: Any, file: str, listing: Listing, locator: Locator
+) -> Iterator[tuple[str, set[str]]]:
+    """Its paths are often those of another machine, so only their ends need to match."""
+    base = normal(document.get("path", "")).split("/")
+    for key, value in document.items():
+        photos: set[str] = set()
+        if not (split := split_named(key)) or not value:
+            continue
+        for path in [value] if isinstance(value, str) else value:
+            parts = normal(path).split("/")
+            # Without the part that names the split, `test/images` would match every photo.
+            last = max(
+                (n for n, part in enumerate(parts) if split_named(part)), default=len(parts) - 1
+            )
+            for start in range(len(base) + last + 1):
+                ending = posixpath.join(split_path(file)[0], *[*base, *parts][start:])
+                if ending in listing.texts["txt"]:
+                    found = read_list(listing.root / ending, locator)
+                else:
+                    found = {photo for photo in locator.photos if photo.startswith(f"{ending}/")}
+                photos |= found
+                if found:
+                    break
+        if photos:
+            yield split, photos
+        elif split != "test":  # exports name one whether or not they have it
+            log.warning("%s: no photo found for %s: %s", listing.root / file, key, value)

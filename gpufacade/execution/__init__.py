@@ -1,0 +1,1 @@
+"""The one runner, here or on Dask."""

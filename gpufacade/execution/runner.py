@@ -1,0 +1,185 @@
+"""The one batch runner: read ahead, compute in batches, finish behind, here or on Dask."""
+
+import logging
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from math import prod
+from pathlib import Path
+from typing import Any, Generic, NamedTuple, Protocol, TypeAlias, TypeVar
+
+from gpufacade import backend
+from gpufacade.backend import threads
+from gpufacade.errors import PhotoError
+
+log = logging.getLogger(__name__)
+
+# About one batch of a GPU.
+_PHOTOS_AHEAD = 64
+_PIXELS_AHEAD = 12_000_000
+
+Progress: TypeAlias = Callable[[str, int, int], None]
+"""Called with a stage's title, the steps done (0 first) and the steps in all."""
+
+
+class Named(Protocol):
+    @property
+    def name(self) -> str: ...
+    @property
+    def path(self) -> Path: ...
+
+
+Item = TypeVar("Item", bound=Named)
+Result = TypeVar("Result")
+
+
+class Failure(NamedTuple):
+    """A photo that was skipped."""
+
+    name: str
+    cause: str
+
+
+@dataclass(frozen=True)
+class Job(Generic[Item, Result]):
+    """The work for each photo, in three steps. All must pickle, to run on Dask.
+
+    - `load(item)` reads files, on any thread. It returns a tuple that starts with the image.
+    - `compute(tuples)` gets those of same-shape images and returns something for each, on the
+      host. Only this step may use the back end. It may be called again with fewer photos.
+    - `finish(item, computed)`, if given, encodes or counts, on any thread.
+    """
+
+    title: str
+    load: Callable[[Item], tuple[Any, ...]]
+    compute: Callable[[list[Any]], list[Any]]
+    finish: Callable[[Item, Any], Result] | None = None
+
+
+def run(
+    job: Job[Item, Result],
+    items: Sequence[Item],
+    *,
+    scheduler: str | None = None,
+    progress: Progress | None = None,
+    failures: list[Failure] | None = None,
+) -> Iterator[tuple[Item, Result]]:
+    """Lazily yield each item with its result, in order, with a bounded number under way.
+
+    A photo that cannot be read, or that alone exhausts memory, is logged as an error, added to
+    `failures` and skipped. Any other error ends the run.
+    """
+    if not items:
+        return
+    if progress:
+        progress(job.title, 0, len(items))
+    if scheduler is None:
+        outcomes = run_here(job, items)
+    else:
+        from gpufacade.execution.cluster import map_chunks
+
+        outcomes = map_chunks(partial(run_here, job), items, scheduler, _lost)
+    for done, (item, outcome) in enumerate(zip(items, outcomes, strict=True), 1):
+        if isinstance(outcome, Failure):
+            log.error("skipped: %s", outcome.cause)
+            if failures is not None:
+                failures.append(outcome)
+        else:
+            yield item, outcome
+        if progress:
+            progress(job.title, done, len(items))
+
+
+def run_here(job: Job[Item, Result], items: Sequence[Item]) -> Iterator[Result | Failure]:
+    """The outcome for each item, computed in this process."""
+    load, compute, finish = partial(_load, job), partial(_compute, job), partial(_finish, job)
+    if len(items) == 1:  # outside the pool, a lone photo's stages can use every core
+        return map(finish, compute([load(items[0])]))
+    if threads.count() == 1:
+        return map(finish, backend.device.map_batches(compute, map(load, items), _shape))
+    return _overlapped(load, compute, finish, items)
+
+
+def _overlapped(
+    load: Callable[[Item], Any],
+    compute: Callable[[list[Any]], list[Any]],
+    finish: Callable[[Any], Any],
+    items: Sequence[Item],
+) -> Iterator[Any]:
+    """The pool reads a whole batch ahead and finishes one behind; only this thread waits."""
+    loading: deque[Future[Any]] = deque()
+    finishing: deque[Future[Any]] = deque()
+    least = depth = threads.count()
+
+    def loaded() -> Iterator[Any]:
+        nonlocal depth
+        waiting = iter(items)
+        while True:
+            more = islice(waiting, max(0, depth - len(loading)))
+            loading.extend(threads.submit(load, item) for item in more)
+            if not loading:
+                return
+            entry = loading.popleft().result()
+            if not isinstance(entry[1], Failure):
+                # It grows slowly and shrinks at once, so a thumbnail does not let in 64 giants.
+                room = min(_PHOTOS_AHEAD, _PIXELS_AHEAD // prod(_shape(entry)[:2]))
+                depth = min(depth + 1, least + room)
+            yield entry
+
+    try:
+        for computed in backend.device.map_batches(compute, loaded(), _shape):
+            finishing.append(threads.submit(finish, computed))
+            while finishing and (finishing[0].done() or len(finishing) > depth):
+                yield finishing.popleft().result()
+        while finishing:
+            yield finishing.popleft().result()
+    finally:
+        for future in (*loading, *finishing):
+            future.cancel()
+
+
+def _shape(entry: tuple[Any, Any]) -> tuple[int, ...]:
+    # No image has one channel, so failures get batches of their own and keep their place.
+    return (1, 1, 1) if isinstance(entry[1], Failure) else tuple(entry[1][0].shape)
+
+
+def _load(job: Job[Item, Any], item: Item) -> tuple[Item, Any]:
+    try:
+        return item, job.load(item)
+    except PhotoError as error:
+        return item, Failure(item.name, str(error))
+    except MemoryError:
+        return item, _too_large(item)
+
+
+def _compute(job: Job[Item, Any], batch: list[tuple[Item, Any]]) -> list[tuple[Item, Any]]:
+    items, loaded = zip(*batch, strict=True)
+    if isinstance(loaded[0], Failure):
+        return batch
+    try:
+        return list(zip(items, job.compute(list(loaded)), strict=True))
+    except MemoryError:
+        if len(batch) > 1:
+            raise  # the back end tries a smaller batch
+        return [(items[0], _too_large(items[0]))]
+
+
+def _finish(job: Job[Item, Any], entry: tuple[Item, Any]) -> Any:
+    item, computed = entry
+    if job.finish is None or isinstance(computed, Failure):
+        return computed
+    try:
+        return job.finish(item, computed)
+    except MemoryError:
+        return _too_large(item)
+
+
+def _too_large(item: Named) -> Failure:
+    return Failure(item.name, f"{item.path}: there is not enough memory for this photo")
+
+
+def _lost(item: Named) -> Failure:
+    return Failure(item.name, f"{item.path}: every worker that tried this photo died")

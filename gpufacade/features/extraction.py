@@ -1,0 +1,206 @@
+"""From photos to their stable regions and features."""
+
+import operator
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from gpufacade import backend
+from gpufacade.backend import arrays, threads
+from gpufacade.backend.contract import Array, Polygons, RegionSet
+from gpufacade.errors import InputError
+from gpufacade.features.paper.names import FEATURE_NAMES
+from gpufacade.features.paper.table import describe_pixels, measure
+from gpufacade.io.photos import read_image
+from gpufacade.regions import sets
+from gpufacade.regions.layers import SIGMAS
+from gpufacade.regions.stability import LayerWatcher, find_stable
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class StableRegions:
+    """A photo's stable regions, as columns with a row for each, from fine to coarse.
+
+    The arrays are CuPy's if the photo was on a GPU, else NumPy's.
+
+    >>> import numpy as np, gpufacade as gf
+    >>> image = np.zeros((90, 120, 3), np.uint8)
+    >>> image[20:70, 30:90] = 200
+    >>> regions = gf.extract(image)
+    >>> regions.box[1].tolist(), regions.polygon(1).shape
+    ([20, 30, 70, 90], (4, 2))
+    >>> regions.mask(1).shape, regions.to_arrow().num_rows
+    ((90, 120), 2)
+    """
+
+    features: Array  # (n, 164) float32
+    sigma: Array  # float32: the layer that represents the region
+    sigma_min: Array  # with sigma_max, the span over which it is stable
+    sigma_max: Array
+    stability: Array  # float32, from 0.75 to 1
+    parent: Array  # int32 row of the nearest stable ancestor, or -1
+    layer: Array  # int32 index of `sigma` in SIGMAS
+    box: Array  # (n, 4) int32: top, left, row after the last, column after the last
+    regions: RegionSet
+    polygons: Polygons
+
+    def __len__(self) -> int:
+        return len(self.features)
+
+    def __repr__(self) -> str:
+        height, width = self.regions.shape
+        return f"<{len(self)} stable regions of a {width}×{height} photo>"
+
+    def _span(self, offsets: Array, index: int) -> slice:
+        if not -len(self) <= operator.index(index) < len(self):
+            raise InputError(f"there is no region {index}: the photo has {len(self)}")
+        return slice(int(offsets[index % len(self)]), int(offsets[index % len(self) + 1]))
+
+    def mask(self, index: int) -> Array:
+        """A region's pixels, as an (H, W) boolean image."""
+        runs = self.regions.runs[self._span(self.regions.offsets, index)]
+        region = RegionSet(self.regions.shape, np.array([0, len(runs)], np.int32), runs)
+        if not arrays.on_device(runs):
+            return sets.mask(region, 0)
+        with backend.device.holding(runs):
+            rank = backend.xp.zeros(1, np.int32)
+            return backend.runs.lowest_ranks(sets.to_backend(region), rank) == 0
+
+    def polygon(self, index: int) -> Array:
+        """A region's simplified outline: (v, 2) int32 pixel corners as (row, column), clockwise."""
+        return self.polygons.vertices[self._span(self.polygons.offsets, index)].copy()
+
+    def to_arrow(self) -> "pa.Table":
+        """A table with a row for each region: its id, its columns, then the features by name."""
+        import pyarrow as pa
+
+        names = ("parent", "sigma", "sigma_min", "sigma_max", "stability")
+        parent, *scales, box, features, offsets, vertices = backend.device.download(
+            *(getattr(self, name) for name in names), self.box, self.features, *self.polygons
+        )
+        columns = {
+            "id": np.arange(len(self), dtype=np.int32),
+            "parent": pa.array(parent, mask=parent < 0),
+            **dict(zip(names[1:], scales, strict=True)),
+            **dict(zip(("top", "left", "bottom", "right"), box.T.copy(), strict=True)),
+            "polygon_rows": pa.ListArray.from_arrays(offsets, vertices[:, 0].copy()),
+            "polygon_columns": pa.ListArray.from_arrays(offsets, vertices[:, 1].copy()),
+            **dict(zip(FEATURE_NAMES, features.T.copy(), strict=True)),
+        }
+        return pa.table(columns)
+
+
+def stack_images(images: Sequence[Array]) -> Array:
+    """Checked images of one shape as (P, H, W, 3) on the back end."""
+    uploaded = [backend.device.upload(image) for image in images]
+    return backend.xp.stack(uploaded) if len(uploaded) > 1 else uploaded[0][None]
+
+
+def _rows_from(top: int, table: Array, *columns: int) -> Array:
+    """A copy of part of a batch's table, in the rows of the photo that starts at `top`."""
+    table = table.copy()
+    for column in columns:
+        table[:, column] -= top
+    return table
+
+
+def extract_batch(
+    images: Sequence[Array], on_layers: LayerWatcher | None = None
+) -> list[StableRegions]:
+    """`extract` for checked images of one shape, in one pass through the kernels."""
+    stack = stack_images(images)
+    stable = find_stable(stack, on_layers)
+    features, boxes, polygons = measure(describe_pixels(stack), stable.regions)
+    layers = np.stack([stable.layer, stable.first_layer, stable.last_layer])
+    scales = np.vstack([np.array(SIGMAS, np.float32)[layers], stable.stability])
+    tables = [features, boxes, stable.parent, stable.regions.runs, polygons.vertices]
+    tables += [stable.regions.offsets, polygons.offsets]
+    small = [scales, stable.layer.astype(np.int32)]
+    sides = list(map(arrays.on_device, images))
+    on_host = backend.device.download(*(tables[-2:] if all(sides) else tables))
+    homes = {False: on_host + small}
+    if any(sides):
+        homes[True] = tables + [backend.device.upload(column) for column in small]
+
+    bounds = np.searchsorted(stable.photo, np.arange(len(images) + 1))
+    run_bounds, vertex_bounds = (offsets[bounds].tolist() for offsets in on_host[-2:])
+    shape, results = stack.shape[1:3], []
+    for photo, side in enumerate(sides):
+        features, boxes, parents, runs, vertices, run_ends, vertex_ends, scales, layer = homes[side]
+        (first, stop), top = bounds[photo : photo + 2].tolist(), photo * shape[0]
+        own, ends = slice(first, stop), slice(first, stop + 1)
+        own_runs, own_vertices = (
+            slice(*at[photo : photo + 2]) for at in (run_bounds, vertex_bounds)
+        )
+        sigma, sigma_min, sigma_max, stability = scales[:, own].copy()
+        results.append(
+            StableRegions(
+                features[own].copy(),
+                sigma,
+                sigma_min,
+                sigma_max,
+                stability,
+                (parents[own] - first).clip(-1, None),
+                layer[own].copy(),
+                _rows_from(top, boxes[own], 0, 2),
+                RegionSet(
+                    shape, run_ends[ends] - own_runs.start, _rows_from(top, runs[own_runs], 0)
+                ),
+                Polygons(
+                    vertex_ends[ends] - own_vertices.start,
+                    _rows_from(top, vertices[own_vertices], 0),
+                ),
+            )
+        )
+    return results
+
+
+def as_image(photo: Any) -> Array:
+    """The picture in a file, or a checked view of an array."""
+    return (
+        read_image(photo) if isinstance(photo, str | os.PathLike) else arrays.checked_image(photo)
+    )
+
+
+@arrays.on_callers_device  # or CuPy would copy it to the current device
+def _copied(image: Any) -> Array:
+    return arrays.checked_image(image).copy()
+
+
+def read_ahead(photos: Iterable[Any]) -> Iterator[Array]:
+    """Images for arrays or paths, in order, with the files decoded ahead of their turn."""
+    if isinstance(photos, str | os.PathLike) or not isinstance(photos, Iterable):
+        raise InputError(f"expected a list of photos, not {photos!r}: put a single photo in [ ]")
+    # Arrays are copied at once, since a video reader may refill one buffer for every frame.
+    taken = (photo if isinstance(photo, str | os.PathLike) else _copied(photo) for photo in photos)
+    return threads.stream(
+        lambda photo: read_image(photo) if isinstance(photo, str | os.PathLike) else photo, taken
+    )
+
+
+@arrays.on_callers_device
+def extract(image: Any) -> StableRegions:
+    """Find the stable regions of an (H, W, 3) uint8 image, or of a photo's file, and measure them.
+
+    >>> import numpy as np, gpufacade as gf
+    >>> regions = gf.extract(np.zeros((40, 60, 3), np.uint8))
+    >>> regions.features.shape, regions.stability.tolist()
+    ((1, 164), [1.0])
+    """
+    return extract_batch([as_image(image)])[0]
+
+
+def extract_many(photos: Iterable[Any]) -> Iterator[StableRegions]:
+    """`extract` for many arrays or paths: lazily, in order, in batches and on all cores.
+
+    >>> import numpy as np, gpufacade as gf
+    >>> [len(regions) for regions in gf.extract_many(np.zeros((2, 40, 60, 3), np.uint8))]
+    [1, 1]
+    """
+    return backend.device.map_batches(extract_batch, read_ahead(photos), lambda image: image.shape)

@@ -1,0 +1,1 @@
+"""Resizing, warps and shapes."""

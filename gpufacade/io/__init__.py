@@ -1,0 +1,1 @@
+"""Read photos and text, list folders, and write files safely."""

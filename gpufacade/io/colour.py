@@ -1,0 +1,81 @@
+"""Turn a picture of any mode into the sRGB pixels that a viewer shows."""
+
+import io
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+from PIL.ImageFile import ImageFile
+
+from gpufacade.io.decoding import BITS_TAG, decode
+
+if TYPE_CHECKING:
+    from PIL.ImageCms import ImageCmsTransform
+
+_PHOTOMETRIC_TAG, _WHITE_IS_ZERO = 262, 0
+
+
+def shown(picture: ImageFile) -> NDArray[np.uint8]:
+    """Decode an open picture: upright, 8-bit sRGB, with transparent parts over white."""
+    _scale_colour_key(picture)
+    image = decode(picture)
+    alpha = None
+    if image.mode.startswith(("I", "F")):
+        values = np.asarray(image)
+        if "transparency" in image.info:
+            alpha = Image.fromarray(values != image.info["transparency"])
+        image = Image.fromarray(_eight_bits(values, getattr(picture, "tag_v2", {})))
+    elif image.has_transparency_data:
+        alpha = image.convert("RGBA").getchannel("A")
+        image = image.convert("RGBA").convert("L" if image.mode in ("1", "L", "LA") else "RGB")
+    if image.mode not in ("L", "RGB", "CMYK"):
+        image = image.convert("RGB")
+    profile = picture.info.get("icc_profile")
+    if profile and (transform := _to_srgb(profile, image.mode)):
+        image = transform.apply(image)
+    elif image.mode != "RGB":
+        image = image.convert("RGB")
+    if alpha is not None:
+        image = Image.composite(image, Image.new("RGB", image.size, "white"), alpha)
+    return np.array(image)
+
+
+def _scale_colour_key(picture: ImageFile) -> None:
+    """Pillow scales a PNG's pixels to 8 bits, but not the colour that stands for transparent."""
+    if picture.format != "PNG" or "transparency" not in picture.info:
+        return
+    key, stored = picture.info["transparency"], picture.tile[0][3]
+    if stored == "RGB;16B":
+        picture.info["transparency"] = tuple(value >> 8 for value in key)
+    elif stored in ("L;2", "L;4") and key < 16:
+        picture.info["transparency"] = key * (85 if stored == "L;2" else 17)
+
+
+def _eight_bits(values: NDArray[Any], tags: Any) -> NDArray[np.uint8]:
+    """Scale deep grey values, which Pillow's `convert` would clip."""
+    if values.dtype.kind == "u":
+        grey = values >> (tags.get(BITS_TAG, (16,))[0] - 8)
+    elif values.dtype.kind == "f" and values.min() >= 0 and values.max() <= 1:
+        grey = np.rint(values * 255)
+    else:
+        raise NotImplementedError(
+            f"its {values.dtype} values have no set brightness; save it with 8 or 16 bits"
+        )
+    inverted = tags.get(_PHOTOMETRIC_TAG) == _WHITE_IS_ZERO
+    return np.asarray(255 - grey if inverted else grey, np.uint8)
+
+
+@lru_cache(maxsize=16)
+def _to_srgb(profile: bytes, mode: str) -> "ImageCmsTransform | None":
+    """None for sRGB itself, and for a profile that viewers too would find unusable."""
+    from PIL import ImageCms
+
+    try:
+        source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
+        if (source.profile.profile_description or "").startswith("sRGB"):
+            return None
+        return ImageCms.buildTransform(source, ImageCms.createProfile("sRGB"), mode, "RGB")
+    except (OSError, ImageCms.PyCMSError):
+        return None

@@ -1,0 +1,107 @@
+"""List the files below a folder, once and quickly. Paths here are strings with `/`."""
+
+import logging
+import os
+import unicodedata
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from gpufacade.errors import PhotoError
+from gpufacade.io.decoding import HEADER_BYTES, format_of
+
+log = logging.getLogger(__name__)
+
+RESULTS_MARKER = ".gpufacade"  # lies in every folder that `predict` has written to
+
+LOSSLESS = frozenset({"png", "tif", "tiff", "bmp"})
+PICTURES = LOSSLESS | {"jpg", "jpeg", "jpe", "jfif", "webp", "heic", "heif", "hif"}
+
+# Many raw files begin as TIFF does, but Pillow would give only their thumbnail.
+_UNREAD_PICTURES = frozenset(
+    "3fr arw avif cr2 cr3 dng erf gif iiq jp2 jxl nef nrw orf pef psd raf rw2 sr2 srw".split()  # noqa: SIM905
+)
+_TEXTS = frozenset({"csv", "json", "labels", "names", "txt", "xml", "yaml", "yml"})
+_LEFTOVERS = frozenset({"bak", "crdownload", "old", "orig", "ovr", "part", "thm", "tmp"})
+# Predictions must never be taken for photos, masks or annotations.
+_RESULTS = frozenset({"labels", "overlays", "rectified", "objects.json", "summary.csv"})
+_SYSTEM_FOLDERS = frozenset(
+    {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found"}
+)
+
+
+@dataclass(frozen=True)
+class Listing:
+    """The files below `root`, relative to it and sorted."""
+
+    root: Path
+    pictures: list[str]
+    texts: dict[str, list[str]]  # by extension; any may be looked up
+
+
+def fold(text: str) -> str:
+    """The text without the differences that some file systems and most people ignore."""
+    return text.lower() if text.isascii() else unicodedata.normalize("NFC", text.casefold())
+
+
+def split_path(path: str) -> tuple[str, str, str]:
+    """Folder, stem and lower-case extension."""
+    folder, _, name = path.rpartition("/")
+    stem, _, extension = name.rpartition(".")
+    return (folder, stem, extension.lower()) if stem else (folder, name, "")
+
+
+def some(items: Collection[object], limit: int = 3) -> str:
+    """The first few items, for a message."""
+    more = f" and {len(items) - limit:,} more" if len(items) > limit else ""
+    return ", ".join(map(str, islice(items, limit))) + more
+
+
+def list_folder(root: Path, exclude: Iterable[Path] = ()) -> Listing:
+    """Find pictures and text files, leaving out hidden files, backups and earlier results."""
+    pictures, unread = [], []
+    texts: dict[str, list[str]] = defaultdict(list)
+    barred = frozenset(os.path.realpath(path) for path in exclude)
+    for path in sorted(_walk(os.fspath(root), "", barred)):
+        extension = split_path(path)[2]
+        if extension in PICTURES:
+            pictures.append(path)
+        elif extension in _TEXTS:
+            texts[extension].append(path)
+        elif extension in _UNREAD_PICTURES:
+            unread.append(path)
+        elif extension not in _LEFTOVERS and _begins_as_picture(root / path):
+            pictures.append(path)
+    if unread:
+        log.warning("%s: left out pictures in formats that are not read: %s", root, some(unread))
+    return Listing(root, pictures, texts)
+
+
+def _walk(folder: str, prefix: str, barred: frozenset[str]) -> Iterator[str]:
+    try:
+        with os.scandir(folder) as scan:
+            entries = list(scan)
+    except OSError as error:
+        raise PhotoError(f"{folder} cannot be listed: {error.strerror}") from error
+    if any(entry.name == RESULTS_MARKER for entry in entries):
+        entries = [entry for entry in entries if entry.name not in _RESULTS]
+    barred |= {os.path.realpath(folder)}  # links are followed, but not in circles
+    for entry in entries:
+        name = entry.name
+        if name.startswith((".", "~$")) or name.endswith("~") or name in _SYSTEM_FOLDERS:
+            continue
+        if entry.is_dir():
+            if os.path.realpath(entry.path) not in barred:
+                yield from _walk(entry.path, f"{prefix}{name}/", barred)
+        elif entry.is_file() or entry.is_symlink():  # a broken link is reported when it is read
+            yield prefix + name
+
+
+def _begins_as_picture(path: Path) -> bool:
+    try:
+        with path.open("rb") as file:
+            return format_of(file.read(HEADER_BYTES)) is not None
+    except OSError:
+        return False

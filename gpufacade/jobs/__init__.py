@@ -1,0 +1,1 @@
+"""Resumable runs over folders, with their ledger, feature store and tables."""

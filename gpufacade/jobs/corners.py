@@ -1,0 +1,143 @@
+"""Read the file that gives facades' corners."""
+
+import logging
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+from pathlib import Path
+from typing import TypeAlias
+
+from gpufacade.datasets.finding import Photo
+from gpufacade.datasets.locator import normal
+from gpufacade.errors import DatasetError
+from gpufacade.io.listing import fold, some
+from gpufacade.io.text import cells, parsing, read_lines
+
+log = logging.getLogger(__name__)
+
+Corners: TypeAlias = list[tuple[float, float]]
+"""Four points as (row, column)."""
+
+_AXES = {"y": 0, "row": 0, "r": 0, "x": 1, "column": 1, "col": 1, "c": 1}
+_PHOTO_TITLES = ("photo", "file", "filename", "file_name", "path", "image", "name")
+_HEADER = "photo,x1,y1,x2,y2,x3,y3,x4,y4"
+_GROUPED = re.compile(r"[-+]?[1-9]\d?[.,]\d{3}")
+_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
+
+
+def read_corners(path: Path, photos: Sequence[Photo]) -> dict[Path, Corners]:
+    """The corners of each of the photos that the file lists, by the photo's path."""
+    find = _finder(photos, path.parent)
+    found: dict[Path, tuple[int, Corners]] = {}
+    unknown = []
+    with parsing(path, "a table of corners"):
+        for line, name, corners in _read(path):
+            matches = find(name) or find(name.removeprefix("'"))  # as summary.csv guards names
+            if len(matches) > 1:
+                raise DatasetError(
+                    f"{path}, line {line}: {name} could be {some(matches)}. "
+                    "Give its folder and extension"
+                )
+            if not matches:
+                unknown.append(f"{name} (line {line})")
+            elif (first := found.setdefault(matches[0], (line, corners)))[1] != corners:
+                raise DatasetError(
+                    f"{path} gives {name} different corners on lines {first[0]} and {line}: "
+                    "for two facades in one photo, list a copy of it"
+                )
+    if not found:
+        others = f", only {some(unknown)}" if unknown else ""
+        raise DatasetError(f"{path} lists none of these photos{others}")
+    if unknown:
+        log.warning("%s lists photos that are not in this run: %s", path, some(unknown))
+    if plain := [photo.name for photo in photos if photo.path not in found]:
+        log.warning("these photos have no corners and are not rectified: %s", some(plain))
+    return {photo: corners for photo, (_, corners) in found.items()}
+
+
+def _finder(photos: Sequence[Photo], folder: Path) -> Callable[[str], list[Path]]:
+    """Finds photos by their names, by paths from `folder` or from here, or by the ends of paths."""
+    exact = defaultdict(list)
+    for path, name in photos:
+        for spelling in {name, posixpath.join(posixpath.dirname(name), path.name), path.as_posix()}:
+            exact[fold(spelling)].append(path)
+
+    @cache
+    def endings(depth: int) -> dict[str, list[Path]]:
+        index = defaultdict(list)
+        for path, _ in photos:
+            for last in {path.name, path.stem}:
+                index[fold("/".join([*path.parts[-depth:-1], last]))].append(path)
+        return index
+
+    bases = [base.resolve().as_posix() for base in (folder, Path())]
+
+    def find(name: str) -> list[Path]:
+        key = fold(normal(name))
+        wholes = (posixpath.normpath(posixpath.join(fold(base), key)) for base in bases)
+        matches = next(filter(None, map(exact.get, (key, *wholes))), None)
+        return matches or endings(key.count("/") + 1).get(key, [])
+
+    return find
+
+
+def _read(path: Path) -> Iterator[tuple[int, str, Corners]]:
+    """Each row's line number, photo and corners."""
+    lines = iter(read_lines(path))
+    for _, line in lines:  # title rows may come first
+        delimiter = max(",;\t", key=lambda mark: len(_columns(cells(line, mark))))
+        if columns := _columns(titles := cells(line, delimiter)):
+            break
+    else:
+        raise DatasetError(
+            f"{path} needs a header that says which numbers are x and y: {_HEADER}, with x from "
+            "the left and y from the top, or photo,row1,column1,...,row4,column4"
+        )
+    name_at, *places = columns
+    rows = [(number, cells(line, delimiter) + [""] * len(titles)) for number, line in lines]
+    # 1,234 and 1.234 are decimals only if the file shows elsewhere that it writes them so.
+    written = (row[at] for _, row in rows for at in places)
+    plain = "".join(cell for cell in written if not _GROUPED.fullmatch(cell))
+    doubtful = {mark for mark in (",", ".")[: 1 + (delimiter != ",")] if mark not in plain}
+    for number, row in rows:
+        if any(row[len(titles) :]):
+            raise DatasetError(
+                f"{path}, line {number} has more cells than the header: put quotes around a name "
+                f"or a number that holds {delimiter!r}"
+            )
+        if row[: len(titles)] != titles and any(row[at] for at in places):
+            where = f"{path}, line {number}"
+            values = [_number(row[at], doubtful, f"{where}, {titles[at]}") for at in places]
+            yield number, row[name_at], sorted(zip(values[::2], values[1::2], strict=True))
+
+
+def _columns(titles: list[str]) -> list[int]:
+    """Where the name stands, then each corner's row and column; nothing if it is no header."""
+    points: dict[tuple[str, ...], dict[int, int]] = defaultdict(dict)
+    words = [re.findall(r"[a-z]+|\d+", title.lower()) for title in titles]
+    for place, own in enumerate(words):
+        axes = [word for word in own if word in _AXES]
+        if len(axes) == 1 and len(own) > 1:
+            point = points[tuple(word for word in own if word not in _AXES)]
+            if point.setdefault(_AXES[axes[0]], place) != place:
+                return []
+    places = [point[axis] for point in points.values() if len(point) == 2 for axis in (0, 1)]
+    others = {"_".join(words[at]): at for at in reversed(range(len(titles))) if at not in places}
+    others.pop("", None)
+    if len(places) != 8 or not others:
+        return []
+    return [next((others[t] for t in _PHOTO_TITLES if t in others), min(others.values())), *places]
+
+
+def _number(cell: str, doubtful: set[str], where: str) -> float:
+    if _GROUPED.fullmatch(cell) and cell[-4] in doubtful:
+        raise DatasetError(
+            f"{where}: {cell} could be about {cell[:-4]} or be {cell[:-4]}{cell[-3:]}. "
+            "Save the numbers without thousands separators, and with at most two decimals"
+        )
+    number = re.sub(r"(?<=\d)\s(?=\d{3}\b)", "", cell)  # a space between thousands
+    if not _NUMBER.fullmatch(number):
+        raise DatasetError(f"{where}: {cell!r} is not a number of pixels, such as 1234.5")
+    return float(number.replace(",", "."))

@@ -1,0 +1,132 @@
+"""The record of what `predict` has written in a folder."""
+
+import json
+import os
+import sqlite3
+import time
+import zipfile
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from gpufacade.errors import OutputError
+from gpufacade.io.files import remove_unfinished, write_atomically
+from gpufacade.io.listing import RESULTS_MARKER
+from gpufacade.jobs.folder import check_folder, writing
+from gpufacade.jobs.resume import Source
+
+PICTURES = {"labels": "png", "overlays": "jpg", "rectified": "jpg"}  # folder: extension
+SUMMARY, OBJECTS = "summary.csv", "objects.json"
+
+# The exclusive lock keeps other runs out, and lets the log work on network file systems.
+_SETUP = """
+PRAGMA locking_mode = EXCLUSIVE;
+PRAGMA journal_mode = WAL;
+PRAGMA synchronous = NORMAL;
+BEGIN EXCLUSIVE;
+CREATE TABLE IF NOT EXISTS notes (key TEXT PRIMARY KEY, value TEXT);
+CREATE TABLE IF NOT EXISTS claims (name TEXT PRIMARY KEY);
+CREATE TABLE IF NOT EXISTS photos (name TEXT PRIMARY KEY, source TEXT, sizes TEXT, result TEXT);
+COMMIT;
+"""
+
+
+class Ledger:
+    """A photo's name is claimed before its files are written, and entered once they all are.
+
+    So after any interruption, it is known which files are finished and which are the user's.
+    """
+
+    def __init__(self, out: Path, database: sqlite3.Connection) -> None:
+        self.out, self._database = out, database
+
+    def picture(self, folder: str, name: str) -> Path:
+        return self.out / f"{folder}/{name}.{PICTURES[folder]}"
+
+    def note(self, key: str) -> Any:
+        row = self._database.execute("SELECT value FROM notes WHERE key = ?", [key]).fetchone()
+        return json.loads(row[0]) if row else None
+
+    def set_note(self, key: str, value: object) -> None:
+        with self._database:
+            self._database.execute("REPLACE INTO notes VALUES (?, ?)", [key, json.dumps(value)])
+
+    def sources(self) -> list[Source]:
+        rows = self._database.execute("SELECT source FROM photos ORDER BY name")
+        return [Source.parse(text, self.out) for (text,) in rows]
+
+    def sizes(self, name: str) -> dict[str, int]:
+        """The sizes that a finished photo's files were written with, by folder."""
+        row = self._database.execute("SELECT sizes FROM photos WHERE name = ?", [name]).fetchone()
+        return dict(json.loads(row[0])) if row else {}
+
+    def results(self) -> Iterator[tuple[str, dict[str, Any]]]:
+        for name, text in self._database.execute("SELECT name, result FROM photos ORDER BY name"):
+            yield name, json.loads(text)
+
+    def claims(self) -> list[str]:
+        return [name for (name,) in self._database.execute("SELECT name FROM claims")]
+
+    def claim(self, names: Iterable[str]) -> None:
+        """Replace the claims, in a way that survives a power cut."""
+        with self._database:
+            self._database.execute("DELETE FROM claims")
+            self._database.executemany("INSERT INTO claims VALUES (?)", zip(names))
+        self._database.execute("PRAGMA wal_checkpoint")
+
+    def enter(self, source: Source, sizes: dict[str, int], result: str) -> None:
+        with self._database:
+            row = source.name, source.dump(self.out), json.dumps(sizes), result
+            self._database.execute("REPLACE INTO photos VALUES (?, ?, ?, ?)", row)
+
+    def update(self, sources: Iterable[Source]) -> None:
+        """Record where unchanged photos are now, and their new stamps."""
+        rows = ((source.dump(self.out), source.name) for source in sources)
+        with self._database:
+            self._database.executemany("UPDATE photos SET source = ? WHERE name = ?", rows)
+
+    def forget(self, names: Iterable[str]) -> None:
+        with self._database:
+            self._database.executemany("DELETE FROM photos WHERE name = ?", zip(names))
+
+    def set_aside(self, paths: Iterable[Path]) -> Path | None:
+        """Move those of the files that exist into a new archive, if there are any."""
+        paths = [path for path in paths if path.is_file()]
+        if not paths:
+            return None
+        archive = self.out / RESULTS_MARKER / f"old-{time.time_ns()}.zip"
+        with (
+            write_atomically(archive) as file,
+            zipfile.ZipFile(file, "w", strict_timestamps=False) as packed,
+        ):
+            for path in paths:
+                packed.write(path, path.relative_to(self.out))
+        for path in paths:
+            path.unlink()
+        return archive
+
+
+@contextmanager
+def open_ledger(out: Path) -> Iterator[Ledger]:
+    """Take a folder for one run, unless another run has it or the user's files are in the way."""
+    check_folder(out)
+    path = out / RESULTS_MARKER / "predict.sqlite"
+    with writing(out):
+        if not path.exists():
+            for entry in (out / name for name in (*PICTURES, SUMMARY, OBJECTS)):
+                if any(entry.iterdir()) if entry.is_dir() else os.path.lexists(entry):
+                    raise foreign(entry)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with closing(sqlite3.connect(path, timeout=0, check_same_thread=False)) as database:
+            database.executescript(_SETUP)
+            for folder in (RESULTS_MARKER, *PICTURES):
+                remove_unfinished(out / folder)
+            yield Ledger(out, database)
+
+
+def foreign(path: Path) -> OutputError:
+    return OutputError(
+        f"{path} was not written by gpufacade predict and is in the way: "
+        "choose another output folder, or move it"
+    )

@@ -1,0 +1,195 @@
+"""Label photos into a folder, doing only what an earlier run has left."""
+
+import json
+import logging
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from gpufacade.datasets.finding import Photo, find_photos
+from gpufacade.errors import OutputError, PhotoError
+from gpufacade.execution.runner import Failure, Progress, run
+from gpufacade.io.files import PathLike, write_atomically
+from gpufacade.io.listing import RESULTS_MARKER, some
+from gpufacade.io.photos import read_image
+from gpufacade.jobs import resume
+from gpufacade.jobs.corners import read_corners
+from gpufacade.jobs.folder import check_folder, writer
+from gpufacade.jobs.labelling import Labelled, Task, labelling_job
+from gpufacade.jobs.ledger import OBJECTS, PICTURES, SUMMARY, Ledger, foreign, open_ledger
+from gpufacade.jobs.resume import Source, Tally, Wanted
+from gpufacade.jobs.tables import write_objects, write_summary
+from gpufacade.models.model import FacadeModel
+
+log = logging.getLogger(__name__)
+
+FORMAT_VERSION = 1  # rises when the same photo and model would give other results or records
+
+_BACKLOG = 128  # photos whose encoded results may wait for the disk
+
+
+def predict_to_folder(
+    paths: PathLike | Iterable[PathLike],
+    out: PathLike,
+    model: FacadeModel,
+    *,
+    overlays: bool = True,
+    corners: PathLike | None = None,
+    overwrite: bool = False,
+    scheduler: str | None = None,
+    progress: Progress | None = None,
+) -> Tally:
+    """Do what `gpufacade predict` does, for photos and folders of them.
+
+    >>> import gpufacade as gf
+    >>> from PIL import Image
+    >>> Image.new("RGB", (64, 48), "grey").save("wall.jpg")
+    >>> model = gf.FacadeModel.load("street")
+    >>> predict_to_folder(["wall.jpg"], "labelled", model)
+    Tally(new=1, resumed=0, skipped=0)
+    >>> predict_to_folder("wall.jpg", "labelled", model)
+    Tally(new=0, resumed=1, skipped=0)
+    """
+    out = Path(out).resolve()
+    check_folder(out)
+    paths = [paths] if isinstance(paths, str | os.PathLike) else paths
+    given = [_real(Path(path)) for path in paths]
+    photos = _find(given, out)
+    listed = {} if corners is None else read_corners(Path(corners), photos)
+    wanted = [
+        Wanted(name, path, (path,), json.dumps(listed[path]) if path in listed else "")
+        for path, name in photos
+    ]
+    with open_ledger(out) as ledger:
+        _settle(ledger, {"model": model.fingerprint, "format version": FORMAT_VERSION}, overwrite)
+        todo = _prepare(ledger, wanted, [path for path in given if path.is_dir()], overlays)
+        tasks = [Task(s.name, Path(s.path), listed.get(Path(s.path))) for s in todo.values()]
+        failures: list[Failure] = []
+        job = labelling_job(model, overlays)
+        results = run(job, tasks, scheduler=scheduler, progress=progress, failures=failures)
+        with writer(_BACKLOG) as queue:
+            for task, labelled in results:
+                queue(partial(_write, ledger, todo[task.name], labelled))
+        ledger.claim([])
+        _write_tables(ledger, model)
+    return Tally(len(tasks) - len(failures), len(photos) - len(tasks), len(failures))
+
+
+def _real(path: Path) -> Path:
+    """One spelling for each photo; a link to a photo keeps its own name."""
+    return path.resolve() if path.is_dir() else path.parent.resolve() / path.name
+
+
+def _find(given: Sequence[Path], out: Path) -> list[Photo]:
+    own = [out / folder for folder in PICTURES]
+    for path in given:
+        if any(map(path.is_relative_to, own)):
+            raise OutputError(f"{path} lies where the results go: choose another output folder")
+    photos = find_photos(given, exclude=own)
+    if not photos:
+        raise PhotoError(f"there are no photos in {some(given)}")
+    log.info("Photos found: %s", f"{len(photos):,}")
+    return photos
+
+
+def _settle(ledger: Ledger, settings: dict[str, object], overwrite: bool) -> None:
+    """Make the folder's settings this run's."""
+    names = [source.name for source in ledger.sources()]
+    if overwrite:
+        _retire_tables(ledger)
+        for name in names:
+            for folder, size in ledger.sizes(name).items():
+                if _size(path := ledger.picture(folder, name)) == size:
+                    path.unlink()
+        _retire(ledger, names, "edited labels")
+    elif names:
+        resume.check_settings(ledger.out, ledger.note("settings"), settings)
+    ledger.set_note("settings", settings)
+
+
+def _prepare(
+    ledger: Ledger, wanted: Sequence[Wanted], folders: Sequence[Path], overlays: bool
+) -> dict[str, Source]:
+    """Clear away what is stale, and claim the photos that are left to do, by name."""
+    known = ledger.sources()
+    plan = resume.plan(known, wanted, folders)
+    ledger.set_aside(_unfinished(ledger))
+    if plan.stale:
+        tables = [ledger.out / SUMMARY, ledger.out / OBJECTS]
+        _retire(ledger, [source.name for source in plan.stale], "stale results", tables)
+    ledger.update({source for source in plan.sources if source.digest}.difference(known))
+
+    todo = {}
+    for source in plan.sources:
+        sizes = ledger.sizes(source.name) if source.digest else {}
+        needed = ["labels", *["overlays"] * overlays, *["rectified"] * bool(source.recipe)]
+        for path in (ledger.picture(f, source.name) for f in needed if f not in sizes):
+            if os.path.lexists(path):
+                raise foreign(path)
+        if not all(_is_whole(ledger.picture(f, source.name), sizes.get(f)) for f in needed):
+            todo[source.name] = source
+    ledger.claim(todo)
+    resume.report_resuming(len(wanted) - len(todo), len(wanted), plan.others)
+    return todo
+
+
+def _unfinished(ledger: Ledger) -> Iterator[Path]:
+    """The files that a killed run may have written and not entered."""
+    for name in ledger.claims():
+        for folder in PICTURES.keys() - ledger.sizes(name).keys():
+            yield ledger.picture(folder, name)
+
+
+def _retire(ledger: Ledger, names: Sequence[str], what: str, also: Iterable[Path] = ()) -> None:
+    pictures = [ledger.picture(folder, name) for name in names for folder in ledger.sizes(name)]
+    if archive := ledger.set_aside([*also, *pictures]):
+        log.info("Moved %s to %s", what, archive)
+    ledger.forget(names)
+
+
+def _size(path: Path) -> int | None:
+    return path.stat().st_size if path.is_file() else None
+
+
+def _is_whole(path: Path, size: int | None) -> bool:
+    """Whether a picture is as it was written, or was edited by the user and is still a picture."""
+    if size is None:
+        return False
+    if _size(path) == size:
+        return True
+    with suppress(PhotoError):
+        return read_image(path).size > 0
+    return False
+
+
+def _write(ledger: Ledger, source: Source, labelled: Labelled) -> None:
+    sizes = ledger.sizes(source.name)
+    for folder, content in labelled.pictures.items():
+        path = ledger.picture(folder, source.name)
+        if not _is_whole(path, sizes.get(folder)):
+            ledger.set_aside([path])
+            with write_atomically(path) as file:
+                file.write(content)
+            sizes[folder] = len(content)
+    ledger.enter(source._replace(digest=labelled.digest), sizes, labelled.result)
+
+
+def _retire_tables(ledger: Ledger) -> None:
+    """Remove the summary and the objects, keeping a copy of either if the user has edited it."""
+    for path in (ledger.out / SUMMARY, ledger.out / OBJECTS):
+        if path.exists() and resume.digest_of([path]) != ledger.note(path.name):
+            log.warning("%s was edited: moved it to %s", path, ledger.set_aside([path]))
+        path.unlink(missing_ok=True)
+
+
+def _write_tables(ledger: Ledger, model: FacadeModel) -> None:
+    """The old tables stay until both new ones are whole."""
+    summary, objects = (ledger.out / RESULTS_MARKER / name for name in (SUMMARY, OBJECTS))
+    write_summary(summary, ledger, model)
+    write_objects(objects, ledger)
+    _retire_tables(ledger)
+    for path in (summary, objects):
+        ledger.set_note(path.name, resume.digest_of([path]))
+        path.replace(ledger.out / path.name)

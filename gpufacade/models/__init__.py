@@ -1,0 +1,1 @@
+"""The model, its file, the presets and training."""

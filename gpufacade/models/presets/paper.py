@@ -1,0 +1,111 @@
+"""The paper's classifier: stumps on the 164 features of stable regions."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpufacade import backend
+from gpufacade.backend.contract import Array, RegionSet
+from gpufacade.backend.tables import CERTAIN
+from gpufacade.datasets.annotation import Annotation
+from gpufacade.execution.runner import Job
+from gpufacade.features.extraction import stack_images
+from gpufacade.features.paper.names import FEATURE_NAMES
+from gpufacade.features.paper.table import (
+    MERGE_TOLERANCE,
+    POLYGON_TOLERANCE,
+    describe_pixels,
+    measure,
+)
+from gpufacade.geometry.resizing import resized, resized_regions, shape_with
+from gpufacade.learning.coding import code_table
+from gpufacade.learning.stumps import VOTE_UNIT, Stumps, fit_stumps
+from gpufacade.learning.trees import SCORE_UNIT, softmax
+from gpufacade.models.corpus import Corpus, Rows, TrainingPhoto, counter, spread
+from gpufacade.models.model_file import Arrays, prefixed, require, under
+from gpufacade.models.presets import MAX_WORKING_PIXELS
+from gpufacade.regions import sets
+from gpufacade.regions.hierarchy import WINDOW
+from gpufacade.regions.layers import SIGMAS
+from gpufacade.regions.stability import LEAST_AREA, LEAST_STABILITY, find_stable
+from gpufacade.regions.targets import best_fit
+
+ROUNDS = 30
+MAX_ROWS = 250_000
+
+_SETTINGS = {
+    "sigmas": list(SIGMAS),
+    "window": WINDOW,
+    "least_stability": LEAST_STABILITY,
+    "least_area": LEAST_AREA,
+    "polygon_tolerances": [POLYGON_TOLERANCE, MERGE_TOLERANCE],
+    "features": list(FEATURE_NAMES),
+}
+
+
+class Labeller:
+    """The smallest stable region over a pixel gives it its scores; else its region at σ = 8."""
+
+    def __init__(self, settings: dict[str, Any], arrays: Arrays, n_classes: int) -> None:
+        for name, value in _SETTINGS.items():
+            require(settings[name] == value, name)
+        self._stumps = Stumps.from_arrays(under("stumps", arrays))
+        require(self._stumps.n_features == len(FEATURE_NAMES), "number of features")
+        require(self._stumps.n_classes == n_classes, "number of classes")
+
+    def scores(self, images: Array) -> list[Array]:
+        xp = backend.xp
+        stable, pixels = find_stable(images), describe_pixels(images)
+        coarsest, count = stable.coarsest, len(stable.regions)
+        both = (stable.regions, sets.from_partitions(coarsest))
+        table = xp.concatenate([measure(pixels, regions).features for regions in both])
+        firsts = backend.device.upload((coarsest.region_offsets[:-1] + count - 1).astype(np.int32))
+        canvas = (coarsest.labels + firsts[:, None, None]).reshape(stable.regions.shape)
+        owners = sets.paint(stable.regions, xp.arange(count, dtype=np.int32), canvas)
+        shares = _shares(self._stumps.scores(table))
+        return list(xp.take(shares, owners.reshape(images.shape[:3]), axis=0))
+
+
+def _shares(votes: Array) -> Array:
+    """Σ αh is half a log-odds. The highest gets one more, so that rounding leaves it the winner."""
+    xp = backend.xp
+    behind = (votes.max(axis=1, keepdims=True) - votes) // (VOTE_UNIT // (2 * SCORE_UNIT))
+    shares = softmax(-behind.astype(np.int32)).astype(np.int32) * 254 // CERTAIN
+    return (shares + (votes.argmax(axis=1)[:, None] == xp.arange(votes.shape[1]))).astype(np.uint8)
+
+
+def fit(corpus: Corpus) -> tuple[int, dict[str, Any], Arrays]:
+    """The working pixels, the settings and the arrays of a model."""
+    pixels = min(corpus.median_pixels, MAX_WORKING_PIXELS)
+    quota = MAX_ROWS // len(corpus.photos)
+    compute = partial(_rows, pixels, corpus.numbers, quota)
+    rows = corpus.gather(Job("Regions", _load, compute), MAX_ROWS)
+    done = counter(corpus.progress, "Boosting", 1)
+    stumps = fit_stumps(code_table(rows.table, None), rows.labels, len(corpus.classes), ROUNDS)
+    done()
+    return pixels, _SETTINGS, prefixed("stumps", stumps.to_arrays())
+
+
+def _load(photo: TrainingPhoto) -> tuple[NDArray[np.uint8], Annotation, int]:
+    return photo.sample.read_image(), photo.sample.read_annotation(), photo.number
+
+
+def _rows(pixels: int, numbers: NDArray[np.int16], quota: int, batch: list[Any]) -> list[Rows]:
+    device, shape = backend.device, shape_with(pixels, batch[0][0].shape)
+    images = stack_images([resized(device.upload(entry[0]), shape) for entry in batch])
+    stable = find_stable(images)
+    [table] = device.download(measure(describe_pixels(images), stable.regions).features)
+    regions, results = sets.to_host(stable.regions), []
+    for place, (_, annotation, number) in enumerate(batch):
+        own = np.flatnonzero(stable.photo == place)
+        own = own[spread(len(own), quota)]
+        stacked = sets.take(regions, own)
+        runs = stacked.runs - np.array([place * shape[0], 0, 0], np.int32)
+        annotated, left = resized_regions(annotation.regions, shape)
+        [fits] = device.download(best_fit(RegionSet(shape, stacked.offsets, runs), annotated))
+        labels = np.append(numbers[annotation.region_classes[left]], -1)[fits].astype(np.int32)
+        photos = np.full(len(own), number, np.int32)
+        results.append(Rows(table[own], labels, np.ones(len(own)), photos))
+    return results

@@ -1,0 +1,67 @@
+"""Train a model on annotated photos."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from importlib import import_module
+
+from gpufacade.datasets.dataset import Dataset, merge
+from gpufacade.errors import InputError
+from gpufacade.execution.runner import Progress
+from gpufacade.models.corpus import read_corpus
+from gpufacade.models.model import FacadeModel
+from gpufacade.models.model_file import pack
+from gpufacade.models.presets import PRESETS
+from gpufacade.models.roles import find_roles
+
+log = logging.getLogger(__name__)
+
+
+def train(
+    data: Dataset | Sequence[Dataset],
+    preset: str = "default",
+    *,
+    roles: Mapping[str, Sequence[str]] | None = None,
+    scheduler: str | None = None,
+    progress: Progress | None = None,
+) -> FacadeModel:
+    """Train a model on one or more data sets, whose classes are united by name.
+
+    The same data give the same model, byte for byte. A data set with splits of its own gives only
+    its training split.
+
+    preset: `default` labels best; `paper` is AdaBoost on the 164 features of stable regions.
+    roles: the classes that are `window`, `door` and `wall`, where their names do not say so.
+    scheduler: the address of a Dask scheduler, whose workers then do the work on each photo.
+    progress: called with a stage's title, the steps done and the steps in all.
+
+    >>> import gpufacade as gf
+    >>> from gpufacade.datasets.synthetic import write_dataset
+    >>> write_dataset("few", n_train=2, n_test=1, shape=(48, 64))
+    >>> model = gf.train(gf.open_dataset("few"), preset="paper")
+    >>> [model.class_names[index] for index in model.roles.window]
+    ['window']
+    """
+    if preset not in PRESETS:
+        raise InputError(f"unknown preset {preset!r}: the presets are {', '.join(PRESETS)}")
+    parts = data if isinstance(data, Sequence) else [data]
+    if not all(isinstance(part, Dataset) for part in parts):
+        raise InputError(f"train needs data sets from open_dataset, not {data!r}")
+    united = merge(part.for_training() for part in parts)
+    names = united.class_names
+    played = find_roles(names, roles)
+    corpus = read_corpus(united.samples, len(names), scheduler, progress)
+    if absent := [name for index, name in enumerate(names) if index not in corpus.classes]:
+        log.warning("Never predicted, as no training photo shows them: %s", ", ".join(absent))
+
+    pixels, settings, arrays = import_module(f"gpufacade.models.presets.{preset}").fit(corpus)
+    header = {
+        "preset": preset,
+        "classes": [
+            {"name": name, "colour": colour, "learnt": name not in absent}
+            for name, colour in zip(names, united.colours.tolist(), strict=True)
+        ],
+        "roles": played._asdict(),
+        "working_pixels": pixels,
+        "settings": settings,
+    }
+    return FacadeModel(pack(header, {**arrays, "signatures": corpus.signatures}))

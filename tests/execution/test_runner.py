@@ -1,0 +1,98 @@
+import threading
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import gpufacade as gf
+from gpufacade.datasets.finding import Photo
+from gpufacade.execution.runner import Job, run
+
+
+def items(count):
+    return [Photo(Path(f"{number}.jpg"), str(number)) for number in range(count)]
+
+
+def load(item):
+    return np.zeros((4, 4 + int(item.name) % 2, 3), np.uint8), int(item.name)
+
+
+def numbers(batch):
+    assert len({image.shape for image, _ in batch}) == 1
+    return [number for _, number in batch]
+
+
+@pytest.mark.parametrize("threads", ["1", "3"])
+def test_results_keep_their_order_around_failures(each_backend, monkeypatch, caplog, threads):
+    def fragile_load(item):
+        if item.name in ("0", "7"):
+            raise gf.PhotoError(f"{item.path} is empty")
+        return load(item)
+
+    monkeypatch.setenv("GPUFACADE_THREADS", threads)
+    failures, steps = [], []
+    job = Job("Counting", fragile_load, numbers, lambda item, number: -number)
+    results = run(job, items(150), failures=failures, progress=lambda *step: steps.append(step))
+    expected = [(str(number), -number) for number in range(150) if number not in (0, 7)]
+    assert [(item.name, result) for item, result in results] == expected
+    assert failures == [("0", "0.jpg is empty"), ("7", "7.jpg is empty")]
+    assert [record.levelname for record in caplog.records] == ["ERROR"] * 2
+    assert steps == [("Counting", done, 150) for done in range(151)]
+
+
+def test_only_the_photo_that_alone_exhausts_memory_is_skipped(each_backend):
+    def compute(batch):
+        if 3 in numbers(batch):
+            raise (
+                gf.backend.xp.cuda.memory.OutOfMemoryError(1, 1)
+                if each_backend != "numpy"
+                else MemoryError
+            )
+        return numbers(batch)
+
+    failures = []
+    results = run(Job("", load, compute), items(8), failures=failures)
+    assert [number for _, number in results] == [0, 1, 2, 4, 5, 6, 7]
+    assert failures == [("3", "3.jpg: there is not enough memory for this photo")]
+
+
+def test_other_errors_end_the_run():
+    def bad_mask(_):
+        raise gf.DatasetError("the mask is too small")
+
+    with pytest.raises(gf.DatasetError):
+        list(run(Job("", bad_mask, numbers), items(5)))
+
+
+@pytest.mark.parametrize(("side", "most"), [(4, 200), (4000, 12)])
+def test_photos_under_way_are_bounded_by_their_size(each_backend, monkeypatch, side, most):
+    def counted_load(item):
+        loaded.append(item)
+        return np.broadcast_to(np.uint8(0), (side, side, 3)), int(item.name)
+
+    monkeypatch.setenv("GPUFACADE_THREADS", "2")
+    loaded = []
+    results = run(Job("", counted_load, numbers), items(1000))
+    assert max(len(loaded) - number for _, number in results) <= most
+
+
+def test_a_gpu_computes_while_whole_batches_are_read_and_finished(cuda_backend, monkeypatch):
+    def noting_load(item):
+        if item.name == "127":
+            second_batch_read.set()
+        return load(item)
+
+    def compute(batch):
+        if batch[0][1] == 0:
+            assert second_batch_read.wait(60)
+        if batch[0][1] == 64:
+            second_batch_started.set()
+        return numbers(batch)
+
+    def finish(_, number):
+        return number or second_batch_started.wait(60)
+
+    monkeypatch.setenv("GPUFACADE_THREADS", "2")
+    second_batch_read, second_batch_started = threading.Event(), threading.Event()
+    results = list(run(Job("", noting_load, compute, finish), items(128)))
+    assert results[0][1] is True

@@ -1,0 +1,81 @@
+import numpy as np
+import pytest
+from skimage import measure
+
+from gpufacade import backend
+from gpufacade.facades.objects import DOOR, WINDOW, find_objects, window_to_wall_ratio
+from gpufacade.models.roles import Roles
+
+SKY, WALL, GLASS, GATE = range(4)
+ROLES = Roles(window=(GLASS,), door=(GATE,), wall=(WALL, GLASS, GATE))
+
+
+def objects_in(classes, confidence=None):
+    classes = np.asarray(classes, np.uint8)
+    confidence = np.full_like(classes, 204) if confidence is None else confidence
+    return find_objects(*map(backend.device.upload, (classes, confidence)), ROLES)
+
+
+def wall(photos=1):
+    return np.full((photos, 150, 200), WALL, np.uint8)
+
+
+def test_each_photo_of_a_batch_gets_its_own_objects(each_backend):
+    classes = wall(4)
+    classes[0, 120:, 10:30] = classes[1, :30, 10:30] = classes[3, 5:25, 170:] = GLASS
+    classes[0, 110:, 30:50] = GATE
+    first, second, empty, last = objects_in(classes)
+    assert first.kinds.tolist() == [DOOR, WINDOW]
+    assert first.boxes.tolist() == [[110, 30, 150, 50], [120, 10, 150, 30]]
+    assert (first.areas.tolist(), first.scores.tolist()) == ([800, 600], [0.8, 0.8])
+    assert second.polygons[0].tolist() == [[0, 10], [0, 30], [30, 30], [30, 10]]
+    assert (empty.boxes.shape, last.boxes.tolist()) == ((0, 4), [[5, 170, 25, 200]])
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (1, 300), (300, 1)])
+@pytest.mark.parametrize(("only", "count"), [(WALL, 0), (GLASS, 1)])
+def test_degenerate_photos(each_backend, shape, only, count):
+    (found,) = objects_in(np.full((1, *shape), only))
+    assert found.boxes.tolist() == [[0, 0, *shape]] * count
+
+
+def test_merged_windows_part_where_confidence_dips_but_doors_do_not(each_backend):
+    classes, confidence = wall(), np.full((1, 150, 200), 230, np.uint8)
+    classes[0, 20:50, 20:62], classes[0, 100:, 20:62] = GLASS, GATE
+    confidence[..., 40:42] = 150
+    (found,) = objects_in(classes, confidence)
+    assert found.boxes.tolist() == [[20, 20, 50, 40], [20, 42, 50, 62], [100, 20, 150, 62]]
+
+
+def test_specks_and_scraps_are_no_objects():
+    classes = wall()
+    for left in (10, 50, 90):
+        classes[0, 20:50, left : left + 20] = GLASS
+    classes[0, 80:90, 10:20] = GLASS  # a sixth of a usual window
+    classes[0, 100:140:4, 10:190:4] = GLASS  # so many that they would set what is usual
+    assert objects_in(classes)[0].areas.tolist() == [600] * 3
+
+
+def test_doors_are_the_connected_areas_of_scikit_image():
+    blocks = np.random.default_rng(0).random((30, 40)) < 0.45
+    mask = np.kron(blocks, np.ones((5, 5), bool))
+    expected = measure.regionprops(measure.label(mask, connectivity=1))
+    (found,) = objects_in([np.where(mask, GATE, WALL)])
+    assert found.boxes.tolist() == [list(region.bbox) for region in expected]
+    assert found.areas.tolist() == [region.area for region in expected]
+
+
+def test_a_large_photo_gets_objects_in_its_own_pixels():
+    classes = np.full((1, 2001, 2500), WALL, np.uint8)
+    classes[0, 300:900, 600:] = GLASS
+    (found,) = objects_in(classes)
+    assert found.boxes.tolist() == [[300, 600, 900, 2499]]  # in steps of three
+    assert found.areas.tolist() == [600 * 1899]
+    assert found.polygons[0].max(axis=0).tolist() == [900, 2499]
+
+
+def test_the_ratio_is_over_the_gross_wall_and_needs_one():
+    assert window_to_wall_ratio(np.array([900, 60, 30, 10]), ROLES) == 0.3
+    assert np.isnan(window_to_wall_ratio(np.array([900, 0, 0, 0]), ROLES))
+    assert np.isnan(window_to_wall_ratio(np.array([9, 6, 3, 1]), ROLES._replace(wall=())))
+    assert np.isnan(window_to_wall_ratio(np.array([9, 6, 3, 1]), ROLES._replace(window=())))

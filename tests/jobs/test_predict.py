@@ -1,0 +1,284 @@
+import csv
+import errno
+import json
+import os
+import shutil
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import gpufacade as gf
+from gpufacade.datasets.synthetic import draw_facade
+from gpufacade.jobs.predict import predict_to_folder
+from tests import backends, small
+from tests.small import files, photo, photos
+
+
+def predict(*paths, out="out", model=None, **options):
+    return predict_to_folder(paths, out, model or small.model(), **options)
+
+
+def summary(out="out"):
+    with Path(out, "summary.csv").open(encoding="utf-8-sig") as file:
+        return {row["photo"]: row for row in csv.DictReader(file)}
+
+
+def set_aside(out="out"):
+    found = {}
+    for path in Path(out, ".gpufacade").glob("old-*.zip"):
+        with zipfile.ZipFile(path) as archive:
+            found |= {name: archive.read(name) for name in archive.namelist()}
+    return found
+
+
+def assert_as_fresh(*paths, **options):
+    shutil.rmtree("fresh", ignore_errors=True)
+    predict(*paths, out="fresh", **options)
+    assert files("out") == files("fresh")
+
+
+def test_labels_summary_and_objects_agree_with_the_model():
+    model, path = gf.FacadeModel.load("street"), photo("in/sub/a.jpg", 0)
+    Image.fromarray(draw_facade(1, (240, 320))[0]).save(path)
+    assert predict("in", model=model) == (1, 0, 0)
+    assert set(files("out")) == {
+        "labels/sub/a.png",
+        "overlays/sub/a.jpg",
+        "summary.csv",
+        "objects.json",
+    }
+    classes = model.predict(gf.read_image(path))
+    with Image.open("out/labels/sub/a.png") as labels:
+        assert labels.mode == "P"
+        np.testing.assert_array_equal(labels, classes)
+        np.testing.assert_array_equal(labels.convert("RGB"), model.colours[classes])
+
+    row, index = summary()["sub/a"], model.class_names.index
+    for name in model.class_names:
+        assert float(row[f"share_{name}"]) == pytest.approx(
+            np.mean(classes == index(name)), abs=1e-6
+        )
+    wall = np.isin(classes, [index("building"), index("window"), index("door")]).sum()
+    ratio = (classes == index("window")).sum() / wall
+    assert float(row["window_to_wall_ratio"]) == pytest.approx(ratio, abs=1e-6)
+
+    coco = json.loads(Path("out/objects.json").read_text())
+    assert coco["images"] == [
+        {"id": 1, "file_name": "sub/a.jpg", "name": "sub/a", "width": 320, "height": 240}
+    ]
+    windows = [entry for entry in coco["annotations"] if entry["category_id"] == 1]
+    assert len(windows) == int(row["windows"]) > 0
+    for entry in windows:
+        x, y, width, height = entry["bbox"]
+        assert (classes[y : y + height, x : x + width] == index("window")).sum() >= entry["area"]
+        points = np.reshape(entry["segmentation"][0], (-1, 2))
+        assert len(points) >= 3
+        assert (points >= (x, y)).all() and (points <= (x + width, y + height)).all()
+
+
+def test_both_back_ends_write_the_same_files(cuda_backend):
+    photos("in", 2)
+    with backends.using("numpy"):
+        predict("in", out="cpu")
+    predict("in")
+    assert files("out") == files("cpu")
+
+
+def test_ctrl_c_keeps_finished_photos():
+    photos("in", 6)
+    with pytest.raises(KeyboardInterrupt):
+        predict("in", progress=small.interrupt_after(4))
+    assert not Path("out/summary.csv").exists()
+    assert predict("in") == (2, 4, 0)
+    assert_as_fresh("in")
+
+
+@pytest.mark.parametrize("full_at", ["overlays/p001.jpg", "summary.csv", "objects.json"])
+def test_a_full_disk_is_an_error_and_the_run_resumes(monkeypatch, full_at):
+    def replace(self, target):
+        if target.as_posix().endswith(full_at):
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        return os.rename(self, target)  # noqa: PTH104
+
+    photos("in", 3)
+    with monkeypatch.context() as patch, pytest.raises(gf.OutputError, match="No space left"):
+        patch.setattr(Path, "replace", replace)
+        predict("in")
+    assert predict("in").resumed >= 1
+    assert_as_fresh("in")
+
+
+def test_a_changed_photo_is_redone_even_with_its_old_size_and_date():
+    path = photo("in/a.bmp", 1)
+    before = path.stat()
+    photo("in/b.jpg", 2)
+    predict("in")
+    old = files("out")["labels/a.png"]
+    os.utime(photo(path, 3), ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert path.stat().st_size == before.st_size
+    assert predict("in") == (1, 1, 0)
+    assert_as_fresh("in")
+    assert set_aside()["labels/a.png"] == old != files("out")["labels/a.png"]
+
+
+def test_touched_or_moved_photos_are_not_redone():
+    photos("in", 2)[0].touch()
+    predict("in")
+    Path("in/p000.jpg").touch()
+    assert predict("in") == (0, 2, 0)
+    Path("in").rename("moved")
+    photo("moved/p001.jpg", 5)
+    assert predict("moved") == (1, 1, 0)
+    assert_as_fresh("moved")
+
+
+def test_removed_and_newly_corrupt_photos_leave_the_results(caplog):
+    removed, corrupt, _ = photos("in", 3)
+    predict("in")
+    before = files("out")
+    removed.unlink()
+    corrupt.write_bytes(corrupt.read_bytes()[:900])
+    assert predict("in") == (0, 1, 1)
+    assert list(summary()) == ["p002"]
+    assert "p001.jpg" in caplog.text
+    assert_as_fresh("in")
+    assert files("out") | set_aside() == before
+
+
+def test_another_model_is_refused_unless_overwriting():
+    photos("in", 2)
+    predict("in")
+    before = files("out")
+    with pytest.raises(gf.OutputError, match=r"model.*--overwrite"):
+        predict("in", model=small.model(1))
+    assert files("out") == before
+    assert predict("in/p000.jpg", model=small.model(1), overwrite=True) == (1, 0, 0)
+    assert_as_fresh("in/p000.jpg", model=small.model(1))
+
+
+def test_an_upgrade_resumes_unless_the_format_changed(monkeypatch):
+    photos("in", 2)
+    predict("in/p000.jpg")
+    assert gf.__version__.encode() not in Path("out/.gpufacade/predict.sqlite").read_bytes()
+    assert predict_to_folder("in", "out", small.model()) == (1, 1, 0)
+    monkeypatch.setattr("gpufacade.jobs.predict.FORMAT_VERSION", 2)
+    with pytest.raises(gf.OutputError, match="format version"):
+        predict("in")
+
+
+def test_later_runs_add_to_a_folder_and_lose_nothing():
+    predict(photo("card/first.jpg", 1))
+    shutil.rmtree("card")
+    predict(photo("monday/house.jpg", 2))
+    before = files("out")
+    for expected in [(1, 0, 0), (0, 1, 0)]:
+        assert predict(photo("tuesday/house.jpg", 3)) == expected
+    assert list(summary()) == ["first", "house", "tuesday/house"]
+    assert files("out")["labels/house.png"] == before["labels/house.png"]
+    assert len(json.loads(Path("out/objects.json").read_text())["images"]) == 3
+
+
+def test_a_new_photo_with_the_same_stem_renames_both():
+    photo("in/a.jpg", 1)
+    predict("in")
+    photo("in/a.png", 2)
+    predict("in")
+    assert list(summary()) == ["a.jpg", "a.png"]
+    assert_as_fresh("in")
+    assert predict("in/a.png") == (0, 1, 0)
+
+
+def test_missing_or_damaged_outputs_are_redone_and_edited_ones_kept():
+    photos("in", 4)
+    predict("in", overlays=False)
+    assert not Path("out/overlays").exists()
+    assert predict("in") == (4, 0, 0)
+    before = files("out")
+    Path("out/labels/p000.png").unlink()
+    Path("out/overlays/p001.jpg").write_bytes(b"")
+    Image.new("P", (64, 48)).save("out/labels/p002.png")
+    Path("out/overlays/p002.jpg").unlink()
+    Path("out/summary.csv").write_text("my notes")
+    edited = files("out")["labels/p002.png"]
+    assert predict("in") == (3, 1, 0)
+    assert files("out") == before | {"labels/p002.png": edited}
+    assert set_aside()["summary.csv"] == b"my notes"
+
+
+@pytest.mark.parametrize(
+    "own", ["labels/p000.txt", "overlays/x.jpg", "summary.csv", "objects.json"]
+)
+def test_a_folder_with_the_users_own_files_is_left_alone(own):
+    photos("data/images", 1)
+    Path("data", own).parent.mkdir(exist_ok=True)
+    Path("data", own).write_text("mine")
+    before = sorted(Path("data").rglob("*"))
+    with pytest.raises(gf.OutputError, match="in the way"):
+        predict("data/images", out="data", overwrite=True)
+    assert sorted(Path("data").rglob("*")) == before
+
+
+def test_a_users_file_among_the_results_is_not_replaced():
+    predict(photo("a.jpg", 1))
+    Path("out/labels/b.png").write_text("mine")
+    with pytest.raises(gf.OutputError, match=r"b\.png.*in the way"):
+        predict(photo("b.jpg", 2))
+    with pytest.raises(gf.OutputError, match="where the results go"):
+        predict("out/overlays", overwrite=True)
+    assert Path("out/labels/b.png").read_text() == "mine"
+
+
+@pytest.mark.parametrize("out", ["in", "in/results"])
+def test_results_inside_the_input_are_never_read_as_photos(out):
+    photos("in", 2)
+    predict("in", out=out)
+    assert predict("in", out=out) == (0, 2, 0)
+    assert predict(".", out="elsewhere") == (2, 0, 0)
+
+
+def test_a_second_run_at_once_is_refused():
+    def start_another(_, done, __):
+        if done == 1:
+            with pytest.raises(gf.OutputError, match="another run"):
+                predict("in")
+            refused.append(done)
+
+    refused = []
+    photos("in", 2)
+    assert predict("in", progress=start_another) == (2, 0, 0)
+    assert refused
+    assert_as_fresh("in")
+
+
+def test_names_stay_text_in_the_summary():
+    for seed, name in enumerate(["=1+1", "007", 'é, "x"', os.fsdecode(b"caf\xe9")]):
+        photo(f"in/{name}.jpg", seed)
+    predict("in")
+    assert set(summary()) == {"'=1+1", "'007", 'é, "x"', "caf\N{REPLACEMENT CHARACTER}"}
+    assert predict("in") == (0, 4, 0)
+
+
+def test_corners_rectify_the_listed_photos_and_a_change_redoes_them():
+    def write_corners(right):
+        header = "photo,x1,y1,x2,y2,x3,y3,x4,y4"
+        Path("corners.csv").write_text(f"{header}\np000.jpg,4,6,{right},6,{right},36,4,36\n")
+
+    path = photos("in", 2)[0]
+    write_corners(54)
+    predict("in", corners="corners.csv")
+    assert [(r["rectified"], r["width"], r["height"]) for r in summary().values()] == [
+        ("1", "50", "30"),
+        ("0", "64", "48"),
+    ]
+    expected = small.model().predict(gf.read_image(path)[6:36, 4:54])
+    np.testing.assert_array_equal(Image.open("out/labels/p000.png"), expected)
+    write_corners(44)
+    assert predict("in", corners="corners.csv") == (1, 1, 0)
+    assert_as_fresh("in", corners="corners.csv")
+    write_corners(4000)
+    assert predict("in", corners="corners.csv") == (0, 1, 1)
+    assert predict("in") == (1, 1, 0)
+    assert_as_fresh("in")

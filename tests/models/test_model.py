@@ -1,0 +1,166 @@
+import io
+import json
+import pickle
+import subprocess
+import sys
+import zipfile
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import gpufacade as gf
+from gpufacade import backend
+from gpufacade.models import model as model_module
+from gpufacade.models.model_file import pack, unpack
+from gpufacade.models.presets import PRESETS
+from tests.emulator import machine
+from tests.models.fixture_models import answer, model_path, photo
+
+
+@pytest.fixture(params=PRESETS)
+def model(request):
+    return gf.FacadeModel.load(model_path(request.param))
+
+
+def test_a_version_1_model_answers_as_it_always_did(each_backend, model):
+    with machine.configured(checked=False):  # each primitive's own tests have the checks on
+        [found] = model.predict_batch([photo()])
+    assert np.array_equal(found, answer(model.preset))
+    assert len(np.unique(found[0])) > 2
+
+
+@pytest.mark.parametrize("shape", [(60, 80), (1, 1), (1, 300), (200, 3), (333, 517)])
+def test_probabilities_agree_with_classes_at_any_size(model, shape):
+    image = np.array(Image.fromarray(photo()).resize(shape[::-1]))
+    shares, classes = model.predict_proba(image), model.predict(image)
+    assert shares.shape == (*shape, len(model.class_names))
+    assert (shares.dtype, classes.dtype) == (np.float32, np.uint8)
+    assert np.array_equal(shares.argmax(axis=2), classes)
+    np.testing.assert_allclose(shares.sum(axis=2), 1, atol=1e-6)
+
+
+def test_strips_do_not_change_the_answer(model, monkeypatch):
+    monkeypatch.setattr(model_module, "_SCORES_AT_ONCE", 7 * 80 * len(model.class_names))
+    assert np.array_equal(model.predict(photo()), answer(model.preset)[0])
+
+
+def test_batches_lists_and_paths_answer_as_single_photos(model, tmp_path):
+    images = [photo(), photo()[:, ::-1], photo()[:40]]
+    images[0].flags.writeable = False
+    Image.fromarray(images[2]).save(tmp_path / "a.png")
+    expected = [model.predict(image.copy()) for image in images]
+    many = list(model.predict_many([*images[:2], tmp_path / "a.png"]))
+    batch = [classes for classes, _ in model.predict_batch(images[:2])]
+    for found, wanted in zip(many + batch, expected + expected[:2], strict=True):
+        assert np.array_equal(found, wanted)
+    with pytest.raises(gf.InputError, match="one shape"):
+        model.predict_batch(images)
+    with pytest.raises(gf.InputError, match="uint8"):
+        model.predict(photo() / 255)
+
+
+def test_a_device_image_is_answered_on_the_device(cuda_backend):
+    model = gf.FacadeModel.load(model_path("default"))
+    with machine.configured(checked=False):
+        shares = model.predict_proba(backend.device.upload(photo()))
+    assert isinstance(shares, backend.xp.ndarray)
+    assert np.array_equal(gf.to_numpy(shares).argmax(axis=2), answer("default")[0])
+
+
+def test_saving_and_sending_keep_every_byte(model, tmp_path):
+    model.save(tmp_path / "copy.model")
+    assert (tmp_path / "copy.model").read_bytes() == model_path(model.preset).read_bytes()
+    assert pickle.loads(pickle.dumps(model)).fingerprint == model.fingerprint
+
+
+def test_the_file_is_json_and_plain_arrays(model):
+    with zipfile.ZipFile(model_path(model.preset)) as archive:
+        header = json.loads(archive.read("model.json"))
+    assert (header["version"], header["preset"]) == (1, model.preset)
+    assert [entry["name"] for entry in header["classes"]] == list(model.class_names)
+    with np.load(model_path(model.preset), allow_pickle=False) as arrays:
+        assert arrays["signatures"].shape == (2, 32)
+
+
+def test_a_damaged_file_is_refused_or_reads_the_same(model):
+    content = model_path(model.preset).read_bytes()
+    for length in (0, 10, len(content) // 2, len(content) - 1):
+        with pytest.raises(gf.ModelError, match=r"my\.model is damaged"):
+            gf.FacadeModel(content[:length], "my.model")
+    refused = 0
+    for place in [*range(0, len(content), len(content) // 60), *range(-150, 0, 3)]:
+        changed = bytearray(content)
+        changed[place] ^= 0x41
+        try:
+            gf.FacadeModel(bytes(changed))
+        except gf.ModelError:
+            refused += 1
+        else:  # a date or the like
+            assert pack(*unpack(bytes(changed), "")) == content
+    assert refused > 60
+
+
+def rewritten(preset, change):
+    header, arrays = unpack(model_path(preset).read_bytes(), "")
+    change(header, arrays)
+    return pack(header, arrays)
+
+
+@pytest.mark.parametrize(
+    ("preset", "change", "message"),
+    [
+        ("paper", lambda h, a: h.update(version=2), "version 2.*upgrade gpufacade"),
+        ("paper", lambda h, a: h.update(preset="os"), "preset"),
+        ("paper", lambda h, a: h.update(working_pixels=10**12), "scale"),
+        ("paper", lambda h, a: h.pop("roles"), "lacks 'roles'"),
+        ("paper", lambda h, a: h["roles"].update(wall=[99]), "roles"),
+        ("paper", lambda h, a: h["settings"].update(least_area=1), "least_area"),
+        ("paper", lambda h, a: a["stumps/features"].fill(164), "features"),
+        ("default", lambda h, a: h["classes"][0].update(learnt=False), "number of classes"),
+        ("default", lambda h, a: h["settings"].update(feature_set=2), "feature set"),
+        ("default", lambda h, a: h["settings"]["layout"].update(grid_step=0), "layout"),
+        ("default", lambda h, a: a["second/features"].fill(30_000), "features"),
+        ("default", lambda h, a: a["first/thresholds"].fill(np.nan), "thresholds"),
+    ],
+)
+def test_newer_or_inconsistent_files_say_what_is_wrong(preset, change, message):
+    with pytest.raises(gf.ModelError, match=f"my.model.*{message}"):
+        gf.FacadeModel(rewritten(preset, change), "my.model")
+
+
+def test_a_pickled_array_is_never_loaded():
+    file, array = io.BytesIO(model_path("paper").read_bytes()), io.BytesIO()
+    np.save(array, np.array([print], object))
+    with zipfile.ZipFile(file, "a") as archive:
+        archive.writestr("extra.npy", array.getvalue())
+    with pytest.raises(gf.ModelError, match="pickle"):
+        gf.FacadeModel(file.getvalue())
+
+
+def test_a_missing_model_names_the_bundled_ones(tmp_path):
+    for path in "stret", tmp_path:
+        with pytest.raises(gf.ModelError, match="street, rectified"):
+            gf.FacadeModel.load(path)
+    with pytest.raises(gf.InputError, match="name or path"):
+        gf.FacadeModel.load(None)
+
+
+@pytest.mark.parametrize("name", model_module.BUNDLED)
+def test_bundled_models_are_small_and_know_their_roles(name):
+    model = gf.FacadeModel.load(name)
+    assert (model_module._BUNDLED_FOLDER / f"{name}.model").stat().st_size <= 3_000_000
+    assert [model.class_names[k] for k in model.roles.window + model.roles.door] == [
+        "window",
+        "door",
+    ]
+    assert set(model.roles.window) < set(model.roles.wall)
+
+
+def test_predicting_imports_no_slow_library():
+    code = (
+        "import sys, numpy as np, gpufacade as gf;"
+        f"gf.FacadeModel.load({str(model_path('default'))!r}).predict(np.ones((9, 9, 3), 'u1'));"
+        "print(*{'sklearn', 'skimage', 'scipy.ndimage', 'pyarrow'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""

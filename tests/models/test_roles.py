@@ -1,0 +1,36 @@
+import pytest
+
+from gpufacade import InputError
+from gpufacade.models.roles import find_roles
+
+
+def named(classes, given=None):
+    classes = classes.split(",")
+    return ["+".join(classes[k] for k in role) for role in find_roles(classes, given)]
+
+
+@pytest.mark.parametrize(
+    ("classes", "expected"),
+    [
+        ("building,car,door,sky,window", ["window", "door", "building+door+window"]),
+        ("window,wall,balcony,roof,chimney,shop", ["window", "", "window+wall+balcony+shop"]),
+        ("background,Façade,Windows,window sill", ["Windows", "", "Façade+Windows+window sill"]),
+        ("wall,basement_window,tree", ["basement_window", "", "wall+basement_window"]),
+        ("facade,balcony-fence,fence,non-building", ["", "", "facade+balcony-fence"]),
+        ("background,window,arch,door", ["window", "door", ""]),
+        ("1,2", ["", "", ""]),
+    ],
+)
+def test_names_say_their_roles(classes, expected):
+    assert named(classes) == expected
+
+
+def test_given_roles_replace_the_guess_and_the_wall_keeps_its_openings():
+    given = {"window": ["Fenster"], "wall": ["Wand"]}
+    assert named("Wand,Fenster,door,sill,window", given) == ["Fenster", "door", "Wand+Fenster+door"]
+
+
+@pytest.mark.parametrize("given", [{"roof": ["wall"]}, {"wall": ["Wand"]}, {"wall": "wall"}])
+def test_unknown_roles_and_classes_are_named(given):
+    with pytest.raises(InputError, match=next(iter(given))):
+        find_roles(["wall"], given)

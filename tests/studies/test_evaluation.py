@@ -1,0 +1,91 @@
+import json
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import gpufacade as gf
+from gpufacade.datasets.synthetic import write_dataset
+from gpufacade.models.roles import Roles
+from tests import small
+
+
+class ReadsTheRedChannel(gf.FacadeModel):
+    class_names = ("sky", "Window", "wall")
+    colours = np.eye(3, dtype=np.uint8)
+    roles = Roles(window=(1,), door=(), wall=(1, 2))
+
+    def __init__(self):
+        pass
+
+    def predict_batch(self, images):
+        return [(image[..., 0], image[..., 1]) for image in images]
+
+    def was_trained_on(self, image):
+        return False
+
+
+@pytest.fixture
+def scene(tmp_path):
+    """Three true windows; the model finds one whole and 45 % of another."""
+    truth, predicted = np.full((40, 100), 1, np.uint8), np.full((40, 100, 3), 2, np.uint8)
+    for left in (10, 40, 70):
+        truth[10:30, left : left + 10] = 2
+    predicted[10:30, 10:20] = predicted[10:20, 40:49] = 1
+    truth[39] = 0
+    truth[0, :10] = 3
+    for folder, picture in (("images", predicted), ("masks", truth)):
+        (tmp_path / folder).mkdir()
+        Image.fromarray(picture).save(tmp_path / folder / "a.png")
+    (tmp_path / "classes.csv").write_text("name,index\nvoid,0\nwall,1\nwindow,2\nbird,3\n")
+    return tmp_path
+
+
+def test_scores_of_a_scene_that_can_be_counted_by_hand(scene, each_backend, caplog):
+    scores = gf.evaluate(ReadsTheRedChannel(), gf.open_dataset(scene))
+    assert scores.class_names == ("sky", "Window", "wall", "bird")
+    assert scores.confusion.tolist() == [[0] * 4, [0, 290, 310, 0], [0, 0, 3290, 0], [0, 0, 10, 0]]
+    assert "count as wrong (see --map): bird (0.3%)" in caplog.text
+    found = json.loads(json.dumps(scores.to_dict(), allow_nan=False))
+    expected = {
+        "pixel_accuracy": 3580 / 3900,
+        "class_accuracy": (290 / 600 + 1 + 0) / 3,
+        "mean_iou": (290 / 600 + 3290 / 3610 + 0) / 3,
+        "window_precision": 1 / 2,
+        "window_recall": 1 / 3,
+        "window_f1": 2 / 5,
+        "window_to_wall_ratio_error": 600 / 3890 - 290 / 3900,
+    }
+    assert {key: found[key] for key in expected} == pytest.approx(expected)
+    assert found["per_class"]["sky"]["recall"] is None
+
+
+def test_data_without_a_wall_has_no_ratio(scene):
+    data = gf.open_dataset(scene, mapping={"wall": "void", "bird": "void"})
+    scores = gf.evaluate(ReadsTheRedChannel(), data).to_dict()
+    assert (scores["window_recall"], scores["window_to_wall_ratio_error"]) == (1 / 3, None)
+
+
+@pytest.mark.parametrize("name", ["void", "wall"])
+def test_data_without_a_window_class_has_no_window_scores(scene, name):
+    data = gf.open_dataset(scene, mapping={"window": name})
+    scores = gf.evaluate(ReadsTheRedChannel(), data).to_dict()
+    assert {value for key, value in scores.items() if key.startswith("window_")} == {None}
+
+
+def test_a_sizeable_class_without_a_match_is_refused(scene):
+    data = gf.open_dataset(scene, mapping={"wall": "facade"})
+    with pytest.raises(gf.ModelError, match=r"facade \(84.4%\).*--map facade=CLASS"):
+        gf.evaluate(ReadsTheRedChannel(), data)
+
+
+def test_takes_the_test_split_and_warns_of_training_photos(tmp_path, caplog):
+    model = small.model()
+    write_dataset(tmp_path, 4, 1, shape=small.SHAPE)
+    scores = gf.evaluate(model, gf.open_dataset(tmp_path))
+    assert [(p.name, p.seen_in_training) for p in scores.photos] == [("images/facade_0004", False)]
+    assert "trained on" not in caplog.text
+    (tmp_path / "images/facade_0000.jpg").write_bytes(b"")
+    scores = gf.evaluate(model, gf.open_dataset(tmp_path, split="all"))
+    assert "trained on 3 of these 4 photos" in caplog.text
+    assert scores.to_dict()["skipped"] == ["images/facade_0000"]
