@@ -3,11 +3,15 @@
 import os
 import subprocess
 import sys
+from importlib import import_module
+from unittest import mock
 
 import pynvml
 import pytest
 
+import gpufacade as gf
 from gpufacade.backend import choice
+from tests.backends import using
 
 UUIDS = ["GPU-aaaa-1111", "GPU-aabb-2222"]
 
@@ -16,7 +20,21 @@ UUIDS = ["GPU-aaaa-1111", "GPU-aabb-2222"]
 def chosen(monkeypatch):
     """Choose on a made-up machine."""
 
-    def choose(driver=True, gpus=2, version=13_010, cupy=True, broken=False, **environment):
+    def choose(
+        driver=True,
+        gpus=2,
+        version=13_010,
+        cupy=True,
+        broken=False,
+        forbidden=(),
+        capabilities=((9, 0), (7, 5)),
+        **environment,
+    ):
+        def handle(index):
+            if index in forbidden:
+                raise pynvml.NVMLError(pynvml.NVML_ERROR_NO_PERMISSION)
+            return index
+
         def start():
             if broken:
                 raise pynvml.NVMLError(pynvml.NVML_ERROR_DRIVER_NOT_LOADED)
@@ -25,7 +43,8 @@ def chosen(monkeypatch):
             "Init": start,
             "Shutdown": lambda: None,
             "DeviceGetCount": lambda: gpus,
-            "DeviceGetHandleByIndex": lambda index: index,
+            "DeviceGetHandleByIndex": handle,
+            "DeviceGetCudaComputeCapability": lambda index: capabilities[index],
             "DeviceGetName": lambda index: f"Card {index}",
             "DeviceGetUUID": lambda index: UUIDS[index],
             "SystemGetCudaDriverVersion": lambda: version,
@@ -59,6 +78,9 @@ def test_cuda_runs_where_it_can_unless_numpy_is_asked_for(chosen):
         ({"version": 11_080}, "only runs CUDA 11", "update"),
         ({"cupy": False}, "CuPy is not installed", "`cuda13`"),
         ({"cupy": False, "version": 12_040}, "CuPy is not installed", "`cuda12`"),
+        ({"cupy": False, "capabilities": [(7, 0)] * 2}, "CuPy is not installed", "`cuda12`"),
+        ({"cupy": False, "capabilities": [(9, 0), (6, 1)]}, "CuPy is not installed", "`cuda12`"),
+        ({"forbidden": (0, 1)}, "no GPU that this process may open", "nvidia-smi"),
         ({"CUDA_VISIBLE_DEVICES": ""}, "hides every GPU", "unset"),
     ],
 )
@@ -84,6 +106,35 @@ def test_visible_devices_are_honoured(chosen, listed, card):
     found = chosen(CUDA_VISIBLE_DEVICES=listed)
     assert found.name == ("cuda" if card else "numpy")
     assert (card or "CUDA_VISIBLE_DEVICES") in found.reason
+
+
+def test_a_gpu_that_may_not_be_opened_hides_no_other(chosen):
+    assert chosen(forbidden=[1])[:2] == ("cuda", "CuPy and a GPU (Card 0) are present")
+    for listed in ("0", "GPU-aabb"):  # CUDA numbers only the GPUs that it can open
+        found = chosen(forbidden=[0], CUDA_VISIBLE_DEVICES=listed)
+        assert found[:2] == ("cuda", "CuPy and a GPU (Card 1) are present")
+
+
+@pytest.mark.parametrize(
+    ("major", "minor", "version", "cure"),
+    [
+        (7, 0, 13_000, r"compute capability, 7\.0, so install gpufacade with its extra `cuda12`"),
+        (7, 5, 13_000, "`cuda12` or `cuda13`"),
+        (7, 0, 12_090, "`cuda12` or `cuda13`"),
+    ],
+)
+def test_cuda_13_on_an_older_gpu_names_the_cure(major, minor, version, cure):
+    cupy = mock.Mock()
+    cupy.arange.side_effect = RuntimeError("invalid value for --gpu-architecture")
+    cupy.cuda.runtime.getDeviceProperties.return_value = {"major": major, "minor": minor}
+    cupy.cuda.runtime.runtimeGetVersion.return_value = version
+    with using("emulated"):
+        runtime = import_module("gpufacade.backend.cuda._runtime")
+        with (
+            mock.patch.multiple(runtime, cp=cupy, _started_in=None),
+            pytest.raises(gf.BackendError, match=cure),
+        ):
+            gf.label([[1]])
 
 
 def test_an_unknown_name_is_refused(chosen):

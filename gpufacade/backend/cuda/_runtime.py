@@ -1,8 +1,9 @@
 """CuPy, and the check that CUDA works in this process."""
 
 import os
+from contextlib import suppress
 
-from gpufacade.backend.choice import CUPY_CURE, USE_THE_CPU
+from gpufacade.backend.choice import CUPY_CURE, OLDEST_FOR_CUDA_13, USE_THE_CPU
 from gpufacade.errors import BackendError
 
 try:
@@ -38,9 +39,23 @@ def start() -> None:
     except Exception as error:
         if getattr(error, "status", None) == _INITIALISATION_ERROR:
             raise BackendError(_FORKED) from error
-        cure = "free some of the GPU's memory" if is_out_of_memory(error) else CUPY_CURE
+        cure = _cure_for(error)
         raise BackendError(f"CUDA does not start: {cure}, {USE_THE_CPU}. {error}") from error
     _started_in = os.getpid()
+
+
+def _cure_for(error: Exception) -> str:
+    if is_out_of_memory(error):
+        return "free some of the GPU's memory"
+    with suppress(Exception):  # a broken installation cannot even say which GPU this is
+        facts = cp.cuda.runtime.getDeviceProperties(cp.cuda.runtime.getDevice())
+        major, minor = facts["major"], facts["minor"]
+        if (major, minor) < OLDEST_FOR_CUDA_13 and cp.cuda.runtime.runtimeGetVersion() >= 13_000:
+            return (
+                f"CUDA 13 cannot compile for this GPU's compute capability, {major}.{minor}, so "
+                "install gpufacade with its extra `cuda12` in a new environment"
+            )
+    return CUPY_CURE
 
 
 def is_out_of_memory(error: Exception) -> bool:
