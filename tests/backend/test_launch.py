@@ -11,15 +11,16 @@ from gpufacade import backend
 from gpufacade.backend.cuda._sources import signatures
 from tests.backends import using
 from tests.emulator.machine import KernelFault
+from tests.emulator.shared_memory import granting
 from tests.shapes import textured_photo
 
 
-def follow(grid=1, block=32, **changes):
+def follow(grid=1, block=32, shared=0, **changes):
     xp = backend.xp
     pointers, ends = xp.ones(4, np.int32), xp.zeros(4, np.int32)
     arguments = {"pointers": pointers, "starts": pointers, "count": 4, "ends": ends} | changes
     launcher = import_module("gpufacade.backend.cuda._launch")
-    launcher.launch("hierarchy.follow", grid, block, *arguments.values())
+    launcher.launch("hierarchy.follow", grid, block, *arguments.values(), shared=shared)
     return ends.tolist()
 
 
@@ -34,6 +35,7 @@ def test_an_empty_grid_runs_nothing(cuda_backend):
 
 def test_wrong_launches_are_refused(cuda_backend):
     xp = backend.xp
+    follow()  # what the launcher remembers of a right launch must excuse no wrong one
     for changes, error, message in [
         ({"starts": np.ones(4, np.int32)}, TypeError, "`starts` must be a device array"),
         ({"starts": xp.ones(4, np.int64)}, TypeError, "`starts` must be int32, not int64"),
@@ -44,9 +46,23 @@ def test_wrong_launches_are_refused(cuda_backend):
         ({"more": 1}, TypeError, "takes 4 arguments, not 5"),
         ({"grid": (1, 65_536)}, ValueError, "past the limits"),
         ({"block": (64, 32)}, ValueError, "no block has"),
+        ({"count": 2**31}, OverflowError, "int32"),
+        ({"grid": 1.0}, TypeError, "integer"),
+        ({"block": (32.0,)}, TypeError, "integer"),
+        ({"shared": 1 << 20}, ValueError, "dynamic shared memory"),
+        ({"shared": -1}, ValueError, "dynamic shared memory"),
     ]:
         with pytest.raises(error, match=message):
             follow(**changes)
+
+
+def test_shared_memory_past_48_kb_is_asked_for_on_each_gpu():
+    with using("emulated"):
+        for device in (0, 1):
+            with backend.xp.cuda.Device(device):
+                assert follow(shared=64 << 10) == [1, 1, 1, 1]
+        with granting(48 << 10), pytest.raises(ValueError, match="dynamic shared memory"):
+            follow(shared=64 << 10)
 
 
 def test_an_array_on_another_gpu_is_refused():

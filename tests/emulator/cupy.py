@@ -2,6 +2,7 @@
 
 It has only the operations listed below, all of which CuPy has. It refuses what CuPy refuses, and
 also what CuPy would answer differently from NumPy: float reductions and library functions.
+Like CuPy, it takes float32 values below 1.2e-38 as zero wherever it computes or casts.
 The launches and waits of CuPy's own operations are estimates from reading its source.
 """
 
@@ -47,10 +48,14 @@ _COSTS = {
     **dict.fromkeys(_VIEWS, (0, 0)),
 }
 _NOT_ON_FLOATS = {"sum", "cumsum", "bincount", "power", "floor_divide", "remainder", "mod"}
+# These only move values, or leave the work to Thrust, so they keep denormals unless they cast.
+_MOVES = {*_VIEWS, *_JOINS, "where", "copy", "copyto", "tile", "flatten", "fill", "take", "repeat"}
+_MOVES |= {"ascontiguousarray", "take_along_axis", "roll", "append", "pad", "full", "full_like"}
+_MOVES |= {"sort", "argsort", "lexsort"}
 _TAKE_NO_ARRAY = {"arange", "zeros", "ones", "full"}
 _METHODS = """
     all any argmax argmin argsort clip copy cumsum fill flatten max min nonzero ravel repeat reshape
-    round squeeze sum swapaxes take transpose
+    round sort squeeze sum swapaxes take transpose
 """.split()  # noqa: SIM905
 _FROM_NUMPY = """
     bool_ int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64 intp dtype
@@ -112,6 +117,16 @@ def get_current_stream():
     return _current.streams[_current.device]
 
 
+class Event:
+    """The emulator has no clock: no time passes between two events."""
+
+    def record(self):
+        pass
+
+    def synchronize(self):
+        get_current_stream().synchronize()
+
+
 class OutOfMemoryError(MemoryError):
     pass
 
@@ -135,7 +150,7 @@ def _on_device(result):
     if result is None:
         return None
     owner = result = np.asarray(result)
-    if result.dtype.kind not in "buif":
+    if result.dtype.kind not in "buifcV":  # bfloat16 is of kind V
         raise TypeError(f"Unsupported dtype {result.dtype}")
     while isinstance(owner.base, np.ndarray):
         owner = owner.base
@@ -167,6 +182,37 @@ def _hidden(value, local=True):
     return value
 
 
+def _flushed(value):
+    """An argument or result with zeros for its float32 denormals: a copy, if it has any."""
+    if isinstance(value, tuple | list):
+        return type(value)(map(_flushed, value))
+    if isinstance(value, np.ndarray | np.generic) and value.dtype == np.float32:
+        denormal = (value != 0) & (np.abs(value) < np.finfo(np.float32).tiny)
+        if denormal.any():
+            return np.where(denormal, np.copysign(np.float32(0), value), value)
+    return value
+
+
+def _cast(array, dtype):
+    """What a kernel of CuPy's stores when it writes the array to one of that dtype."""
+    if not isinstance(array, np.ndarray) or array.dtype == dtype:
+        return array
+    return _flushed(_flushed(array).astype(dtype))
+
+
+def _computed(name, function, args, kwargs):
+    if name in _MOVES:
+        if name == "copyto":
+            return function(args[0], _cast(args[1], args[0].dtype), *args[2:], **kwargs)
+        result = function(*args, **kwargs)
+        widened = getattr(result, "dtype", None) == np.float64 and name not in _VIEWS
+        return function(*_flushed(args), **kwargs) if widened and name != "sort" else result
+    result = function(*_flushed(args), **kwargs)
+    if isinstance(result, np.ndarray) and (flushed := _flushed(result)) is not result:
+        result[...] = flushed  # in place, since it may be the caller's `out`
+    return _flushed(result)
+
+
 def _apply(name, function, *args, **kwargs):
     if name in _UFUNCS or name in ("where", "clip"):
         if "where" in kwargs or [arg for arg in args if isinstance(arg, tuple | list)]:
@@ -188,7 +234,8 @@ def _apply(name, function, *args, **kwargs):
         kwargs["kind"] = "stable"
     local = name not in _VIEWS
     hidden = _hidden(args, local)
-    result = function(*hidden, **{key: _hidden(value, local) for key, value in kwargs.items()})
+    options = {key: _hidden(value, local) for key, value in kwargs.items()}
+    result = _computed(name, function, hidden, options)
     if name in _NOT_ON_FLOATS and result.dtype.kind == "f":
         raise TypeError(f"cupy.{name} of floats is not bit-identical to NumPy's")
     if name in ("reshape", "ravel") and not np.may_share_memory(result, hidden[0]):
@@ -225,6 +272,7 @@ class ndarray:
 
     device = property(lambda self: Device(self._device))
     data = property(lambda self: SimpleNamespace(device_id=self._device))
+    _c_contiguous = property(lambda self: self._array.flags.c_contiguous)
     T = property(lambda self: self.transpose())
 
     def __array__(self, *_, **__):
@@ -272,7 +320,7 @@ class ndarray:
             value = np.broadcast_to(value, key[0].shape + self.shape[1:])[::-1]
             key = key[0][::-1]
         _count("cupy.assign", 1)
-        _hidden(self)[key] = value
+        _hidden(self)[key] = _cast(value, self.dtype)
 
     def get(self, *, out=None, blocking=True):
         out = np.empty(self.shape, self.dtype) if out is None else out
@@ -287,7 +335,7 @@ class ndarray:
 
     def astype(self, dtype, order="K", copy=True):
         with np.errstate(invalid="raise"):  # a GPU saturates where a CPU does not
-            result = _hidden(self).astype(dtype, order=order, copy=copy)
+            result = _cast(_hidden(self), dtype).astype(dtype, order=order, copy=copy)
         _count("cupy.astype", result is not self._array)
         return _on_device(result)
 
@@ -359,13 +407,27 @@ def get_default_memory_pool():
 
 
 class RawKernel:
+    shared_size_bytes = 0  # the static part, which NVRTC's tests check
+
     def __init__(self, code, name, options=()):
-        self.code, self.name = code, name
+        self.code, self.name, self._granted = code, name, {}
 
     def compile(self):
         """The emulator builds a kernel when it first runs."""
 
+    @property
+    def max_dynamic_shared_size_bytes(self):
+        return self._granted.get(_current.device, 48 << 10)
+
+    @max_dynamic_shared_size_bytes.setter
+    def max_dynamic_shared_size_bytes(self, size):
+        if size > state.shared_limit:
+            raise RuntimeError(f"CUDA_ERROR_INVALID_VALUE: no block has {size} shared bytes")
+        self._granted[_current.device] = size
+
     def __call__(self, grid, block, args, *, shared_mem=0):
+        if shared_mem > min(self.max_dynamic_shared_size_bytes, state.shared_limit):
+            raise RuntimeError(f"CUDA_ERROR_INVALID_VALUE: {shared_mem} bytes were not granted")
         _count(self.name, 1)
         machine.run(self.code, self.name, grid, block, _hidden(args), shared_mem)
 
@@ -383,11 +445,16 @@ _add_operators()
 cuda = SimpleNamespace(
     Device=Device,
     Stream=Stream,
+    Event=Event,
+    get_elapsed_time=lambda start, end: 0.0,
     get_current_stream=get_current_stream,
     alloc_pinned_memory=bytearray,
     memory=SimpleNamespace(OutOfMemoryError=OutOfMemoryError),
     runtime=SimpleNamespace(
         getDevice=lambda: _current.device,
+        cudaDevAttrMultiProcessorCount=16,
+        cudaDevAttrMaxSharedMemoryPerBlockOptin=97,
+        deviceGetAttribute=lambda attribute, _: {16: 4, 97: state.shared_limit}[attribute],
         getDeviceCount=lambda: 2,
         driverGetVersion=lambda: 0,
         getDeviceProperties=lambda _: {

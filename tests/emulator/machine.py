@@ -60,6 +60,7 @@ class State:
     seed: int = 0  # of the order of blocks and threads
     checked: bool = True  # False runs several times faster, and only finds deadlocks
     memory_limit: float = float("inf")
+    shared_limit: int = 64 << 10  # for a block, as on sm_75; the runtime has no more
     memory: int = 0
     counts: Counts = field(default_factory=Counts)
 

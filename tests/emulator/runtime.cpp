@@ -31,7 +31,7 @@ struct Launch {
 };
 
 namespace {
-constexpr int MAX_THREADS = 1024, STACK_BYTES = 64 << 10, DYNAMIC_BYTES = 48 << 10;
+constexpr int MAX_THREADS = 1024, STACK_BYTES = 64 << 10, DYNAMIC_BYTES = 64 << 10;
 constexpr Bits MAX_SWITCHES = 200'000'000;
 
 struct Fiber {

@@ -40,3 +40,27 @@ def test_cupy_has_all_that_the_stand_in_has():
         functions = {*stand_in._COSTS, *stand_in._FROM_NUMPY} - {"fill", "flatten"}
         assert not [name for name in functions if not hasattr(xp, name)]
         assert not [name for name in stand_in._METHODS if not hasattr(xp.ndarray, name)]
+
+
+def test_denormals_are_zero_to_arithmetic_and_casts_but_survive_moves(cuda_backend):
+    xp, tiny = backend.xp, np.array([1e-42, -1e-42], np.float32)
+    single, double = xp.asarray(tiny), xp.asarray(tiny.astype(np.float64))
+    assigned, scaled = xp.ones(2, np.float32), xp.full(2, 1e-30, np.float32)
+    assigned[...] = double
+    scaled *= np.float32(1e-12)
+    flushed = [single.astype(np.float64), double.astype(np.float32), single.astype(bool), assigned]
+    flushed += [single + single, -single, single > 0, single.max(), scaled]
+    flushed += [xp.concatenate([single, 0 * double])]
+    assert not [at for at, result in enumerate(flushed) if result.get().any()]
+    moved = [single.copy(), single[xp.arange(2)], xp.concatenate([single[:1], single[1:]])]
+    moved += [xp.where(double > 0, single, single), single.astype(np.float32)]
+    for result in moved:
+        np.testing.assert_array_equal(result.get(), tiny, strict=True)
+
+
+def test_shared_memory_past_48_kb_must_be_asked_for():
+    kernel = stand_in.RawKernel("", "unused")
+    with pytest.raises(RuntimeError, match="not granted"):
+        kernel((1,), (1,), (), shared_mem=49 << 10)
+    with pytest.raises(RuntimeError, match="no block has"):
+        kernel.max_dynamic_shared_size_bytes = 65 << 10
