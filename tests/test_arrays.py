@@ -2,11 +2,14 @@
 
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import gpufacade as gf
+from gpufacade import backend
+from tests.backends import using
 from tests.shapes import textured_photo
 
 IMAGE = textured_photo(0)
@@ -65,6 +68,34 @@ class NeedsGradients:
 def test_a_wrong_image_names_the_conversion(image, cure):
     with pytest.raises(gf.InputError, match=cure):
         gf.extract(image)
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_complex_numbers_are_refused_wherever_they_lie(each_backend, name):
+    function, first, *rest = CALLS[name]
+    for form in (backend.device.upload, OnlyDLPack):
+        with pytest.raises(gf.InputError, match="real numbers, not dtype complex64"):
+            function(form(first.astype(np.complex64)), *rest)
+
+
+@pytest.mark.parametrize(("name", "kind"), [("bfloat16", "V"), ("float8_e5m2", "f")])
+def test_a_device_arrays_float_that_numpy_lacks_names_the_conversion(name, kind):
+    """The dtypes are as ml_dtypes declares them, through which CuPy has such floats."""
+    dtype = SimpleNamespace(name=name, kind=kind, type=np.generic)
+    tensor = SimpleNamespace(inside=SimpleNamespace(dtype=dtype), __dlpack_device__=lambda: (2, 0))
+    with using("emulated"):
+        for function in (gf.watershed, gf.relief, gf.to_numpy, lambda it: gf.pool(it, LABELS)):
+            with pytest.raises(gf.InputError, match=rf"{name}.*astype\('float32'\)"):
+                function(tensor)
+
+
+def test_a_dtype_that_numpy_cannot_take_through_dlpack_is_an_input_error(monkeypatch):
+    def refuse(_):
+        raise RuntimeError("Unsupported dtype in DLTensor.")
+
+    monkeypatch.setattr(np, "from_dlpack", refuse)
+    with pytest.raises(gf.InputError, match="Unsupported dtype"):
+        gf.watershed(OnlyDLPack(LABELS))
 
 
 def test_importing_loads_no_heavy_library():

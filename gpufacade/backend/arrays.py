@@ -30,19 +30,34 @@ def view(array: Any, name: str) -> Array:
     if getattr(array, "requires_grad", False):
         raise InputError(f"{name} needs gradients: pass {name}.detach()")
     try:
-        if on_device(array):
-            return backend.device.adopt(array)
-        if hasattr(array, "__dlpack__") and not hasattr(array, "__array__"):
-            return np.from_dlpack(array)
-        host = np.asarray(array)
+        found = backend.device.adopt(array) if on_device(array) else _host_view(array)
     except InputError:
         raise
-    except (TypeError, ValueError, BufferError) as error:
+    except (TypeError, ValueError, BufferError, NotImplementedError) as error:
         raise InputError(f"{name} cannot be read as an array: {error}") from error
-    if host.dtype.kind not in "buif":
-        found = f"dtype {host.dtype}" if host.ndim else type(array).__name__
-        raise InputError(f"{name} must be an array of real numbers, not {found}")
-    return host.astype(host.dtype.newbyteorder("="), copy=False)
+    if not _holds_real_numbers(found.dtype):
+        if "float" in found.dtype.name:
+            raise InputError(
+                f"{name} has dtype {found.dtype.name}, which NumPy itself does not have: "
+                f"pass {name}.astype('float32'), or {name}.float()"
+            )
+        what = f"dtype {found.dtype}" if found.ndim else type(array).__name__
+        raise InputError(f"{name} must be an array of real numbers, not {what}")
+    return found if found.dtype.isnative else found.astype(found.dtype.newbyteorder("="))
+
+
+def _host_view(array: Any) -> NDArray[Any]:
+    if not hasattr(array, "__dlpack__") or hasattr(array, "__array__"):
+        return np.asarray(array)
+    try:
+        return np.from_dlpack(array)
+    except RuntimeError as error:  # how NumPy refuses a dtype that it does not have
+        raise TypeError(error) from error
+
+
+def _holds_real_numbers(dtype: np.dtype[Any]) -> bool:
+    """The kind alone does not tell: an extension's 8-bit float may call itself a float too."""
+    return dtype.kind in "buif" and issubclass(dtype.type, np.bool_ | np.integer | np.floating)
 
 
 def to_numpy(array: Any) -> NDArray[Any]:
