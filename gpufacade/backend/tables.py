@@ -1,6 +1,7 @@
 """The types and constants that the boosting primitives of both back ends share."""
 
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 from gpufacade.backend.contract import Array
 
@@ -33,3 +34,22 @@ class Gradients:
     rows: Array  # (at least count,) int32
     lanes: Array  # (at least count, LANES) int32; the magnitudes of all gradients sum to < 2**31
     scale: Array  # (1,) float64: what a weight of one, times a curvature of one, is in the lanes
+
+
+class ColumnSummary(NamedTuple):
+    """What coding needs to know of C columns, with each value as its key.
+
+    A key is a float32's bits without the sign, negated for a negative float, as int32. Keys are in
+    the floats' order. They keep denormals apart, which a GPU's comparisons do not, and make the two
+    zeros equal.
+    """
+
+    counts: Array  # (C,) int32: how many entries of each row of `distinct` are filled
+    distinct: Array  # (C, most) int32: the lowest distinct keys, ascending
+    quantiles: Array  # (C, Q) int32
+    top: Array  # (C, 2) int32: the second highest distinct key (or the only one), and the highest
+
+    @classmethod
+    def empty(cls, xp: Any, n_columns: int, most: int, n_quantiles: int) -> "ColumnSummary":
+        widths = (), (most,), (n_quantiles,), (2,)
+        return cls(*(xp.empty((n_columns, *width), "int32") for width in widths))

@@ -15,7 +15,6 @@ MAX_ROWS = 1 << 27  # within it, sums of weights times gradients fit int64
 MAX_CODES = 256
 
 _INFINITE_KEY = 0x7F800000
-_COLUMNS_AT_ONCE = 16  # a cache line of the table
 
 
 @dataclass(frozen=True)
@@ -60,11 +59,15 @@ def code_table(
     n_rows, n_features = table.shape
     if not 0 < n_rows <= MAX_ROWS:
         raise InputError(f"the table must have from 1 to {MAX_ROWS:,} rows, not {n_rows:,}")
+    if weights is not None and (len(weights) != n_rows or weights.min() < 0 or not weights.any()):
+        raise InputError(f"there must be {n_rows:,} weights, none negative and not all zero")
     total, parts = n_rows if weights is None else int(weights.sum()), int(max_codes or 2)
     reached = backend.device.upload(np.array([-(-total * at // parts) for at in range(1, parts)]))
     counted = None if weights is None else backend.device.upload(weights)
-    find = partial(_find_edges, table, int(max_codes or n_rows + 1), counted, reached)
-    groups = backend.coding.side_by_side(find, range(0, n_features, _COLUMNS_AT_ONCE))
+    find = partial(_find_edges, table, int(max_codes or n_rows), counted, reached)
+    step = backend.coding.columns_at_once(n_rows)
+    spans = [range(n_features)[first : first + step] for first in range(0, n_features, step)]
+    groups = backend.coding.side_by_side(find, spans)
     found = [edges for group in groups for edges in group]
 
     n_tiles = -(-n_features // TILE)
@@ -81,42 +84,24 @@ def code_table(
 
 
 def _find_edges(
-    table: Array, max_codes: int, weights: Array | None, reached: Array, first: int
+    table: Array, max_codes: int, weights: Array | None, reached: Array, columns: range
 ) -> list[NDArray[np.int32]]:
     """The keys of the thresholds of some columns: values of theirs, but never the largest.
 
     A quantile is the first value at which the rows' running weight gets to an entry of `reached`.
     """
-    xp, device = backend.xp, backend.device
-    keys = backend.coding.sort_keys(table, first, min(first + _COLUMNS_AT_ONCE, table.shape[1]))
-    steps = xp.empty((len(keys), len(table) - 1), bool)
-    summaries = []
-    # Column by column, since a GPU sorts and counts along one axis of several much more slowly.
-    for index, own in enumerate(keys):
-        if weights is None:
-            own[...], places = xp.sort(own), reached - 1
-        else:
-            order = xp.argsort(own)
-            own[...], places = own[order], xp.searchsorted(xp.cumsum(weights[order]), reached)
-        # A quantile that falls on a common largest value cuts just below it.
-        below_top = xp.maximum(xp.searchsorted(own, own[-1:]) - 1, 0)
-        steps[index] = own[:-1] != own[1:]
-        count = steps[index].sum(keepdims=True).astype(np.int32)
-        picks = own[xp.minimum(places, below_top)]
-        summaries.append(xp.concatenate([count, own[:1], own[-1:], picks]))
-    (summary,) = device.download(xp.stack(summaries))
-    (counts, lowest, highest), picked = summary[:, :3].T, summary[:, 3:]
-    extreme = np.maximum(-lowest, highest)
-    if extreme.max() >= _INFINITE_KEY:
-        column = int(extreme.argmax())
-        what = "infinity" if extreme[column] == _INFINITE_KEY else "NaN"
-        raise InputError(f"column {first + column} of the table contains {what}")
-
-    found = [np.unique(own) for own in picked]
-    exact = np.flatnonzero(counts < max_codes)
-    if len(exact):
-        columns = device.upload(exact)
-        (values,) = device.download(keys[columns, :-1][steps[columns]])
-        for place, edges in zip(exact, np.split(values, counts[exact].cumsum()), strict=False):
-            found[place] = edges
+    most = min(max_codes + 1, len(table))  # one more shows that there are too many
+    summary = backend.coding.summarise(table, columns.start, columns.stop, most, weights, reached)
+    found = []
+    for column, count, distinct, quantiles, (below_top, highest) in zip(
+        columns, *backend.device.download(*summary), strict=True
+    ):
+        extreme = max(-distinct[0], highest)
+        if extreme >= _INFINITE_KEY:
+            what = "infinity" if extreme == _INFINITE_KEY else "NaN"
+            raise InputError(f"column {column} of the table contains {what}")
+        if count <= max_codes:
+            found.append(distinct[: count - 1].copy())
+        else:  # a quantile that falls on a common largest value cuts just below it
+            found.append(np.unique(np.minimum(quantiles, below_top)))
     return found

@@ -131,6 +131,8 @@ class AdaBoost(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if not arrays.on_device(X):
             with _as_input_errors():
                 return as_table(validate_data(self, X, reset=reset, dtype=np.float32, order="C"))
+        if X.dtype == np.float64:
+            X = backend.coding.narrowed(backend.device.upload(X))
         table = as_table(X.astype(np.float32, copy=False))
         if not backend.xp.isfinite(table).all():  # waits for the device
             raise InputError("X contains NaN, infinity or a value too large for float32")

@@ -4,8 +4,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
-from gpufacade import InputError
+from gpufacade import InputError, backend
 from gpufacade.learning.coding import code_table
+from tests.backends import using
+from tests.emulator import machine
 
 
 def plain(coded):
@@ -97,3 +99,36 @@ def test_values_that_are_not_finite_are_named(each_backend, value, name):
 def test_bad_input_is_named(table, max_codes, cause):
     with pytest.raises(InputError, match=cause):
         code_table(table, max_codes)
+
+
+@pytest.mark.parametrize("weights", [[1, 1], [2, -1, 1], [0, 0, 0]])
+def test_bad_weights_are_refused(weights):
+    with pytest.raises(InputError, match="3 weights"):
+        code_table(np.eye(3, dtype=np.float32), 2, np.array(weights))
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_all_columns_are_coded_with_a_dozen_launches_and_one_download(weighted):
+    table = np.random.default_rng(0).random((40, 164), np.float32)
+    with using("emulated", checked=False):
+        backend.device.describe()  # starts the device
+        with machine.counting() as counts:
+            code_table(table, 16, np.arange(40) if weighted else None)
+    assert counts.launches.total() <= 12
+    assert counts.waits <= 2  # the stand-in counts one for the sort
+
+
+def test_a_large_table_is_coded_in_a_few_groups_of_bounded_memory(monkeypatch):
+    """Each row stands for 5,000, and the budget is shrunk to match."""
+    table, scale = np.random.default_rng(0).random((200, 164), np.float32), 5000
+    with using("emulated", checked=False):
+        coding, remote = backend.coding, backend.device.upload(table)
+        monkeypatch.setattr(coding, "_VALUES_AT_ONCE", coding._VALUES_AT_ONCE // scale)
+        before = machine.state.memory
+        with machine.counting() as counts:
+            thresholds = code_table(remote, 2).thresholds
+    assert counts.launches["summarise"] == 5
+    assert counts.launches.total() <= 60
+    assert counts.waits <= 10
+    assert (counts.peak_memory - before) * scale < 300e6
+    np.testing.assert_array_equal(thresholds[:, 0], np.sort(table, axis=0)[99])

@@ -8,6 +8,7 @@ import numpy as np
 from gpufacade.backend import threads
 from gpufacade.backend.contract import Array
 from gpufacade.backend.numpy._jit import jit
+from gpufacade.backend.tables import ColumnSummary
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -21,15 +22,53 @@ def side_by_side(work: Callable[[Item], Result], items: Iterable[Item]) -> list[
     return threads.each(work, items)
 
 
-def sort_keys(table: Array, first: int, stop: int) -> Array:
-    """Columns `first:stop` of an (n, F) float32 table as (stop - first, n) int32 of the same order.
+def narrowed(values: Array) -> Array:
+    """float64 values rounded to float32. CuPy's own cast gives 0 for those below 1.2e-38."""
+    return values.astype(np.float32)
 
-    A key is the float's bits without the sign, negated for a negative float. Keys keep denormals
-    apart, which a GPU's comparisons do not, and make the two zeros equal.
+
+def columns_at_once(n_rows: int) -> int:
+    """How many columns of a table to `summarise` in one call."""
+    return 16  # a cache line of the table
+
+
+def summarise(
+    table: Array, first: int, stop: int, most: int, weights: Array | None, reached: Array
+) -> ColumnSummary:
+    """Sort columns `first:stop` of a table, and describe each.
+
+    table    IN  (n, F) float32
+    most     IN  how many of a column's distinct values to list, at most
+    weights  IN  (n,) int64, none negative; None if each row weighs 1
+    reached  IN  (Q,) int64, ascending, from 1 to the sum of the weights. Quantile q is the first
+                 value, from the lowest up, at which the running weight gets to `reached[q]`.
     """
     keys = np.empty((stop - first, len(table)), np.int32)
     _sort_keys(table.view(np.int32), first, keys)
-    return keys
+    summary = ColumnSummary.empty(np, len(keys), most, len(reached))
+    for column, own in enumerate(keys):
+        if weights is None:
+            own.sort()
+            places = reached - 1
+        else:
+            order = own.argsort()
+            own[:], places = own[order], weights[order].cumsum().searchsorted(reached)
+        summary.counts[column] = _list_distinct(own, summary.distinct[column])
+        summary.quantiles[column] = own[places]
+        summary.top[column] = own[max(own.searchsorted(own[-1]) - 1, 0)], own[-1]
+    return summary
+
+
+@jit
+def _list_distinct(ascending: Array, distinct: Array) -> int:
+    distinct[0], count = ascending[0], 1
+    for row in range(1, len(ascending)):
+        if ascending[row] != ascending[row - 1]:
+            if count == len(distinct):
+                break
+            distinct[count] = ascending[row]
+            count += 1
+    return count
 
 
 @jit
