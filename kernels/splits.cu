@@ -4,35 +4,51 @@
 #include "common.cuh"
 #include "boosting.cuh"
 
-constexpr int MOST_BINS = 256;
 constexpr int HALF_TILE = TILE / 2;  // a whole tile's lanes would not fit in shared memory
 
-// A block sums a share of the rows of one tile in shared memory; a thread takes a row at a time.
-extern "C" __global__ void stump_sums_uint8(const u8* __restrict__ codes, int n_rows,
-                                            const i64* __restrict__ weights, int bins, i64* sums) {
-    __shared__ u32 low[TILE * MOST_BINS], high[TILE * MOST_BINS];
-    for (int at = threadIdx.x; at < TILE * bins; at += blockDim.x) low[at] = high[at] = 0;
+// A job is one tile over a share of the rows. A block does `jobs` of them side by side, four if its
+// shared memory allows, in a histogram laid out as [bin][feature]. Then a feature keeps to one
+// bank, whatever its codes are. A thread takes a row of one job at a time, and eight neighbours go
+// through their tile's features in staggered order. So at each turn a warp has one lane at each of
+// 32 features, and no two lanes meet in a bank.
+//   IN      codes (n_tiles, n_rows, TILE), weights (n_rows)
+//   IN/OUT  sums (features, bins), zero at first
+extern "C" __global__ void __launch_bounds__(1024)
+stump_sums_uint8(const u8* __restrict__ codes, int n_tiles, int n_rows,
+                 const i64* __restrict__ weights, int bins, int jobs, int shares, i64* sums) {
+    extern __shared__ u32 halves[];
+    int width = jobs * TILE, cells = bins * width;
+    for (int at = threadIdx.x; at < 2 * cells; at += blockDim.x) halves[at] = 0;
     __syncthreads();
-    const u64* tile = (const u64*)codes + (i64)blockIdx.x * n_rows;
-    int stride = gridDim.y * blockDim.x;
-    for (int row = blockIdx.y * blockDim.x + threadIdx.x; row < n_rows; row += stride) {
-        u64 packed = tile[row];
+
+    int own_job = threadIdx.x % width / TILE, job = blockIdx.x * jobs + own_job;
+    int tile = job % n_tiles, share = job / n_tiles;
+    int members = blockDim.x / jobs, member = threadIdx.x / width * TILE + threadIdx.x % TILE;
+    u32 *low = halves + own_job * TILE, *high = low + cells;
+    const u64* rows = (const u64*)codes + (i64)tile * n_rows;
+    int first = share < shares ? share * members + member : n_rows;  // the last block may have room
+    for (int row = first; row < n_rows; row += shares * members) {
+        u64 packed = rows[row];
         i64 weight = weights[row];
 #pragma unroll
         for (int turn = 0; turn < TILE; ++turn) {
-            int slot = (turn + threadIdx.x) % TILE;  // staggered: a common code is no queue
-            int at = slot * bins + (u8)(packed >> 8 * slot);
+            int slot = (turn + threadIdx.x) % TILE;
+            int at = (u8)(packed >> 8 * slot) * width + slot;
             add_in_halves(low + at, high + at, weight);
         }
     }
     __syncthreads();
-    for (int at = threadIdx.x; at < TILE * bins; at += blockDim.x) {
-        i64 feature = at / bins * gridDim.x + blockIdx.x;
-        if (i64 sum = joined(low[at], high[at])) atomic_add(sums + feature * bins + at % bins, sum);
-    }
+
+    for (int bin = member; bin < bins; bin += members)
+        for (int slot = 0; slot < TILE; ++slot) {
+            i64 feature = slot * n_tiles + tile;
+            i64 sum = joined(low[bin * width + slot], high[bin * width + slot]);
+            if (sum) atomic_add(sums + feature * bins + bin, sum);
+        }
 }
 
-// The same for exact codes. Few rows share one, so there is nothing to gain from local sums.
+// The same for exact codes, with a block for each job. Few rows share a code, so there is nothing
+// to gain from local sums.
 extern "C" __global__ void stump_sums_uint32(const u32* __restrict__ codes, int n_rows,
                                              const i64* __restrict__ weights, int bins, i64* sums) {
     const u32* tile = codes + (i64)blockIdx.x * n_rows * TILE;

@@ -9,8 +9,9 @@ from gpufacade.learning.coding import code_table
 from gpufacade.learning.selection import study_classes
 from gpufacade.learning.stumps import fit_stumps
 from gpufacade.learning.trees import Trees, TreeSettings, fit_trees, softmax
-from tests.backends import using
+from tests.backends import same_as_cpu, using
 from tests.emulator import machine
+from tests.emulator.shared_memory import granting
 
 
 def problem(rows, features, classes, seed=0):
@@ -34,9 +35,21 @@ def assert_same(work):
         np.testing.assert_array_equal(ours, theirs, strict=True)
 
 
-@pytest.mark.parametrize(("max_codes", "weighted"), [(None, False), (256, False), (10, True)])
-def test_coding(cuda_backend, max_codes, weighted):
-    table, _, weights = problem(300, 19, 2)
+@pytest.mark.parametrize(
+    ("rows", "features", "max_codes", "weighted"),
+    [
+        (300, 19, None, False),
+        (300, 19, 256, False),
+        (300, 19, 10, True),
+        (2, 6, 256, True),
+        (4097, 6, 256, True),  # several warps for a column, the last of them short of rows
+        (4096, 6, None, False),
+    ],
+)
+def test_coding(cuda_backend, rows, features, max_codes, weighted):
+    table, _, weights = problem(rows, features, 2)
+    weights[1::3] = 0
+    weights[0] = rows  # holds many quantiles
 
     def work():
         coded = code_table(table, max_codes, weights if weighted else None)
@@ -56,6 +69,29 @@ def test_stumps(cuda_backend, rows, features, max_codes):
         return *stumps.to_arrays().values(), stumps.scores(table), *stumps.staged_scores(table[:9])
 
     assert_same(work)
+
+
+@pytest.mark.parametrize("shared_kilobytes", [48, 64])
+@pytest.mark.parametrize(("rows", "features"), [(4200, 20), (300, 45)])
+def test_stumps_fit_the_shared_memory_of_any_gpu(shared_kilobytes, rows, features):
+    """Nine jobs and six: neither fills its last block."""
+    table, labels, _ = problem(rows, features, 2)
+    with using("numpy"):
+        coded = code_table(table)
+        expected = fit_stumps(coded, labels, 1, 3).to_arrays()
+    assert coded.codes.bins == 256
+    with using("emulated"), granting(shared_kilobytes << 10):
+        found = fit_stumps(code_table(table), labels, 1, 3).to_arrays()
+    np.testing.assert_equal(found, expected)
+
+
+def test_narrowing_rounds_denormals_as_the_cpu_does(cuda_backend):
+    least, normal = 2.0**-149, 2.0**-126
+    halves = np.r_[np.arange(8), 2**24 + np.arange(-4, 5)] * least / 2
+    sizes = np.r_[halves, np.nextafter(halves[1:], 0), np.nextafter(halves[1:], 1), normal, 1e-300]
+    values = np.r_[sizes, np.random.default_rng(0).lognormal(-85, 9, 500), 0.1, 3e38, np.inf]
+    found = same_as_cpu(lambda it: backend.coding.narrowed(it), np.stack([values, -values]))
+    assert found[0, 2] == least
 
 
 def test_stumps_on_two_binary_features(cuda_backend):
