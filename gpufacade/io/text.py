@@ -1,13 +1,12 @@
 """Read the text files of a data set, with errors that name the file."""
 
+import codecs
 import csv
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
-
-import webencodings
 
 from gpufacade.errors import DatasetError
 
@@ -34,7 +33,9 @@ def parsing(path: Path, kind: str) -> Iterator[None]:
 def read_lines(path: Path) -> list[tuple[int, str]]:
     """The lines that are not blank, each with its number."""
     with parsing(path, "text"):
-        text, _ = webencodings.decode(path.read_bytes(), "utf-8", "strict")  # or as its BOM says
+        content = path.read_bytes()
+        is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        text = content.decode("utf-16" if is_utf16 else "utf-8-sig")  # both drop the BOM
     lines = re.split("\r\n?|\n", text)
     return [(number, line.strip(" ")) for number, line in enumerate(lines, 1) if line.strip()]
 

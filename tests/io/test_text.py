@@ -1,0 +1,19 @@
+import pytest
+
+from gpufacade import DatasetError
+from gpufacade.io.text import read_lines
+
+
+@pytest.mark.parametrize(
+    ("mark", "encoding"),
+    [("", "utf-8"), ("\ufeff", "utf-8"), ("\ufeff", "utf-16-le"), ("\ufeff", "utf-16-be")],
+)
+def test_a_byte_order_mark_names_the_encoding_and_is_dropped(tmp_path, mark, encoding):
+    (tmp_path / "classes.txt").write_bytes(f"{mark}Tür\r\n\r\n窓".encode(encoding))
+    assert read_lines(tmp_path / "classes.txt") == [(1, "Tür"), (3, "窓")]
+
+
+def test_another_encoding_names_the_cure(tmp_path):
+    (tmp_path / "classes.txt").write_bytes("Tür".encode("cp1252"))
+    with pytest.raises(DatasetError, match="save it as UTF-8"):
+        read_lines(tmp_path / "classes.txt")
