@@ -10,20 +10,25 @@ import numpy as np
 
 import gpufacade as gf
 from bench.harness import Result, check, compare
-from bench.inputs import stump_table
 from gpufacade import backend
 from gpufacade.backend.contract import Array
 
 Work = Callable[[], Any]
 FAILED = "(failed)"
+_TWICE = "2×"
 
 
-def _compare(work: str, ours: Work, peers: Mapping[str, Work], per: int = 1) -> Result:
+def beside_peers(
+    work: str, ours: Work, peers: Mapping[str, Work], per: int = 1, target: str = ""
+) -> Result:
+    """Time work to its end on the device. A peer that is missing or fails is noted as such."""
+
     def finished(way: Work) -> None:
         way()
         backend.xp.cuda.get_current_stream().synchronize()
 
     result = compare(work, partial(finished, ours), {}, per)
+    result.target = target
     for name, way in peers.items():
         try:
             result.peers[name] = compare(name, partial(finished, way), {}, per).ours
@@ -83,67 +88,52 @@ def extraction(photos: list[np.ndarray]) -> Iterator[Result]:
     regions = next(gf.extract_many(photos))
     (last,) = gf.region_features(photos[0], regions.mask(-1), background=0)
     check(np.array_equal(last, regions.features[-1]), "extract measures its regions' pixels")
-    batch = _compare(
+    batch = beside_peers(
         "extract_many, a photo", lambda: list(gf.extract_many(photos)), {}, len(photos)
     )
     peer = {"cuCIM and cuws": partial(_peers_pipeline, photos[0])}
-    alone = _compare("extract, a lone photo", partial(gf.extract, photos[0]), peer)
-    batch.peers = alone.peers
+    alone = beside_peers("extract, a lone photo", partial(gf.extract, photos[0]), peer)
+    batch.peers, batch.target = alone.peers, "1.5 ms, and 10×"
     yield from (batch, alone)
 
 
 def blurring(photos: list[np.ndarray]) -> Iterator[Result]:
-    photo = backend.device.upload(photos[0])
+    photo = backend.xp.asarray(photos[0])
     error = abs(gf.scale_space(photo) - backend.xp.stack(_cupyx_layers(photo))).max()
     check(error < 0.05, "the blur equals that of cupyx.scipy.ndimage")
     peers = {"cuCIM": partial(_cucim_layers, photo), "cupyx": partial(_cupyx_layers, photo)}
-    yield _compare("scale_space, a photo", partial(gf.scale_space, photo), peers)
+    yield beside_peers("scale_space, a photo", partial(gf.scale_space, photo), peers, target=_TWICE)
 
 
 def labelling(photos: list[np.ndarray]) -> Iterator[Result]:
-    reliefs = [gf.relief(layer) for layer in gf.scale_space(backend.device.upload(photos[0]))]
+    reliefs = [gf.relief(layer) for layer in gf.scale_space(backend.xp.asarray(photos[0]))]
     labels = [gf.watershed(relief) for relief in reliefs]
     check(all((gf.label(plane) == plane).all() for plane in labels), "regions are connected")
     peer = {"cuws": _each(_cuws, [_cuws_heights(relief) for relief in reliefs])}
-    yield _compare("watershed, a layer", _each(gf.watershed, reliefs), peer, len(reliefs))
+    yield beside_peers(
+        "watershed, a layer", _each(gf.watershed, reliefs), peer, len(reliefs), _TWICE
+    )
 
     def cucim(plane: Array) -> Array:
         return import_module("cucim.skimage.measure").label(plane, connectivity=1)
 
     peer = {"cuCIM": _each(cucim, labels)}
-    yield _compare("label, a layer", _each(gf.label, labels), peer, len(labels))
+    yield beside_peers("label, a layer", _each(gf.label, labels), peer, len(labels), _TWICE)
 
     # cupyx only labels masks.
     masks = [relief == relief.min() for relief in reliefs]
     cupyx = import_module("cupyx.scipy.ndimage").label
     check(cupyx(masks[9])[0].max() == gf.label(masks[9]).max(), "cupyx finds as many areas")
     peers = {"cuCIM": _each(cucim, masks), "cupyx": _each(cupyx, masks)}
-    yield _compare("label, a mask", _each(gf.label, masks), peers, len(masks))
+    yield beside_peers("label, a mask", _each(gf.label, masks), peers, len(masks), _TWICE)
 
 
 def measuring(photos: list[np.ndarray]) -> Iterator[Result]:
-    photo = backend.device.upload(photos[0])
+    photo = backend.xp.asarray(photos[0])
     layers = (gf.watershed(gf.relief(layer)) for layer in gf.scale_space(photo))
     labels = min(layers, key=lambda plane: abs(int(plane.max()) - 6000))
     areas = np.bincount(gf.to_numpy(labels).ravel())[1:]
     ours = partial(gf.region_features, photo, labels)
     check(np.array_equal(gf.to_numpy(ours())[:, 0], areas), "the areas are right")
     peer = {"cuCIM": partial(_cucim_features, photo, labels)}
-    yield _compare(f"region_features, {len(areas):,} regions", ours, peer)
-
-
-def boosting(rows: int, rounds: int) -> Iterator[Result]:
-    table, truth = stump_table(rows)
-    remote, booster = backend.device.upload(table), gf.AdaBoost(n_estimators=rounds)
-    found = gf.to_numpy(booster.fit(remote, truth).predict(remote))
-    check((found == truth).mean() > 0.7, "the stumps learn the table")
-
-    def xgboost() -> None:
-        library = import_module("xgboost")
-        if not library.build_info()["USE_CUDA"]:
-            raise ImportError("this XGBoost is for the CPU")
-        settings = {"max_depth": 1, "learning_rate": 0.5, "tree_method": "hist", "device": "cuda"}
-        library.XGBClassifier(n_estimators=rounds, **settings).fit(remote, truth)
-
-    work = f"a round of {rounds} stumps on {rows:,} × 164, coding included"
-    yield _compare(work, partial(booster.fit, remote, truth), {"XGBoost": xgboost}, rounds)
+    yield beside_peers(f"region_features, {len(areas):,} regions", ours, peer, target=_TWICE)

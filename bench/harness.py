@@ -8,6 +8,7 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, dataclass, field
+from functools import cache
 from importlib import metadata
 from pathlib import Path
 from statistics import median
@@ -16,6 +17,8 @@ from typing import Any
 from rich.console import Console
 from rich.markup import escape
 from rich.table import Table
+
+from gpufacade.io.files import write_atomically
 
 _PACKAGES = (
     "gpufacade", "numpy", "numba", "scikit-image", "scikit-learn", "opencv-python-headless",
@@ -32,6 +35,7 @@ class Result:
     ours: float | None
     peers: dict[str, float | None] = field(default_factory=dict)  # None: not installed
     unit: str = "ms"
+    target: str = ""
 
 
 def check(holds: Any, claim: str) -> None:
@@ -90,29 +94,45 @@ def machine() -> dict[str, Any]:
     }
 
 
-def report(results: Iterable[Result], notes: Mapping[str, Any], json_file: Path | None) -> None:
-    """Print a table, and then the same as JSON unless that goes to a file."""
-    table = Table("work", "gpufacade", "beside", "its figure", "ratio")
-    rows = []
+def _figure(value: float | None, unit: str) -> str:
+    if value is None:
+        return "not measured"
+    decimals = 3 if value < 1 else 2 if value < 100 else 0
+    return f"{value:,.{decimals}f} {unit}"
+
+
+def _table(results: list[Result]) -> Table:
+    has_targets = any(result.target for result in results)
+    table = Table("work", "gpufacade", *["target"] * has_targets, "beside", "its figure", "ratio")
     for result in results:
-        print(f"done: {result.work}", file=sys.stderr)
-        rows.append(asdict(result))
-
-        def figure(value: float | None, unit: str = result.unit) -> str:
-            return (
-                "not measured" if value is None else f"{value:,.{2 if value < 100 else 0}f} {unit}"
-            )
-
-        first = [escape(result.work), figure(result.ours)]
+        first = [escape(result.work), _figure(result.ours, result.unit)]
+        first += [result.target] * has_targets
         for name, theirs in result.peers.items():
             ratio = f"{theirs / result.ours:.2f}×" if theirs and result.ours else ""
-            table.add_row(*first, escape(name), figure(theirs), ratio)
-            first = ["", ""]
+            table.add_row(*first, escape(name), _figure(theirs, result.unit), ratio)
+            first = [""] * len(first)
         if not result.peers:
             table.add_row(*first)
-    Console(width=None if sys.stdout.isatty() else 150).print(table)
-    text = json.dumps({**machine(), **notes, "results": rows}, indent=1)
-    if json_file:
-        json_file.write_text(text)
-    else:
-        print(text)
+    return table
+
+
+def report(results: Iterable[Result], notes: Mapping[str, Any], json_file: Path | None) -> None:
+    """Print a table, and then the same as JSON unless that goes to a file.
+
+    The file is rewritten after each result, so a run that is cut short leaves what it had.
+    """
+    done: list[Result] = []
+    facts = cache(machine)  # asked after the first result, which may time CUDA's start
+
+    def as_json() -> str:
+        return json.dumps({**facts(), **notes, "results": list(map(asdict, done))}, indent=1)
+
+    for result in results:
+        print(f"done: {result.work}: {_figure(result.ours, result.unit)}", file=sys.stderr)
+        done.append(result)
+        if json_file:
+            with write_atomically(json_file) as file:
+                file.write(as_json().encode())
+    Console(width=None if sys.stdout.isatty() else 150).print(_table(done))
+    if not json_file:
+        print(as_json())

@@ -7,7 +7,8 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from hatchling.builders.wheel import WheelBuilder
+
+WheelBuilder = pytest.importorskip("hatchling.builders.wheel").WheelBuilder
 
 ROOT = Path(__file__).parent.parent
 PROBE = """

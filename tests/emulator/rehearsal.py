@@ -2,12 +2,12 @@
 
 import sys
 from contextlib import contextmanager
-from functools import partial
 from types import SimpleNamespace
 from unittest import mock
 
+import numpy as np
 from scipy import ndimage
-from skimage import segmentation
+from skimage import filters, measure, segmentation
 
 import gpufacade as gf
 from bench import harness
@@ -18,24 +18,35 @@ from tests.backends import using
 
 def _once(work, *_, **__):
     work()
-    return 0
+    return 1  # not 0, by which ratios would divide; the benchmark blanks every figure
+
+
+def _on_the_host(function):
+    """A CPU library's function for device arrays."""
+
+    def call(*args, **kwargs):
+        args = [gf.to_numpy(arg) if isinstance(arg, backend.xp.ndarray) else arg for arg in args]
+        result = function(*args, **kwargs)
+        return backend.xp.asarray(result) if isinstance(result, np.ndarray) else result
+
+    return call
 
 
 @contextmanager
 def rehearsing():
     with using("emulated", checked=False):
-        device = backend.device
         peers = {
-            "cucim.skimage.filters": device.imaging("filters"),
-            "cucim.skimage.measure": device.imaging("measure"),
+            "cucim.skimage.filters": SimpleNamespace(gaussian=_on_the_host(filters.gaussian)),
+            "cucim.skimage.measure": SimpleNamespace(
+                label=_on_the_host(measure.label),
+                regionprops_table=_on_the_host(measure.regionprops_table),
+            ),
             "cupyx.scipy.ndimage": SimpleNamespace(
-                gaussian_filter=partial(device._through_host, ndimage.gaussian_filter),
-                label=lambda mask: (device.upload(ndimage.label(mask.get())[0]), None),
+                gaussian_filter=_on_the_host(ndimage.gaussian_filter),
+                label=lambda mask: (backend.xp.asarray(ndimage.label(mask.get())[0]), None),
             ),
             "cuws": SimpleNamespace(
-                watershed_from_minima=lambda image, sparse: device.upload(
-                    segmentation.watershed(gf.to_numpy(image))
-                )
+                watershed_from_minima=_on_the_host(lambda it, sparse: segmentation.watershed(it))
             ),
         }
         sys.modules.update(peers)

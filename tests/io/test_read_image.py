@@ -4,7 +4,6 @@ import sys
 import zlib
 
 import numpy as np
-import pillow_heif
 import pytest
 import tifffile
 from PIL import Image, ImageCms, ImageFile, ImageOps
@@ -12,6 +11,8 @@ from PIL import Image, ImageCms, ImageFile, ImageOps
 import gpufacade as gf
 from gpufacade.io.photos import photo_shape
 from tests.datasets.builders import SHARED, needs_shared, photo
+
+pillow_heif = pytest.importorskip("pillow_heif")
 
 FORMATS = ["JPEG", "PNG", "TIFF", "WEBP", "BMP", "HEIF"]
 ROWS, COLUMNS = np.mgrid[:48, :64]

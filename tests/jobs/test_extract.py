@@ -4,10 +4,7 @@ import os
 import shutil
 from pathlib import Path
 
-import duckdb
 import numpy as np
-import pandas as pd
-import polars as pl
 import pyarrow.parquet as pq
 import pytest
 from PIL import Image
@@ -35,6 +32,7 @@ def assert_as_fresh(**options):
 
 
 def counts():
+    duckdb, pd, pl = map(pytest.importorskip, ("duckdb", "pandas", "polars"))
     ((by_duckdb,),) = duckdb.sql("SELECT count(*) FROM 'out/*.parquet'").fetchall()
     return {len(pd.read_parquet("out")), len(pl.read_parquet("out")), by_duckdb}
 

@@ -1,7 +1,6 @@
 import json
 from pathlib import Path
 
-import polars as pl
 import pyarrow as pa
 import pytest
 
@@ -13,6 +12,7 @@ VERSION_1 = Path(__file__).parent / "store-v1"
 
 
 def test_version_1_still_reads():
+    pl = pytest.importorskip("polars")
     assert store.part_numbers(VERSION_1) == [0]
     part = store.read_part(VERSION_1, 0)
     assert part.settings["classes"] == ["wall", "window"]

@@ -3,8 +3,6 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-import pandas as pd
-import polars as pl
 import pytest
 from scipy import sparse
 from scipy.special import expit, softmax
@@ -15,6 +13,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_checks
 
 import gpufacade as gf
+
+pd, pl = map(pytest.importorskip, ("pandas", "polars"))
 
 
 def problem(rows=400, classes=2):

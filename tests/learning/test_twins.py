@@ -85,6 +85,18 @@ def test_stumps_fit_the_shared_memory_of_any_gpu(shared_kilobytes, rows, feature
     np.testing.assert_equal(found, expected)
 
 
+@pytest.mark.gpu
+def test_stumps_on_enough_rows_for_many_blocks_at_once():
+    table, labels, weights = problem(70_000, 40, 2)
+
+    def work():
+        stumps = fit_stumps(code_table(table, 256, weights), labels, 1, 5, weights)
+        return stumps.to_arrays().values()
+
+    with using("gpu"):
+        assert_same(work)
+
+
 def test_narrowing_rounds_denormals_as_the_cpu_does(cuda_backend):
     least, normal = 2.0**-149, 2.0**-126
     halves = np.r_[np.arange(8), 2**24 + np.arange(-4, 5)] * least / 2

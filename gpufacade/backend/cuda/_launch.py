@@ -24,6 +24,7 @@ _UNASKED_SHARED = 48 * 1024  # bytes that every GPU grants a block without being
 _NULL = np.uint64(0)  # a null pointer's bytes
 _CACHED_SECONDS = 0.2  # CuPy does not say whether its disk cache had a kernel, but the time does
 
+_Sizes = tuple[int, ...]
 # Takes an argument and the current device, and gives what CuPy must get for it.
 _Check = Callable[[Any, int], Any]
 
@@ -77,7 +78,12 @@ def launch(
         raise TypeError(f"{kernel} takes {len(checks)} arguments, not {len(arguments)}")
     checked = [check(value, device) for check, value in zip(checks, arguments, strict=False)]
     if 0 not in grid:  # CuPy would run it as a grid of 1
-        function(grid, block, tuple(checked), shared_mem=shared)
+        _queue(function, grid, block, tuple(checked), shared)
+
+
+def _queue(function: Any, grid: _Sizes, block: _Sizes, arguments: Any, shared: int) -> None:
+    """Apart from the checks, so that the benchmark can put events right around it."""
+    function(grid, block, arguments, shared_mem=shared)
 
 
 @cache
@@ -111,7 +117,7 @@ def _grant_shared(function: Any, device: int) -> int:
 
 # These caches are typed, so that 4.0 is refused even after 4 was accepted.
 @lru_cache(maxsize=4096, typed=True)
-def _grid(kernel: str, *sizes: int) -> tuple[int, ...]:
+def _grid(kernel: str, *sizes: int) -> _Sizes:
     grid = tuple(map(operator.index, sizes))
     if any(not 0 <= size <= limit for size, limit in zip(grid, _MAX_GRID, strict=False)):
         raise ValueError(f"{kernel}: the grid {grid} is past the limits {_MAX_GRID}")
@@ -119,7 +125,7 @@ def _grid(kernel: str, *sizes: int) -> tuple[int, ...]:
 
 
 @lru_cache(maxsize=4096, typed=True)
-def _block(kernel: str, *sizes: int) -> tuple[int, ...]:
+def _block(kernel: str, *sizes: int) -> _Sizes:
     block = tuple(map(operator.index, sizes))
     if not 0 < math.prod(block) <= _MAX_THREADS:
         raise ValueError(f"{kernel}: no block has {block} threads")
