@@ -113,7 +113,8 @@ def sanitizers(options: argparse.Namespace) -> dict[str, str]:
     def run(tool: str) -> str:
         log = options.out / f"{tool}.log"
         if sanitizer is None:
-            log.write_text("")
+            for earlier in (log, log.with_suffix(".jsonl")):
+                earlier.write_text("")
             return f"failed: {name} is not on the PATH"
         wrapper = [sanitizer, "--tool", tool, *_SANITIZER_OPTIONS, *_TOOLS[tool]]
         return _run_tests(log, ["--unpooled", *arguments], _shares(4), wrapper)
