@@ -1,17 +1,17 @@
 // How the regions of one layer carry over into the next.
 //
-// `bases` has two rows of `planes` entries, fine and coarse: a plane's base plus a label is an
+// `bases` has two rows of `layers` entries, fine and coarse: a layer's base plus a label is an
 // index into the tables of regions.
 #include "rows.cuh"
 
 // Count the pixels of each pair of regions in a hash table, whose key 0 marks a free slot. It has
-// more slots than there can be pairs. A warp does a stretch of plane blockIdx.y.
+// more slots than there can be pairs. A warp does a stretch of layer blockIdx.y.
 extern "C" __global__ void count_pairs(const i32* __restrict__ fine, const i32* __restrict__ coarse,
                                        const i32* __restrict__ bases, int pixels, u32 slots,
                                        u64* keys, i32* counts) {
     if (stretch_number() * STRETCH >= pixels) return;
-    int plane = blockIdx.y, fine_base = bases[plane], coarse_base = bases[gridDim.y + plane];
-    fine += (i64)plane * pixels, coarse += (i64)plane * pixels;
+    int layer = blockIdx.y, fine_base = bases[layer], coarse_base = bases[gridDim.y + layer];
+    fine += (i64)layer * pixels, coarse += (i64)layer * pixels;
     u64 pairs[STEPS] = {};
 #pragma unroll
     for (int step = 0; step < STEPS; ++step)  // all loads are under way before the first is used
@@ -51,27 +51,42 @@ extern "C" __global__ void unpack_best(const u64* __restrict__ best, int regions
     overlaps[region] = best[region] >> 32;
 }
 
-// A warp follows a stretch of photo blockIdx.y through the layers, with the ages in registers.
+// A thread does a fine region. No two can share more than half of one coarse region.
+extern "C" __global__ void link_tracks(const i32* __restrict__ areas,
+                                       const i32* __restrict__ coarse_areas,
+                                       const i32* __restrict__ overlaps, int regions, int first_fine,
+                                       int first_coarse, i32* __restrict__ links,
+                                       i32* __restrict__ parents, i32* __restrict__ predecessors) {
+    i64 region = thread_number();
+    if (region >= regions) return;
+    int best = links[region];
+    parents[first_fine + region] = first_coarse + best;
+    if (3 * overlaps[region] > areas[region] + coarse_areas[best])
+        predecessors[first_coarse + best] = first_fine + region;
+    else
+        links[region] = -1;
+}
+
+// A warp follows a stretch through the layers, with the ages in registers.
 extern "C" __global__ void count_cores(const i32* __restrict__ fine, const i32* __restrict__ coarse,
-                                       const i32* __restrict__ bases, int planes, int pixels,
+                                       const i32* __restrict__ bases, int layers, int pixels,
                                        const i32* __restrict__ links, int least_age,
                                        u8* __restrict__ ages, i32* cores) {
     if (stretch_number() * STRETCH >= pixels) return;
-    ages += (i64)blockIdx.y * pixels;
     int own_ages[STEPS], regions[STEPS];
 #pragma unroll
     for (int step = 0; step < STEPS; ++step)
         own_ages[step] = item_at(step) < pixels ? ages[item_at(step)] : 0;
 
     auto core = held_count_in(cores);
-    for (int plane = blockIdx.y; plane < planes; plane += gridDim.y) {
+    for (int layer = 0; layer < layers; ++layer) {
 #pragma unroll
         for (int step = 0; step < STEPS; ++step) {
             regions[step] = -1;
             if (item_at(step) >= pixels) continue;
-            i64 pixel = (i64)plane * pixels + item_at(step);
-            regions[step] = bases[planes + plane] + coarse[pixel];
-            bool followed = links[bases[plane] + fine[pixel]] == regions[step];
+            i64 pixel = (i64)layer * pixels + item_at(step);
+            regions[step] = bases[layers + layer] + coarse[pixel];
+            bool followed = links[bases[layer] + fine[pixel]] == regions[step];
             own_ages[step] = followed ? own_ages[step] + 1 : 0;
         }
 #pragma unroll

@@ -1,5 +1,5 @@
 // Label images to runs, and runs to images and to one another.
-#include "rows.cuh"
+#include "frames.cuh"
 
 // A warp walks over its stretch of items. Without `totals` it counts those that pass the test.
 // With them, the running sum of those counts, it calls `visit(item, passes, how many before do)`.
@@ -33,23 +33,23 @@ extern "C" __global__ void encode(const u8* __restrict__ values, int bytes, int 
 }
 
 // Items are the runs of partitions: (first pixel, label).
-extern "C" __global__ void collect(const i32* __restrict__ tiling,
-                                   const i32* __restrict__ run_offsets,
-                                   const i32* __restrict__ region_offsets, int planes,
-                                   const i32* __restrict__ slots, int photos, int height, int width,
-                                   int count, i32* counts, const i32* totals, i32* keys,
-                                   i32* runs) {
-    int plane = owner_of(stretch_number() * STRETCH, run_offsets, planes), slot = -1;
+extern "C" __global__ void collect(const i32* __restrict__ tiling, const i32* __restrict__ offsets,
+                                   int layers, const i32* __restrict__ frames, int photos,
+                                   const i32* __restrict__ slots, int count, i32* counts,
+                                   const i32* totals, i32* keys, i32* runs) {
+    const i32* region_offsets = offsets + layers + 1;
+    int layer = owner_of(stretch_number() * STRETCH, offsets, layers), slot = -1;
     walk(count, counts, totals, [&](int at) {
-        while (at >= run_offsets[plane + 1]) ++plane;
-        slot = slots[region_offsets[plane] + tiling[2 * (i64)at + 1] - 1];
+        while (at >= offsets[layer + 1]) ++layer;
+        int label = tiling[2 * (i64)at + 1];
+        slot = label ? slots[region_offsets[layer] + label - 1] : -1;
         return slot >= 0;
-    }, [&](int at, bool kept, int run) {
+    }, [&](int at, bool kept, int to) {
         if (!kept) return;
-        int start = tiling[2 * (i64)at], row = start / width;
-        int stop = at + 1 < run_offsets[plane + 1] ? tiling[2 * (i64)at + 2] : height * width;
-        keys[run] = slot;
-        ((Run*)runs)[run] = {plane % photos * height + row, start % width, stop - row * width};
+        LayerRun run = layer_run(at, tiling, offsets, layers, frames, photos);
+        keys[to] = slot;
+        Place first = run.first;
+        ((Run*)runs)[to] = {first.frame.top + first.y, first.x, first.x + run.length};
     });
 }
 
@@ -68,13 +68,14 @@ extern "C" __global__ void group(const i32* __restrict__ keys, const i32* __rest
 // A warp paints a run.
 extern "C" __global__ void lowest_ranks(const i32* __restrict__ offsets,
                                         const i32* __restrict__ runs, int regions,
-                                        const i32* __restrict__ ranks, int width, i32* out) {
+                                        const i32* __restrict__ ranks,
+                                        const i32* __restrict__ frames, int photos, i32* out) {
     i64 at = thread_number() / WARP;
     if (at >= offsets[regions]) return;
     Run run = ((const Run*)runs)[at];
     int rank = ranks[owner_of(at, offsets, regions)];
-    for (int x = run.start + lane_index(); x < run.stop; x += WARP)
-        atomicMin(out + (i64)run.row * width + x, rank);
+    i32* row = out + start_of_row(run.row, frames, photos);
+    for (int x = run.start + lane_index(); x < run.stop; x += WARP) atomicMin(row + x, rank);
 }
 
 // A warp does a region. Its lanes first sift 32 others, then share out the region's runs to

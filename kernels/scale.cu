@@ -1,5 +1,5 @@
 // The fixed-point blur, the relief, and the order statistic that floors it.
-#include "rows.cuh"
+#include "frames.cuh"
 
 constexpr int STRIP = 128;        // columns that a block blurs, and its threads
 constexpr int GROUP = 4;          // outputs of a thread in each pass, which share their loads
@@ -13,13 +13,16 @@ __device__ inline int mirrored(int index, int size) {
 }
 
 // A thread packs one pixel into a word. With the margins mirrored here, the blur has no borders.
-extern "C" __global__ void pad_images(const u8* __restrict__ images, int height, int width,
-                                      int margin, int rows, int pitch, u32* __restrict__ padded) {
-    int at = thread_number(), photo = blockIdx.y;
-    if (at >= rows * pitch) return;
-    int y = mirrored(at / pitch - margin, height), x = mirrored(at % pitch - margin, width);
-    const u8* pixel = images + 3 * (((i64)photo * height + y) * width + x);
-    padded[(i64)photo * rows * pitch + at] = pixel[0] | pixel[1] << 8 | pixel[2] << 16;
+extern "C" __global__ void pad_images(const u8* __restrict__ images, const i32* __restrict__ frames,
+                                      const i32* __restrict__ padded_frames, int photos, int margin,
+                                      u32* __restrict__ padded) {
+    i64 at = thread_number();
+    if (at >= frame_of(padded_frames, photos).start) return;
+    Place place = place_of(at, padded_frames, photos);
+    Frame frame = frame_of(frames, place.photo);
+    int y = mirrored(place.y - margin, frame.height), x = mirrored(place.x - margin, frame.width);
+    const u8* pixel = images + 3 * (i64)(frame.start + y * frame.width + x);
+    padded[at] = pixel[0] | pixel[1] << 8 | pixel[2] << 16;
 }
 
 struct Sample { u32 red, green, blue; };
@@ -121,15 +124,18 @@ __device__ inline i64 squared(i32 difference) { return (i64)difference * differe
 // A block does `strip_rows` x (STRIP - 2) pixels of one layer of one photo, and blurs one more on
 // each side. Mirroring makes the blurred pixel past a border equal to the one inside it.
 extern "C" __global__ void __launch_bounds__(STRIP) blurred_reliefs(
-    const u32* __restrict__ padded, int photos, int padded_rows, int margin, int pitch, int height,
-    int width, int strip_rows, const i32* __restrict__ taps, int tap_count,
-    i64* __restrict__ reliefs) {
-    int plane = blockIdx.x, left = blockIdx.y * (STRIP - 2), top = blockIdx.z * strip_rows;
-    int rows = min(strip_rows, height - top), columns = min(STRIP - 2, width - left);
-    const u32* photo = padded + (i64)(plane % photos) * padded_rows * pitch;
-    i64* out = reliefs + ((i64)plane * height + top) * width + left;
-    blur_strip(photo + (top + margin - 1) * pitch + left + margin - 1, pitch, rows + 2, columns + 2,
-               taps + plane / photos * tap_count, tap_count, [&](const Ring& ring, int first) {
+    const u32* __restrict__ padded, const i32* __restrict__ padded_frames, int margin,
+    const i32* __restrict__ first_tiles, const i32* __restrict__ frames, int photos, int strip_rows,
+    const i32* __restrict__ taps, int tap_count, i64* __restrict__ reliefs) {
+    Place corner = place_of_tile(strip_rows, STRIP - 2, first_tiles, frames, photos);
+    int layer = blockIdx.y, top = corner.y, left = corner.x, width = corner.frame.width;
+    int rows = min(strip_rows, corner.frame.height - top), columns = min(STRIP - 2, width - left);
+    Frame source = frame_of(padded_frames, corner.photo);
+    const u32* from = padded + source.start + (top + margin - 1) * source.width + left + margin - 1;
+    i64* out = reliefs + (i64)layer * frame_of(frames, photos).start + corner.frame.start +
+               top * width + left;
+    blur_strip(from, source.width, rows + 2, columns + 2, taps + layer * tap_count, tap_count,
+               [&](const Ring& ring, int first) {
         int x = threadIdx.x;
         if (x >= columns) return;
         for (int y = max(first - 2, 0); y < min(first + GROUP - 2, rows); ++y) {
@@ -159,30 +165,33 @@ extern "C" __global__ void relief(const float* __restrict__ layer, int height, i
     out[at] = total;
 }
 
-// Selection narrows each plane's range, [low, low + 2^bits), by histograms. The first has 64 bins
-// an octave and the others are linear. A range that holds one value ends the search for its plane,
-// as a rule in the third pass.
+// A plane is one layer of one photo. Selection narrows each plane's range, [low, low + 2^bits), by
+// histograms. The first has 64 bins an octave and the others are linear. A range that holds one
+// value ends the search for its plane, as a rule in the third pass.
 constexpr int BIN_BITS = 12, BINS = 1 << BIN_BITS, OCTAVE_BITS = 6;
 constexpr i64 LARGEST = 1ll << 53;
 
 struct Search { i64 bits, below, most, lead; };  // `lead` is LARGEST less the least value in range
 
 // A block counts `per_block` values of one plane.
-extern "C" __global__ void count_in_range(const i64* __restrict__ planes, int pixels, int per_block,
-                                          bool first_pass, const i64* __restrict__ lows,
-                                          i64* searches, i32* histograms) {
+extern "C" __global__ void count_in_range(
+    const i64* __restrict__ layers, const i32* __restrict__ first_blocks,
+    const i32* __restrict__ frames, int photos, int per_block, bool first_pass,
+    const i64* __restrict__ lows, i64* searches, i32* histograms) {
     __shared__ i32 counts[BINS];
-    int plane = blockIdx.y;
+    int photo = owner_of(blockIdx.x, first_blocks, photos), plane = blockIdx.y * photos + photo;
     Search& search = ((Search*)searches)[plane];
     int bits = first_pass ? 54 : search.bits;
     if (!bits) return;
     for (int bin = threadIdx.x; bin < BINS; bin += blockDim.x) counts[bin] = 0;
     __syncthreads();
 
-    const i64* values = planes + (i64)plane * pixels;
+    Frame frame = frame_of(frames, photo);
+    const i64* values = layers + (i64)blockIdx.y * frame_of(frames, photos).start + frame.start;
     i64 low = lows[plane], most = -1, least = LARGEST;
-    int stop = min((int)(blockIdx.x + 1) * per_block, pixels);
-    for (int at = blockIdx.x * per_block + threadIdx.x; at < stop; at += STEPS * blockDim.x) {
+    int start = (blockIdx.x - first_blocks[photo]) * per_block;
+    int stop = min(start + per_block, frame.height * frame.width);
+    for (int at = start + threadIdx.x; at < stop; at += STEPS * blockDim.x) {
         i64 loaded[STEPS];  // all loads are under way before the first is used
 #pragma unroll
         for (int step = 0; step < STEPS; ++step)
@@ -205,9 +214,10 @@ extern "C" __global__ void count_in_range(const i64* __restrict__ planes, int pi
 }
 
 // A block finds the bin that holds its plane's rank, and clears the histogram for the next pass.
-extern "C" __global__ void narrow_range(int rank, bool first_pass, i64* lows, i64* searches,
-                                        i32* histograms) {
-    int plane = blockIdx.x, share = BINS / blockDim.x, first = threadIdx.x * share;
+extern "C" __global__ void narrow_range(const i32* __restrict__ ranks, bool first_pass, i64* lows,
+                                        i64* searches, i32* histograms) {
+    int plane = blockIdx.y * gridDim.x + blockIdx.x, rank = ranks[blockIdx.x];
+    int share = BINS / blockDim.x, first = threadIdx.x * share;
     Search search = ((Search*)searches)[plane];
     if (!first_pass && !search.bits) return;
     i32* counts = histograms + plane * BINS;

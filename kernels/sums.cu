@@ -1,5 +1,5 @@
 // Per-pixel colours and gradients, and sums over regions.
-#include "rows.cuh"
+#include "frames.cuh"
 
 constexpr int CHANNELS = 6, HUE = 3, MAGNITUDES = 15, ORIENTATIONS = 8;
 
@@ -29,13 +29,15 @@ __device__ inline int orientation_of(int dx, int dy) {
     return dy < 0 ? 8 - way : way;
 }
 
-// A thread does a pixel of photo blockIdx.y. It writes 16 bits a channel, in three words: the
-// value, then the bins of the orientation and of the magnitude.
-extern "C" __global__ void describe_pixels(const u8* __restrict__ images, int height, int width,
+// A thread does a pixel. It writes 16 bits a channel, in three words: the value, then the bins of
+// the orientation and of the magnitude.
+extern "C" __global__ void describe_pixels(const u8* __restrict__ images,
+                                           const i32* __restrict__ frames, int photos,
                                            const i32* __restrict__ edges, u32* __restrict__ out) {
-    int at = thread_number(), y = at / width, x = at % width;
-    if (y >= height) return;
-    i64 first = 3 * ((i64)blockIdx.y * height * width + at);
+    if (thread_number() >= frame_of(frames, photos).start) return;
+    Place place = place_of(thread_number(), frames, photos);
+    int y = place.y, x = place.x, height = place.frame.height, width = place.frame.width;
+    i64 first = 3 * thread_number();
     const u8* pixel = images + first;
     Colour here = colour_of(pixel), left = colour_of(pixel - 3 * (x > 0));
     Colour right = colour_of(pixel + 3 * (x + 1 < width));
@@ -87,8 +89,9 @@ constexpr int SUM_WARPS = 4, CHANNEL_BINS = 32, FIRST_ORIENTATION = 16;
 // many warps. Its lanes take a run each for the shape, and then share out the pixels evenly.
 extern "C" __global__ void __launch_bounds__(SUM_WARPS * WARP) region_sums(
     const i32* __restrict__ offsets, const i32* __restrict__ runs, int regions,
-    const u32* __restrict__ pixels, int width, const i32* __restrict__ hue_vectors, i32* boxes,
-    i64* shapes, i64* colours, i32* magnitudes, i32* orientations) {
+    const u32* __restrict__ pixels, const i32* __restrict__ frames, int photos,
+    const i32* __restrict__ hue_vectors, i32* boxes, i64* shapes, i64* colours, i32* magnitudes,
+    i32* orientations) {
     __shared__ i32 all_counts[SUM_WARPS][CHANNELS][CHANNEL_BINS];
     __shared__ i32 all_ends[SUM_WARPS][WARP];     // pixels up to the end of each lane's run
     __shared__ i64 all_shifts[SUM_WARPS][WARP];   // from a place among those to the pixel's number
@@ -101,7 +104,7 @@ extern "C" __global__ void __launch_bounds__(SUM_WARPS * WARP) region_sums(
 
     Run run = first + lane < stop ? ((const Run*)runs)[first + lane] : Run{0, 0, 0};
     int end = warp_running_sum(run.stop - run.start);
-    ends[lane] = end, shifts[lane] = (i64)run.row * width + run.stop - end;
+    ends[lane] = end, shifts[lane] = start_of_row(run.row, frames, photos) + run.stop - end;
     for (int c = 0; c < CHANNELS; ++c) counts[c][lane] = 0;
 
     for (i64 region = owner_of(first, offsets, regions); offsets[region] < stop; ++region) {
@@ -141,6 +144,16 @@ extern "C" __global__ void __launch_bounds__(SUM_WARPS * WARP) region_sums(
 
 constexpr int POOL_THREADS = 128;
 
+template <typename T>
+__device__ inline double widened(T value) { return value; }
+
+// A plain cast would take the floats below 1.2e-38 for zero.
+__device__ inline double widened(float value) {
+    int bits = __float_as_int(value);
+    if (bits & 0x7f800000) return value;
+    return (bits & 0x7fffff) * (bits < 0 ? -0x1p-149 : 0x1p-149);
+}
+
 // A block does blockDim.x channels of one region. Each thread sums one run of one channel; the
 // first row of threads then adds the runs up in order, since floats do not associate.
 template <typename T>
@@ -165,7 +178,7 @@ __device__ inline void pool(const i32* __restrict__ offsets, const i32* __restri
                     after = (2 * width * (cell + 1) + columns - 1) / (2 * columns);
                     after = min(after, (i64)run.stop);
                 }
-                sum += (double)row[cell * channels + channel] * (double)(after - x);
+                sum += widened(row[cell * channels + channel]) * (double)(after - x);
             }
             along[threadIdx.y * blockDim.x + threadIdx.x] = sum;
         }
@@ -193,22 +206,4 @@ extern "C" __global__ void pool_float64(const i32* offsets, const i32* runs, int
                                         const double* values, int rows, int columns, int channels,
                                         double* sums) {
     pool(offsets, runs, height, width, values, rows, columns, channels, sums);
-}
-
-// A thread does a run, with one atomic for each stretch of one class.
-extern "C" __global__ void class_counts(const i32* __restrict__ offsets,
-                                        const i32* __restrict__ runs, int regions,
-                                        const i16* __restrict__ class_map, int width, int classes,
-                                        i32* counts) {
-    i64 at = thread_number();
-    if (at >= offsets[regions]) return;
-    Run run = ((const Run*)runs)[at];
-    const i16* row = class_map + (i64)run.row * width;
-    i32* own = counts + (i64)owner_of(at, offsets, regions) * classes;
-    for (int first = run.start, x = first + 1; x <= run.stop; ++x) {
-        int value = row[first];
-        if (x < run.stop && row[x] == value) continue;
-        if (value >= 0 && value < classes) atomicAdd(own + value, x - first);
-        first = x;
-    }
 }

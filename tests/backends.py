@@ -13,6 +13,7 @@ import pytest
 import gpufacade as gf
 from gpufacade import backend
 from gpufacade.backend.choice import Choice, choose
+from gpufacade.backend.stacks import Frames
 from tests.emulator import cupy as stand_in
 from tests.emulator import machine
 
@@ -60,6 +61,8 @@ def using(name, **emulator_settings):
 
 def on_host(result):
     """A result with its arrays on the host, and its tuples and data classes as lists."""
+    if isinstance(result, Frames):
+        return np.array(result.shapes)
     if dataclasses.is_dataclass(result):
         result = [getattr(result, field.name) for field in dataclasses.fields(result)]
     if isinstance(result, tuple | list):

@@ -38,3 +38,7 @@ def in_raster_order(labels):
     """The same partition, numbered 1..n by first pixels."""
     _, firsts, inverse = np.unique(labels, return_index=True, return_inverse=True)
     return (np.argsort(np.argsort(firsts)) + 1)[inverse].reshape(labels.shape)
+
+
+def noise(*shape, seed=0):
+    return np.random.default_rng(seed).integers(0, 256, shape, np.uint8)

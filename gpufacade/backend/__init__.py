@@ -16,19 +16,26 @@ _choice = choose()
 _STAGES = frozenset(path.stem for path in (Path(__file__).parent / "numpy").glob("[a-z]*.py"))
 
 if TYPE_CHECKING:
+    from gpufacade.backend.numpy import boxes as boxes
     from gpufacade.backend.numpy import coding as coding
-    from gpufacade.backend.numpy import context as context
+    from gpufacade.backend.numpy import columns as columns
+    from gpufacade.backend.numpy import compiling as compiling
     from gpufacade.backend.numpy import device as device
     from gpufacade.backend.numpy import hierarchy as hierarchy
     from gpufacade.backend.numpy import losses as losses
+    from gpufacade.backend.numpy import painting as painting
     from gpufacade.backend.numpy import partition as partition
     from gpufacade.backend.numpy import polygons as polygons
     from gpufacade.backend.numpy import resize as resize
     from gpufacade.backend.numpy import runs as runs
     from gpufacade.backend.numpy import scale as scale
     from gpufacade.backend.numpy import scoring as scoring
+    from gpufacade.backend.numpy import seams as seams
     from gpufacade.backend.numpy import splits as splits
     from gpufacade.backend.numpy import sums as sums
+    from gpufacade.backend.numpy import tallies as tallies
+    from gpufacade.backend.numpy import texture as texture
+    from gpufacade.backend.numpy import warps as warps
 
     name: str
     reason: str

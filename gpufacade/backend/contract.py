@@ -6,6 +6,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from gpufacade.backend.stacks import Frames
+
 Array: TypeAlias = Any
 """A C-contiguous array of the back end in use: NumPy's or CuPy's."""
 
@@ -34,22 +36,31 @@ class RegionSet:
 
 @dataclass(frozen=True)
 class Partitions:
-    """A stack of label images, and the same as runs that tile each plane in raster order.
+    """Layers of labels over a batch of photos, and the same as runs that tile each layer.
 
-    Tables of regions list plane after plane: label k of plane p is region
-    `region_offsets[p] + k - 1`. The two offset arrays are on the host.
+    Labels count from 1 through a whole layer, in the order of the regions' first pixels; 0 is no
+    region. Tables of regions list layer after layer: label k of layer l is region
+    `region_offsets[l] + k - 1`. The offsets are on the host.
     """
 
-    labels: Array  # (planes, H, W) int32, 1..n in each plane, in raster order of first pixels
-    region_offsets: NDArray[np.int64]  # (planes + 1,)
+    frames: Frames
+    labels: Array  # (layers, pixels) int32
+    photo_offsets: NDArray[np.int64]  # (layers * photos + 1,): each photo's first region, by layer
     areas: Array  # (regions,) int32
-    run_offsets: NDArray[np.int64]  # (planes + 1,)
-    runs: Array  # (runs, 2) int32: first pixel as row * W + column, label; none spans two rows
+    run_offsets: NDArray[np.int64]  # (layers + 1,)
+    runs: Array  # (runs, 2) int32: first pixel, label; ascending, and none spans two rows
 
-    def planes(self, start: int, stop: int) -> "Partitions":
-        """A view of some of the planes."""
-        regions, runs = self.region_offsets[start : stop + 1], self.run_offsets[start : stop + 1]
+    @property
+    def region_offsets(self) -> NDArray[np.int64]:
+        return self.photo_offsets[:: len(self.frames)]
+
+    def layers(self, start: int, stop: int) -> "Partitions":
+        """A view of some of the layers."""
+        photos = len(self.frames)
+        regions = self.photo_offsets[start * photos : stop * photos + 1]
+        runs = self.run_offsets[start : stop + 1]
         return Partitions(
+            self.frames,
             self.labels[start:stop],
             regions - regions[0],
             self.areas[int(regions[0]) : int(regions[-1])],

@@ -219,18 +219,20 @@ def predict(
     add photos.
     """
     from gpufacade.jobs.predict import predict_to_folder
+    from gpufacade.jobs.rehearsals import end_of_predict
 
     progress = _start(context)
-    tally = predict_to_folder(
-        photos,
-        out,
-        _load(model),
-        overlays=overlays,
-        corners=corners,
-        overwrite=overwrite,
-        scheduler=scheduler,
-        progress=progress,
-    )
+    with gf.backend.compiling.ahead(end_of_predict):
+        tally = predict_to_folder(
+            photos,
+            out,
+            _load(model),
+            overlays=overlays,
+            corners=corners,
+            overwrite=overwrite,
+            scheduler=scheduler,
+            progress=progress,
+        )
     results.show_tally(tally, "labelled", out)
 
 
@@ -252,6 +254,7 @@ def extract(
     The photos need no annotations. Run it again to resume or to add photos.
     """
     from gpufacade.jobs.extract import extract_to_store
+    from gpufacade.jobs.rehearsals import end_of_extract
 
     mapping = opt.mapping_of(renames)
     progress = _start(context)
@@ -260,9 +263,10 @@ def extract(
     dataset = gf.open_dataset(
         data, classes, list_file, split, masks, mapping, need_annotations=annotated
     )
-    tally = extract_to_store(
-        dataset, out, overwrite=overwrite, scheduler=scheduler, progress=progress
-    )
+    with gf.backend.compiling.ahead(end_of_extract):
+        tally = extract_to_store(
+            dataset, out, overwrite=overwrite, scheduler=scheduler, progress=progress
+        )
     results.show_tally(tally, "extracted", out)
 
 

@@ -1,6 +1,6 @@
 """The one type that every annotation format is read into."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from gpufacade import backend
 from gpufacade.backend.contract import RegionSet
+from gpufacade.backend.stacks import Stack
 from gpufacade.errors import DatasetError
 
 SMALLEST_OBJECT = 10  # pixels; smaller ones are specks in a mask
@@ -37,14 +38,28 @@ class Annotation:
 
     @cached_property
     def _objects(self) -> Objects:
-        if self.find_objects:
-            return self.find_objects()
-        from gpufacade.regions import partition, sets
+        return regions_of([self])[0]
 
-        labels = partition.label(backend.device.upload(self.class_map + 1))
-        regions = sets.to_host(sets.from_labels(labels, background=0)[0])
+
+def regions_of(annotations: Sequence[Annotation]) -> list[Objects]:
+    """The `regions` and `region_classes` of each, with one pass through the back end for all."""
+    areas = iter(_connected_areas([it.class_map for it in annotations if not it.find_objects]))
+    return [it.find_objects() if it.find_objects else next(areas) for it in annotations]
+
+
+def _connected_areas(class_maps: Sequence[NDArray[np.int16]]) -> list[Objects]:
+    if not class_maps:
+        return []
+    from gpufacade.regions import sets
+
+    frames, classes = Stack.of(class_maps)
+    pieces = backend.partition.components(Stack(frames, classes + 1))  # void becomes background
+    found = []
+    by_photo = sets.unstacked(sets.to_host(sets.from_partitions(pieces)), frames)
+    for regions, class_map in zip(by_photo, class_maps, strict=True):
         first_runs = regions.runs[regions.offsets[:-1]]
-        return regions, self.class_map[first_runs[:, 0], first_runs[:, 1]]
+        found.append((regions, class_map[first_runs[:, 0], first_runs[:, 1]]))
+    return found
 
 
 class Canvas(NamedTuple):

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from gpufacade.datasets.annotation import Annotation, Canvas, Source
 from gpufacade.datasets.formats.labelme import embedded_photo
-from gpufacade.io.photos import photo_shape, read_photo
+from gpufacade.io.photos import Decoded, photo_shape, read_photo, read_reduced
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -28,6 +28,10 @@ class Sample:
 
     def read_image(self) -> NDArray[np.uint8]:
         return read_photo(self.path, self._embedded())
+
+    def read_reduced(self, working_pixels: int) -> Decoded:
+        """The photo as a model of that scale reads it."""
+        return read_reduced(self.path, working_pixels, self._embedded())
 
     def read_annotation(self) -> Annotation:
         """The annotation, checked against the photo's size."""

@@ -18,7 +18,7 @@ from gpufacade.errors import PhotoError
 log = logging.getLogger(__name__)
 
 # About one batch of a GPU.
-_PHOTOS_AHEAD = 64
+_PHOTOS_AHEAD = 32
 _PIXELS_AHEAD = 12_000_000
 
 Progress: TypeAlias = Callable[[str, int, int], None]
@@ -48,7 +48,7 @@ class Job(Generic[Item, Result]):
     """The work for each photo, in three steps. All must pickle, to run on Dask.
 
     - `load(item)` reads files, on any thread. It returns a tuple that starts with the image.
-    - `compute(tuples)` gets those of same-shape images and returns something for each, on the
+    - `compute(tuples)` gets a batch of those, of any sizes, and returns something for each, on the
       host. Only this step may use the back end. It may be called again with fewer photos.
     - `finish(item, computed)`, if given, encodes or counts, on any thread.
     """
@@ -124,7 +124,7 @@ def _overlapped(
                 return
             entry = loading.popleft().result()
             if not isinstance(entry[1], Failure):
-                # It grows slowly and shrinks at once, so a thumbnail does not let in 64 giants.
+                # It grows slowly and shrinks at once, so a thumbnail does not let in 32 giants.
                 room = min(_PHOTOS_AHEAD, _PIXELS_AHEAD // prod(_shape(entry)[:2]))
                 depth = min(depth + 1, least + room)
             yield entry
@@ -142,8 +142,7 @@ def _overlapped(
 
 
 def _shape(entry: tuple[Any, Any]) -> tuple[int, ...]:
-    # No image has one channel, so failures get batches of their own and keep their place.
-    return (1, 1, 1) if isinstance(entry[1], Failure) else tuple(entry[1][0].shape)
+    return (0, 0) if isinstance(entry[1], Failure) else tuple(entry[1][0].shape)
 
 
 def _load(job: Job[Item, Any], item: Item) -> tuple[Item, Any]:
@@ -156,15 +155,14 @@ def _load(job: Job[Item, Any], item: Item) -> tuple[Item, Any]:
 
 
 def _compute(job: Job[Item, Any], batch: list[tuple[Item, Any]]) -> list[tuple[Item, Any]]:
-    items, loaded = zip(*batch, strict=True)
-    if isinstance(loaded[0], Failure):
-        return batch
+    readable = [loaded for _, loaded in batch if not isinstance(loaded, Failure)]
     try:
-        return list(zip(items, job.compute(list(loaded)), strict=True))
+        computed = iter(job.compute(readable) if readable else ())
     except MemoryError:
-        if len(batch) > 1:
+        if len(readable) > 1:
             raise  # the back end tries a smaller batch
-        return [(items[0], _too_large(items[0]))]
+        return [(item, it if isinstance(it, Failure) else _too_large(item)) for item, it in batch]
+    return [(item, it if isinstance(it, Failure) else next(computed)) for item, it in batch]
 
 
 def _finish(job: Job[Item, Any], entry: tuple[Item, Any]) -> Any:

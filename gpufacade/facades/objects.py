@@ -1,15 +1,14 @@
 """Whole windows and doors, and the window-to-wall ratio, from class maps."""
 
-from collections.abc import Sequence
 from itertools import pairwise
-from math import isqrt
+from math import isqrt, prod
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpufacade import backend
-from gpufacade.backend.contract import Array, RegionSet
+from gpufacade.backend.stacks import Frames, Stack
 from gpufacade.features.paper.table import MERGE_TOLERANCE, POLYGON_TOLERANCE
 from gpufacade.learning import metrics
 from gpufacade.models.model import FacadeModel
@@ -40,86 +39,60 @@ class Objects(NamedTuple):
     polygons: list[NDArray[np.int32]]  # each (v, 2): pixel corners as (row, column)
 
 
-def label_photos(model: FacadeModel, images: Sequence[Array]) -> list[tuple[Any, Objects]]:
-    """The class map and the objects of each of some images of one shape, on the host."""
-    found = model.predict_batch([backend.device.upload(image) for image in images])
-    classes, confidence = (backend.xp.stack(planes) for planes in zip(*found, strict=True))
-    objects = find_objects(classes, confidence, model.roles)
-    return list(zip(backend.device.download(classes)[0], objects, strict=True))
+def label_photos(model: FacadeModel, images: Stack, frames: Frames) -> tuple[Stack, list[Objects]]:
+    """The class maps of RGB images at the shapes of `frames`, and each photo's objects."""
+    classes, confidence = model.label(images, frames)
+    return classes, find_objects(classes, confidence, model.roles)
 
 
-def find_objects(classes: Array, confidence: Array, roles: Roles) -> list[Objects]:
-    """The objects in (P, H, W) uint8 class maps and their confidences, both on the back end."""
-    xp = backend.xp
-    photos, height, width = classes.shape
+def find_objects(classes: Stack, confidence: Stack, roles: Roles) -> list[Objects]:
+    """The objects in uint8 class maps, given their uint8 confidences."""
+    xp, shapes = backend.xp, classes.frames.shapes
     # Models work on fewer pixels than a large photo has, so a sample of it shows every object.
-    step = max(1, min(height, width, isqrt(height * width // _ENOUGH_PIXELS)))
-    height, width = height // step, width // step
-    sample = np.s_[:, step // 2 : height * step : step, step // 2 : width * step : step]
+    steps = [max(1, min(*shape, isqrt(prod(shape) // _ENOUGH_PIXELS))) for shape in shapes]
+    frames = Frames((h // step, w // step) for (h, w), step in zip(shapes, steps, strict=True))
+    if max(steps) > 1:
+        sides = [(step, step) for step in steps]
+        classes = backend.painting.block_centres(classes, sides, frames)
+        confidence = backend.painting.block_centres(confidence, sides, frames)
     kind_of = np.zeros(256, np.uint8)
     kind_of[list(roles.door)], kind_of[list(roles.window)] = DOOR, WINDOW
-    # One tall plane serves the whole batch. An empty row keeps each photo from the next.
-    kinds, weights = xp.zeros((2, photos, height + 1, width), np.uint8)
-    kinds[:, :-1] = xp.take(backend.device.upload(kind_of), classes[sample])
-    weights[:, :-1] = confidence[sample]
-    _cut_seams(kinds[:, :-1], weights[:, :-1])
+    kinds = Stack(frames, xp.take(backend.device.upload(kind_of), classes.values))
 
-    kinds = kinds.reshape(-1, width)
-    regions, _ = sets.from_labels(backend.partition.label(kinds), background=0)
-    starts = regions.runs[regions.offsets[:-1]]
-    kinds, sums, offsets, runs, ends, vertices = backend.device.download(
-        kinds[starts[:, 0], starts[:, 1]],
-        backend.sums.pooled_sums(regions, weights.reshape(-1, width, 1)),
-        regions.offsets,
-        regions.runs,
-        *backend.polygons.trace(regions, POLYGON_TOLERANCE, MERGE_TOLERANCE),
+    pieces = backend.partition.components(_without_seams(kinds, confidence))
+    regions = sets.from_partitions(pieces)
+    outlines = backend.polygons.trace(regions, POLYGON_TOLERANCE, MERGE_TOLERANCE)
+    extents, kind_sums, sums, ends, vertices = backend.device.download(  # waits for the device
+        backend.tallies.extents(pieces),
+        backend.tallies.totals(pieces, Stack(frames, kinds.values[:, None])),
+        backend.tallies.totals(pieces, Stack(frames, confidence.values[:, None])),
+        *outlines,
     )
-    regions = RegionSet(regions.shape, offsets, runs)
-    areas, boxes, masses = sets.areas(regions), boxes_of(regions), sums[:, 0] / 255
-    large = np.flatnonzero(areas >= _LEAST_SHARE * height * width)
-    tops = np.arange(photos + 1, dtype=np.int32) * (height + 1)
+    boxes, areas, masses = extents[:4].T, extents[4].astype(np.int64), sums[:, 0] / 255
+    found = (kind_sums[:, 0] // areas).astype(np.uint8)
+
     objects = []
-    for top, span in zip(tops, pairwise(np.searchsorted(boxes[large, 0], tops)), strict=False):
-        own, origin = large[slice(*span)], np.array([top, 0], np.int32)
-        if len(windows := own[kinds[own] == WINDOW]):
+    for photo, (first, stop) in enumerate(pairwise(pieces.photo_offsets)):
+        (height, width), step = frames.shapes[photo], steps[photo]
+        own = first + np.flatnonzero(areas[first:stop] >= _LEAST_SHARE * height * width)
+        if len(windows := own[found[own] == WINDOW]):
             own = own[masses[own] >= _LEAST_OF_USUAL * np.median(masses[windows])]
+        origin = np.array([frames.tops[photo], 0], np.int32)
+        polygons = [(vertices[ends[index] : ends[index + 1]] - origin) * step for index in own]
+        scores = masses[own] / areas[own]
         objects.append(
-            Objects(
-                kinds[own],
-                (boxes[own] - np.tile(origin, 2)) * step,
-                areas[own] * step**2,
-                masses[own] / areas[own],
-                [(vertices[ends[index] : ends[index + 1]] - origin) * step for index in own],
-            )
+            Objects(found[own], boxes[own] * step, areas[own] * step**2, scores, polygons)
         )
     return objects
 
 
-def _cut_seams(kinds: Array, confidence: Array) -> None:
+def _without_seams(kinds: Stack, confidence: Stack) -> Stack:
     """Clear the upright seams of lower confidence, along which neighbouring windows have merged."""
-    xp = backend.xp
-    photos, height, width = kinds.shape
-    side = isqrt(height * width)
-    above, aside = round(side * _SEAM_LENGTH / 2), max(1, round(side * _SEAM_REACH))
-    if width <= 2 * aside:
-        return
-    windows = kinds == WINDOW
-    padded = xp.zeros((photos, height + 2 * above + 1, width), np.int32)
-    padded[:, above + 1 : above + 1 + height] = confidence * windows
-    running = xp.cumsum(padded, axis=1, dtype=np.int32)
-    strips = running[:, -height:] - running[:, :height]
-    flanks = xp.minimum(strips[..., : -2 * aside], strips[..., 2 * aside :])
-    inner = np.s_[..., aside:-aside]
-    seams = windows[inner] & (strips[inner] * 100 < flanks * _SEAM_PERCENT)
-    kinds[inner] *= ~seams
-
-
-def boxes_of(regions: RegionSet) -> NDArray[np.int32]:
-    """The boxes of a host set, as in `Objects`."""
-    rows, starts, stops = regions.runs.T
-    firsts, lasts = regions.offsets[:-1], regions.offsets[1:] - 1
-    left, right = np.minimum.reduceat(starts, firsts), np.maximum.reduceat(stops, firsts)
-    return np.stack([rows[firsts], left, rows[lasts] + 1, right], axis=1)
+    sides = (isqrt(height * width) for height, width in kinds.frames.shapes)
+    reaches = [
+        (round(side * _SEAM_LENGTH / 2), max(1, round(side * _SEAM_REACH))) for side in sides
+    ]
+    return backend.seams.cut_seams(kinds, confidence.values, WINDOW, reaches, _SEAM_PERCENT)
 
 
 def window_to_wall_ratio(pixels: NDArray[Any], roles: Roles) -> float:

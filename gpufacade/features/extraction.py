@@ -2,8 +2,9 @@
 
 import operator
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,10 +12,11 @@ import numpy as np
 from gpufacade import backend
 from gpufacade.backend import arrays, threads
 from gpufacade.backend.contract import Array, Polygons, RegionSet
+from gpufacade.backend.stacks import Frames, Stack
 from gpufacade.errors import InputError
 from gpufacade.features.paper.names import FEATURE_NAMES
 from gpufacade.features.paper.table import describe_pixels, measure
-from gpufacade.io.photos import read_image
+from gpufacade.io.photos import Decoded, read_image
 from gpufacade.regions import sets
 from gpufacade.regions.layers import SIGMAS
 from gpufacade.regions.stability import LayerWatcher, find_stable
@@ -70,7 +72,8 @@ class StableRegions:
             return sets.mask(region, 0)
         with backend.device.holding(runs):
             rank = backend.xp.zeros(1, np.int32)
-            return backend.runs.lowest_ranks(sets.to_backend(region), rank) == 0
+            ranks = backend.runs.lowest_ranks(sets.to_backend(region), rank, Frames([region.shape]))
+            return (ranks == 0).reshape(region.shape)
 
     def polygon(self, index: int) -> Array:
         """A region's simplified outline: (v, 2) int32 pixel corners as (row, column), clockwise."""
@@ -96,12 +99,6 @@ class StableRegions:
         return pa.table(columns)
 
 
-def stack_images(images: Sequence[Array]) -> Array:
-    """Checked images of one shape as (P, H, W, 3) on the back end."""
-    uploaded = [backend.device.upload(image) for image in images]
-    return backend.xp.stack(uploaded) if len(uploaded) > 1 else uploaded[0][None]
-
-
 def _rows_from(top: int, table: Array, *columns: int) -> Array:
     """A copy of part of a batch's table, in the rows of the photo that starts at `top`."""
     table = table.copy()
@@ -113,8 +110,8 @@ def _rows_from(top: int, table: Array, *columns: int) -> Array:
 def extract_batch(
     images: Sequence[Array], on_layers: LayerWatcher | None = None
 ) -> list[StableRegions]:
-    """`extract` for checked images of one shape, in one pass through the kernels."""
-    stack = stack_images(images)
+    """`extract` for checked images of any sizes, in one pass through the kernels."""
+    stack = Stack.of(images)
     stable = find_stable(stack, on_layers)
     features, boxes, polygons = measure(describe_pixels(stack), stable.regions)
     layers = np.stack([stable.layer, stable.first_layer, stable.last_layer])
@@ -130,10 +127,11 @@ def extract_batch(
 
     bounds = np.searchsorted(stable.photo, np.arange(len(images) + 1))
     run_bounds, vertex_bounds = (offsets[bounds].tolist() for offsets in on_host[-2:])
-    shape, results = stack.shape[1:3], []
+    results = []
     for photo, side in enumerate(sides):
         features, boxes, parents, runs, vertices, run_ends, vertex_ends, scales, layer = homes[side]
-        (first, stop), top = bounds[photo : photo + 2].tolist(), photo * shape[0]
+        first, stop = bounds[photo : photo + 2].tolist()
+        shape, top = stack.frames.shapes[photo], stack.frames.tops[photo]
         own, ends = slice(first, stop), slice(first, stop + 1)
         own_runs, own_vertices = (
             slice(*at[photo : photo + 2]) for at in (run_bounds, vertex_bounds)
@@ -173,15 +171,16 @@ def _copied(image: Any) -> Array:
     return arrays.checked_image(image).copy()
 
 
-def read_ahead(photos: Iterable[Any]) -> Iterator[Array]:
-    """Images for arrays or paths, in order, with the files decoded ahead of their turn."""
+def read_ahead(photos: Iterable[Any], read: Callable[[Path], Decoded]) -> Iterator[Decoded]:
+    """The pixels of arrays or paths, in order, with the files read ahead of their turn."""
     if isinstance(photos, str | os.PathLike) or not isinstance(photos, Iterable):
         raise InputError(f"expected a list of photos, not {photos!r}: put a single photo in [ ]")
     # Arrays are copied at once, since a video reader may refill one buffer for every frame.
-    taken = (photo if isinstance(photo, str | os.PathLike) else _copied(photo) for photo in photos)
-    return threads.stream(
-        lambda photo: read_image(photo) if isinstance(photo, str | os.PathLike) else photo, taken
+    taken = (
+        Path(photo) if isinstance(photo, str | os.PathLike) else Decoded.whole(_copied(photo))
+        for photo in photos
     )
+    return threads.stream(lambda photo: read(photo) if isinstance(photo, Path) else photo, taken)
 
 
 @arrays.on_callers_device
@@ -203,4 +202,6 @@ def extract_many(photos: Iterable[Any]) -> Iterator[StableRegions]:
     >>> [len(regions) for regions in gf.extract_many(np.zeros((2, 40, 60, 3), np.uint8))]
     [1, 1]
     """
-    return backend.device.map_batches(extract_batch, read_ahead(photos), lambda image: image.shape)
+    decoded = read_ahead(photos, lambda path: Decoded.whole(read_image(path)))
+    images = (photo.image for photo in decoded)
+    return backend.device.map_batches(extract_batch, images, lambda image: image.shape)

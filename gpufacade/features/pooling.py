@@ -42,4 +42,6 @@ def pool(values: Any, labels: Any, *, background: int | None = None) -> Array:
     )
     if not backend.xp.isfinite(sums).all():  # waits for the device
         raise InputError("values hold NaN or infinity inside a region")
-    return arrays.in_kind((sums / sets.areas(regions)[:, None]).astype(precision), values, labels)
+    means = sums / sets.areas(regions)[:, None]
+    means = backend.coding.narrowed(means) if precision == np.float32 else means
+    return arrays.in_kind(means, values, labels)

@@ -1,6 +1,6 @@
 """Undo the perspective of a facade, given its four corners."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +25,13 @@ _MIN_UPRIGHT_LEAD = 0.25  # leaves out facades that are turned by 40° to 50°
 _USUAL_FOCAL_LENGTH = 0.75  # in diagonals of the photo: a 32 mm lens on 35 mm film
 
 
+class Warp(NamedTuple):
+    """The arguments of `backend.warps.warp` that rectify a facade."""
+
+    matrix: NDArray[np.float32]
+    shape: tuple[int, int]
+
+
 @on_callers_device
 def rectify(image: Any, corners: Any) -> Array:
     """Map the facade between four corners to an upright rectangle, (h, w, 3) uint8.
@@ -40,7 +47,13 @@ def rectify(image: Any, corners: Any) -> Array:
     (100, 200, 3)
     """
     photo = checked_image(image)
-    size = np.array(photo.shape[:2], dtype=np.float64)
+    warp = rectifying_warp(photo.shape, corners)
+    return in_kind(backend.warps.warp(backend.device.upload(photo), *warp), image)
+
+
+def rectifying_warp(shape: tuple[int, ...], corners: Any) -> Warp:
+    """What `rectify` does to a photo of that shape. Only corners that are on a GPU touch one."""
+    size = np.array(shape[:2], dtype=np.float64)
     outline = _upright(_clockwise(_checked_corners(corners, size)))
     from_square = _from_unit_square(outline)
     area = _cross(outline[2] - outline[0], outline[1] - outline[3]) / 2
@@ -53,15 +66,7 @@ def rectify(image: Any, corners: Any) -> Array:
     # `warp` counts from pixel centres, and puts the column first.
     to_square = np.array([[0, 1 / height, 0.5 / height], [1 / width, 0, 0.5 / width], [0, 0, 1]])
     to_centres = np.array([[0, 1, -0.5], [1, 0, -0.5], [0, 0, 1]])
-    matrix = backend.device.upload(to_centres @ from_square @ to_square)
-    warp = backend.device.imaging("transform").warp
-    photo = backend.device.upload(photo)
-    flat = backend.xp.empty((height, width, 3), dtype=np.uint8)
-    for channel in range(3):  # for all three at once, cuCIM holds 72 bytes of coordinates a pixel
-        plane = photo[..., channel].astype(np.float32)
-        plane = warp(plane, matrix, output_shape=(height, width), order=1, mode="edge", clip=False)
-        flat[..., channel] = (plane + 0.5).astype(np.uint8)
-    return in_kind(flat, image)
+    return Warp((to_centres @ from_square @ to_square).astype(np.float32), (height, width))
 
 
 def _checked_corners(corners: Any, size: Floats) -> Floats:

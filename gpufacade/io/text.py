@@ -1,15 +1,18 @@
 """Read the text files of a data set, with errors that name the file."""
 
-import codecs
 import csv
+import math
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from charset_normalizer import from_bytes
+
 from gpufacade.errors import DatasetError
 
+_ENCODINGS = ["utf_8", "utf_16"]
 _NO_ROW = re.compile(r'"?sep=|#\s|[,;"\s]*$')
 _MALFORMED = (ValueError, TypeError, LookupError, AttributeError, SyntaxError, OverflowError)
 
@@ -21,7 +24,7 @@ def parsing(path: Path, kind: str) -> Iterator[None]:
         yield
     except OSError as error:
         raise DatasetError(f"{path} cannot be read: {error.strerror or error}") from error
-    except UnicodeDecodeError as error:
+    except UnicodeError as error:
         raise DatasetError(
             f"{path} is not UTF-8 text: save it as UTF-8 (in Excel, as CSV UTF-8)"
         ) from error
@@ -33,10 +36,11 @@ def parsing(path: Path, kind: str) -> Iterator[None]:
 def read_lines(path: Path) -> list[tuple[int, str]]:
     """The lines that are not blank, each with its number."""
     with parsing(path, "text"):
-        content = path.read_bytes()
-        is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        text = content.decode("utf-16" if is_utf16 else "utf-8-sig")  # both drop the BOM
-    lines = re.split("\r\n?|\n", text)
+        # UTF-16 counts only with its byte-order mark, and no text is too odd to be read.
+        decoded = from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS, threshold=math.inf).best()
+        if decoded is None:
+            raise UnicodeError
+    lines = re.split("\r\n?|\n", str(decoded))
     return [(number, line.strip(" ")) for number, line in enumerate(lines, 1) if line.strip()]
 
 

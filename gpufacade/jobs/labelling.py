@@ -8,17 +8,21 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import simplejpeg
+from numpy.typing import NDArray
 from PIL import Image
 
+from gpufacade import backend
+from gpufacade.backend.stacks import Frames, Stack
 from gpufacade.errors import InputError, PhotoError
 from gpufacade.execution.runner import Job
 from gpufacade.facades.objects import Objects, label_photos, window_to_wall_ratio
-from gpufacade.geometry.rectification import rectify
-from gpufacade.io.photos import read_image
+from gpufacade.geometry.rectification import Warp, rectifying_warp
+from gpufacade.io.photos import Decoded, read_image, read_reduced
 from gpufacade.jobs.corners import Corners
 from gpufacade.jobs.resume import digest_of
 from gpufacade.models.model import FacadeModel
-from gpufacade.report.overlay import overlay
+from gpufacade.report.overlay import overlays
 
 
 class Task(NamedTuple):
@@ -33,40 +37,76 @@ class Labelled(NamedTuple):
     result: str  # JSON: the photo's part of the summary and of the objects
 
 
-def labelling_job(model: FacadeModel, overlays: bool) -> Job[Task, Labelled]:
-    return Job("Labelling", _load, partial(_label, model, overlays), partial(_encode, model))
+class _Loaded(NamedTuple):
+    image: NDArray[np.uint8]  # with the next two, as in `Decoded`; the shape is that of the labels
+    shape: tuple[int, int]
+    reduction: int
+    warp: Warp | None
+    digest: str
 
 
-def _load(task: Task) -> tuple[Any, ...]:
-    digest, image = digest_of([task.path]), read_image(task.path)
-    if task.corners:
-        # Here, because batches are formed by the rectified shape.
-        try:
-            image = rectify(image, task.corners)
-        except InputError as error:
-            raise PhotoError(f"{task.path} cannot be rectified: {error}") from error
-    return image, digest, bool(task.corners)
+class _Computed(NamedTuple):
+    digest: str
+    classes: NDArray[np.uint8]
+    objects: Objects
+    photos: dict[str, NDArray[np.uint8]]  # by the folder that they belong in
 
 
-def _label(model: FacadeModel, overlays: bool, batch: list[Any]) -> list[Any]:
-    results = []
-    labelled = label_photos(model, [image for image, *_ in batch])
-    for (image, digest, rectified), (classes, objects) in zip(batch, labelled, strict=True):
-        photos = {"rectified": image} if rectified else {}
-        if overlays:
-            photos["overlays"] = overlay(image, classes, model.colours)
-        results.append((digest, classes, objects, photos))
-    return results
+def labelling_job(model: FacadeModel, with_overlays: bool, reduced: bool) -> Job[Task, Labelled]:
+    """`reduced` says whether large JPEGs are decoded at reduced size."""
+    load = partial(_load, model.working_pixels if reduced else None)
+    return Job("Labelling", load, partial(_label, model, with_overlays), partial(_encode, model))
 
 
-def _encode(model: FacadeModel, task: Task, computed: tuple[Any, ...]) -> Labelled:
+def _load(working_pixels: int | None, task: Task) -> _Loaded:
+    digest = digest_of([task.path])
+    if working_pixels and not task.corners:
+        return _Loaded(*read_reduced(task.path, working_pixels), None, digest)
+    image = read_image(task.path)
+    if not task.corners:
+        return _Loaded(*Decoded.whole(image), None, digest)
+    try:
+        warp = rectifying_warp(image.shape, task.corners)
+    except InputError as error:
+        raise PhotoError(f"{task.path} cannot be rectified: {error}") from error
+    return _Loaded(image, warp.shape, 1, warp, digest)
+
+
+def _label(model: FacadeModel, with_overlays: bool, batch: list[_Loaded]) -> list[_Computed]:
+    device = backend.device
+    images = Stack.of([
+        backend.warps.warp(device.upload(photo.image), *photo.warp) if photo.warp else photo.image
+        for photo in batch
+    ])  # fmt: skip
+    classes, objects = label_photos(model, images, Frames(photo.shape for photo in batch))
+
+    wanted = {(place, "labels"): plane for place, plane in enumerate(classes.pictures())}
+    for place, image in enumerate(images.pictures()):
+        if batch[place].warp:
+            wanted[place, "rectified"] = image
+    if with_overlays:
+        painted = overlays(images, [photo.reduction for photo in batch], classes, model.colours)
+        wanted |= {(place, "overlays"): image for place, image in enumerate(painted.pictures())}
+    pictures: list[dict[str, NDArray[np.uint8]]] = [{} for _ in batch]
+    for (place, folder), picture in zip(wanted, device.download(*wanted.values()), strict=True):
+        pictures[place][folder] = picture
+    return [
+        _Computed(photo.digest, own.pop("labels"), found, own)
+        for photo, found, own in zip(batch, objects, pictures, strict=True)
+    ]
+
+
+def _encode(model: FacadeModel, task: Task, computed: _Computed) -> Labelled:
     digest, classes, objects, photos = computed
     labels = Image.fromarray(classes)
     pixels = np.array(labels.histogram()[: len(model.class_names)])
     labels.putpalette(model.colours.tobytes())
-    pictures = {"labels": _saved(labels, "PNG", bits=8, compress_level=1)}
+    png = io.BytesIO()
+    labels.save(png, "PNG", bits=8, compress_level=1)
+    pictures = {"labels": png.getvalue()}
     for folder, photo in photos.items():
-        pictures[folder] = _saved(Image.fromarray(photo), "JPEG", quality=88)
+        # Pillow's encoder would hold the GIL, and with it the thread that feeds a GPU.
+        pictures[folder] = simplejpeg.encode_jpeg(photo, quality=88, colorsubsampling="420")
     ratio = window_to_wall_ratio(pixels, model.roles)
     result = {
         "file": task.path.name,
@@ -78,12 +118,6 @@ def _encode(model: FacadeModel, task: Task, computed: tuple[Any, ...]) -> Labell
         "objects": _as_coco(objects),
     }
     return Labelled(digest, pictures, json.dumps(result, separators=(",", ":")))
-
-
-def _saved(picture: Image.Image, kind: str, **options: Any) -> bytes:
-    content = io.BytesIO()
-    picture.save(content, kind, **options)
-    return content.getvalue()
 
 
 def _as_coco(objects: Objects) -> list[dict[str, Any]]:

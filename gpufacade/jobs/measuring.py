@@ -5,16 +5,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
 import pyarrow as pa
 
-from gpufacade import backend
+from gpufacade.datasets.annotation import regions_of
 from gpufacade.datasets.sample import Sample
 from gpufacade.execution.runner import Job
 from gpufacade.features.extraction import extract_batch
 from gpufacade.io.photos import read_image
 from gpufacade.jobs.resume import digest_of
-from gpufacade.regions.targets import best_fit
+from gpufacade.regions.targets import target_classes
 
 
 class Task(NamedTuple):
@@ -38,17 +37,13 @@ def _load(task: Task) -> tuple[Any, ...]:
 
 
 def _measure(batch: list[Any]) -> list[Any]:
-    found = extract_batch([image for image, *_ in batch])
-    fits = [
-        annotation and best_fit(regions.regions, annotation.regions)
-        for regions, (*_, annotation) in zip(found, batch, strict=True)
-    ]
-    return [
-        (digest, regions, annotation and np.append(annotation.region_classes, -1)[fit])
-        for regions, fit, (_, digest, annotation) in zip(
-            found, backend.device.download(*fits), batch, strict=True
-        )
-    ]
+    images, digests, annotations = zip(*batch, strict=True)
+    found = extract_batch(images)
+    annotated = [place for place, annotation in enumerate(annotations) if annotation]
+    truths = regions_of([annotations[place] for place in annotated])
+    classes = target_classes([found[place].regions for place in annotated], truths)
+    targets = dict(zip(annotated, classes, strict=True))
+    return [(digests[place], regions, targets.get(place)) for place, regions in enumerate(found)]
 
 
 def _tabulate(

@@ -25,7 +25,9 @@ from gpufacade.models.model import FacadeModel
 
 log = logging.getLogger(__name__)
 
-FORMAT_VERSION = 1  # rises when the same photo and model would give other results or records
+# It rises when the same photo and model would give other results or records. Version 1 decoded
+# every photo whole. A folder that began so goes on so, since its results must not be a mix.
+FORMAT_VERSION = 2
 
 _BACKLOG = 128  # photos whose encoded results may wait for the disk
 
@@ -63,11 +65,11 @@ def predict_to_folder(
         for path, name in photos
     ]
     with open_ledger(out) as ledger:
-        _settle(ledger, {"model": model.fingerprint, "format version": FORMAT_VERSION}, overwrite)
+        version = _settle(ledger, model, overwrite)
         todo = _prepare(ledger, wanted, [path for path in given if path.is_dir()], overlays)
         tasks = [Task(s.name, Path(s.path), listed.get(Path(s.path))) for s in todo.values()]
         failures: list[Failure] = []
-        job = labelling_job(model, overlays)
+        job = labelling_job(model, overlays, reduced=version > 1)
         results = run(job, tasks, scheduler=scheduler, progress=progress, failures=failures)
         with writer(_BACKLOG) as queue:
             for task, labelled in results:
@@ -94,8 +96,9 @@ def _find(given: Sequence[Path], out: Path) -> list[Photo]:
     return photos
 
 
-def _settle(ledger: Ledger, settings: dict[str, object], overwrite: bool) -> None:
-    """Make the folder's settings this run's."""
+def _settle(ledger: Ledger, model: FacadeModel, overwrite: bool) -> int:
+    """Make the folder's settings this run's, and give the format version in which it goes on."""
+    version = FORMAT_VERSION
     names = [source.name for source in ledger.sources()]
     if overwrite:
         _retire_tables(ledger)
@@ -105,8 +108,12 @@ def _settle(ledger: Ledger, settings: dict[str, object], overwrite: bool) -> Non
                     path.unlink()
         _retire(ledger, names, "edited labels")
     elif names:
+        version = min(ledger.note("settings")["format version"], version)
+    settings = {"model": model.fingerprint, "format version": version}
+    if names and not overwrite:
         resume.check_settings(ledger.out, ledger.note("settings"), settings)
     ledger.set_note("settings", settings)
+    return version
 
 
 def _prepare(

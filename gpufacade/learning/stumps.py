@@ -75,17 +75,12 @@ class Stumps(Ensemble):
             yield scores
 
     @cached_property
-    def _as_trees(self) -> tuple[NDArray[Any], ...]:
-        leaves = np.stack([-self.votes, self.votes], axis=2)
-        return tuple(array[..., None].copy() for array in (self.features, self.thresholds, leaves))
+    def _by_round(self) -> tuple[NDArray[Any], ...]:
+        return tuple(array.T.copy() for array in (self.features, self.thresholds, self.votes))
 
     def _sum(self, table: Array, rounds: slice) -> Array:
-        arrays = [backend.device.resident(array) for array in self._as_trees]
-        columns = [
-            backend.scoring.sum_leaves(table, *(array[index, rounds] for array in arrays))
-            for index in range(self.n_classes)
-        ]
-        return backend.xp.concatenate(columns, axis=1)
+        arrays = (backend.device.resident(array)[rounds] for array in self._by_round)
+        return backend.scoring.sum_votes(table, *arrays)
 
 
 def starting_weights(weights: NDArray[np.float64]) -> tuple[NDArray[np.int64], NDArray[np.float64]]:

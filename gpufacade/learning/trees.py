@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from decimal import Context
-from functools import cache
+from functools import cache, cached_property
 from itertools import accumulate, repeat
 from typing import Any
 
@@ -13,9 +13,10 @@ from numpy.typing import NDArray
 
 from gpufacade import backend
 from gpufacade.backend.contract import Array
+from gpufacade.backend.steps import CLASS_GROUP, TREE_GROUP, Forest
 from gpufacade.backend.tables import CERTAIN, EXP_BITS, LANES, NO_SPLIT, SCORE_BITS
 from gpufacade.errors import InputError
-from gpufacade.learning.coding import MAX_CODES, CodedTable, as_table
+from gpufacade.learning.coding import MAX_CODES, CodedTable
 from gpufacade.learning.ensemble import (
     Ensemble,
     check_splits,
@@ -80,12 +81,36 @@ class Trees(Ensemble):
         require(self.leaves.shape[:2] == (n_trees, n_nodes + 1) and self.leaves.size, "leaves")
         reach = np.abs(self.leaves.astype(np.int64)).max(axis=(1, 2)).sum()
         require(reach <= _LARGEST_SCORE, "leaves")
+        require(self._forest.edges.shape[1] <= MAX_CODES, "thresholds")
 
-    def scores(self, table: Array) -> Array:
-        """(n, classes) int32 on the back end, for a finite (n, F) float32 table."""
-        arrays = map(backend.device.resident, (self.features, self.thresholds, self.leaves))
-        sums = backend.scoring.sum_leaves(as_table(table, self.n_features), *arrays)
-        return sums.astype(np.int32)
+    def scores(self, columns: Array) -> Array:
+        """(n, classes) int32 on the back end, for finite (features, n) float32 columns."""
+        if len(columns) != self.n_features:
+            raise InputError(
+                f"the table has {len(columns)} features, not the {self.n_features} trained on"
+            )
+        return backend.scoring.sum_leaves(backend.device.upload(columns), self._forest)
+
+    @cached_property
+    def _forest(self) -> Forest:
+        """With each threshold replaced by its rank among the thresholds of its feature."""
+        largest = np.finfo(np.float32).max
+        splits = self.thresholds < largest
+        features, thresholds = self.features[splits], self.thresholds[splits]
+        levels, ranks = np.unique(thresholds, return_inverse=True)
+        pairs, pair_of = np.unique(features * np.int64(len(levels)) + ranks, return_inverse=True)
+        owners, ranks = np.divmod(pairs, max(len(levels), 1))
+        places = np.arange(len(pairs)) - np.searchsorted(owners, owners)
+        n_cuts = max(1 << (int(places.max(initial=0)) + 1).bit_length(), 8)
+        edges = np.full((self.n_features, n_cuts), largest, np.float32)
+        edges[owners, places] = levels[ranks]
+        cuts = np.full(self.features.shape, NO_SPLIT, np.int32)
+        cuts[splits] = places[pair_of]
+        more_trees, more_classes = -len(cuts) % TREE_GROUP, -self.n_classes % CLASS_GROUP
+        nodes = np.pad(self.features << 8 | cuts, ((0, more_trees), (0, 0)))
+        leaves = np.pad(self.leaves, ((0, more_trees), (0, 0), (0, more_classes)))
+        groups = np.stack(np.split(leaves, leaves.shape[2] // CLASS_GROUP, axis=2))
+        return Forest(edges, nodes, groups, self.n_classes)
 
 
 def softmax(scores: Array) -> Array:

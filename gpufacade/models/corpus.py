@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gpufacade import backend
+from gpufacade.backend.stacks import Stack
 from gpufacade.datasets.sample import Sample
 from gpufacade.errors import DatasetError
 from gpufacade.execution.runner import Job, Progress, run
-from gpufacade.features.signature import signature
+from gpufacade.features.signature import signatures
 
 log = logging.getLogger(__name__)
 
@@ -78,13 +78,13 @@ def read_corpus(
     chosen = [samples[index] for index in spread(len(samples), MAX_PHOTOS)]
     job: Job[Sample, Any] = Job("Reading", _load, _look)
     photos: list[TrainingPhoto] = []
-    sizes, signatures = [], []
+    sizes, marks = [], []
     totals = np.zeros(n_classes, np.int64)
     for sample, (mark, pixels, counts) in run(job, chosen, scheduler=scheduler, progress=progress):
         if counts.any():
             photos.append(TrainingPhoto(len(photos), sample))
             sizes.append(pixels)
-            signatures.append(mark)
+            marks.append(mark)
             totals[: len(counts)] += -(-(counts << 24) // pixels)
     if not photos:
         raise DatasetError("no readable photo has an annotated pixel to learn from")
@@ -92,8 +92,8 @@ def read_corpus(
     classes = np.flatnonzero(totals)
     numbers = np.full(n_classes + 1, -1, np.int16)
     numbers[classes] = np.arange(len(classes))
-    shares, marks = totals[classes] / totals.sum(), np.stack(signatures)
-    return Corpus(photos, median, classes, shares, numbers, marks, scheduler, progress)
+    shares = totals[classes] / totals.sum()
+    return Corpus(photos, median, classes, shares, numbers, np.stack(marks), scheduler, progress)
 
 
 def spread(total: int, most: int) -> NDArray[np.int64]:
@@ -124,7 +124,8 @@ def _load(sample: Sample) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
 
 
 def _look(batch: list[Any]) -> list[Any]:
+    marks = signatures(Stack.of([image for image, _ in batch]))
     return [
-        (signature(backend.device.upload(image)), image.shape[0] * image.shape[1], counts)
-        for image, counts in batch
+        (mark, image.shape[0] * image.shape[1], counts)
+        for mark, (image, counts) in zip(marks, batch, strict=True)
     ]

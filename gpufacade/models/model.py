@@ -10,13 +10,15 @@ from typing import Any, Protocol
 import numpy as np
 
 from gpufacade import backend
-from gpufacade.backend.arrays import checked_image, in_kind, on_callers_device
+from gpufacade.backend.arrays import checked_image, in_kind, on_callers_device, on_device
 from gpufacade.backend.contract import Array
+from gpufacade.backend.stacks import Frames, Stack
 from gpufacade.errors import InputError, ModelError
-from gpufacade.features.extraction import read_ahead, stack_images
-from gpufacade.features.signature import SIGNATURE_BYTES, is_among, signature
-from gpufacade.geometry.resizing import filtered, resized, resizing_taps, shape_with
+from gpufacade.features.extraction import read_ahead
+from gpufacade.features.signature import SIGNATURE_BYTES, is_among, signatures
+from gpufacade.geometry.resizing import frames_with, resized
 from gpufacade.io.files import write_atomically
+from gpufacade.io.photos import Decoded, read_reduced
 from gpufacade.models.model_file import MAX_BYTES, is_whole, reading, require, unpack
 from gpufacade.models.presets import MAX_CLASSES, MAX_WORKING_PIXELS, PRESETS
 from gpufacade.models.roles import Roles
@@ -24,14 +26,13 @@ from gpufacade.models.roles import Roles
 BUNDLED = ("street", "rectified")
 
 _BUNDLED_FOLDER = Path(__file__).parent / "bundled"
-_SCORES_AT_ONCE = 1 << 25
 
 
 class Labeller(Protocol):
     """What a preset's module builds from a model file's settings and arrays."""
 
-    def scores(self, images: Array) -> list[Array]:
-        """For each of (P, H, W, 3) images, an (h, w, K) uint8 map of scores out of about 255."""
+    def scores(self, images: Stack) -> Stack:
+        """For each RGB image, a map of K uint8 scores out of about 255, which may be coarser."""
 
 
 class FacadeModel:
@@ -105,9 +106,10 @@ class FacadeModel:
     def __repr__(self) -> str:
         return f"<FacadeModel {self.preset}: {', '.join(self.class_names)}>"
 
+    @on_callers_device
     def predict(self, image: Any) -> Array:
         """An (H, W, 3) uint8 image's classes: (H, W) uint8 indices into `class_names`."""
-        return self.predict_batch([image])[0][0]
+        return self._classes([Decoded.whole(checked_image(image))])[0]
 
     @on_callers_device
     def predict_proba(self, image: Any) -> Array:
@@ -116,62 +118,66 @@ class FacadeModel:
         Their `argmax` over the last axis is exactly `predict(image)`.
         """
         image = checked_image(image)
-        scores = resized(self._scores([image])[0], image.shape[:2], cubic=False)
+        images = Stack.of([image])
+        [scores] = resized(
+            self._scores(images, images.frames), images.frames, cubic=False
+        ).pictures()
         xp = backend.xp
         shares = scores.astype(xp.float32)
         shares /= scores.sum(axis=2, dtype=xp.int32).astype(xp.float32)[:, :, None]
         return in_kind(shares, image)
 
     def predict_many(self, photos: Iterable[Any]) -> Iterator[Array]:
-        """Lazily yield `predict` of each array or path, in order, working in batches."""
-        return backend.device.map_batches(
-            lambda images: [classes for classes, _ in self.predict_batch(images)],
-            read_ahead(photos),
-            lambda image: tuple(image.shape),
-        )
+        """Lazily yield the classes of each array or path, in order, working in batches.
+
+        A large JPEG is decoded at reduced size, as the commands do, so its classes may differ a
+        little from `predict(read_image(path))`.
+        """
+        decoded = read_ahead(photos, lambda path: read_reduced(path, self.working_pixels))
+        return backend.device.map_batches(self._classes, decoded, lambda photo: photo.image.shape)
 
     def predict_batch(self, images: Sequence[Any]) -> list[tuple[Array, Array]]:
-        """For images of one shape, each one's classes and their scores: two (H, W) uint8."""
-        images = [checked_image(image) for image in images]
-        shapes = {tuple(image.shape) for image in images}
-        if len(shapes) > 1:
-            raise InputError(f"the images must have one shape, not {sorted(shapes)}")
-        if not images:
-            return []
-        with backend.device.holding(*images):
-            found = [_winners(scores, images[0].shape) for scores in self._scores(images)]
-            return [
-                (in_kind(classes, image), in_kind(confidence, image))
-                for (classes, confidence), image in zip(found, images, strict=True)
-            ]
+        """For each image, its classes and their scores: two (H, W) uint8."""
+        checked = [checked_image(image) for image in images]
+        return list(backend.device.map_batches(self._with_scores, checked, lambda it: it.shape))
 
     @on_callers_device
     def was_trained_on(self, image: Any) -> bool:
         """Whether the image is one of the training photos, perhaps resized or saved again."""
-        return is_among(signature(backend.device.upload(checked_image(image))), self._signatures)
+        return self.recognises(Stack.of([checked_image(image)]))[0]
 
-    def _scores(self, images: Sequence[Array]) -> list[Array]:
-        shape = shape_with(self.working_pixels, images[0].shape)
-        working = [resized(backend.device.upload(image), shape) for image in images]
-        found = self._labeller.scores(stack_images(working))
+    def recognises(self, images: Stack) -> list[bool]:
+        """`was_trained_on` for a batch on the back end."""
+        return [is_among(signature, self._signatures) for signature in signatures(images)]
+
+    def label(self, images: Stack, frames: Frames) -> tuple[Stack, Stack]:
+        """For a batch on the back end, the uint8 classes and their scores at the photos' shapes."""
+        classes, confidence = backend.resize.winners(self._scores(images, frames), frames)
+        return Stack(frames, classes), Stack(frames, confidence)
+
+    def _classes(self, photos: list[Decoded]) -> list[Array]:
+        images = [photo.image for photo in photos]
+        classes, _ = self.label(Stack.of(images), Frames(photo.shape for photo in photos))
+        return _handed_back(classes.pictures(), images)
+
+    def _with_scores(self, images: list[Array]) -> list[tuple[Array, Array]]:
+        stack = Stack.of(images)
+        classes, confidence = self.label(stack, stack.frames)
+        planes = _handed_back(classes.pictures() + confidence.pictures(), images * 2)
+        return list(zip(planes[: len(images)], planes[len(images) :], strict=True))
+
+    def _scores(self, images: Stack, frames: Frames) -> Stack:
+        """`frames` has the photos' own shapes, which reduced images have only to within a pixel."""
+        found = self._labeller.scores(resized(images, frames_with(self.working_pixels, frames)))
         if len(self._learnt) == len(self.class_names):
             return found
-        widened = backend.xp.zeros(
-            (len(found), *found[0].shape[:2], len(self.class_names)), np.uint8
-        )
-        widened[..., backend.device.upload(self._learnt)] = backend.xp.stack(found)
-        return list(widened)
+        widened = backend.xp.zeros((found.frames.pixels, len(self.class_names)), np.uint8)
+        widened[:, backend.device.resident(self._learnt)] = found.values
+        return Stack(found.frames, widened)
 
 
-def _winners(scores: Array, shape: tuple[int, ...]) -> tuple[Array, Array]:
-    """The winners of the scores stretched to a photo, in strips: K planes of it may not fit."""
-    height, width = shape[:2]
-    rows = resizing_taps(scores.shape[0], height, cubic=False)
-    columns = resizing_taps(scores.shape[1], width, cubic=False)
-    classes, confidence = backend.xp.empty((2, height, width), np.uint8)
-    step = max(1, _SCORES_AT_ONCE // (width * scores.shape[2]))
-    for top in range(0, height, step):
-        strip = slice(top, top + step)
-        stretched = filtered(scores, rows[strip], columns)
-        classes[strip], confidence[strip] = backend.resize.winners(stretched)
-    return classes, confidence
+def _handed_back(planes: list[Array], images: list[Array]) -> list[Array]:
+    """Each plane where its image is, after one wait at most, and in memory of its own."""
+    pairs = list(zip(planes, map(on_device, images), strict=True))
+    fetched = iter(backend.device.download(*(plane for plane, stays in pairs if not stays)))
+    return [plane.copy() if stays else next(fetched) for plane, stays in pairs]

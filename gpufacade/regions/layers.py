@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from gpufacade import backend
 from gpufacade.backend import arrays
 from gpufacade.backend.contract import MAX_SIGMA, Array
+from gpufacade.backend.stacks import Frames
 from gpufacade.errors import InputError
 
 _ONE = 1 << 16  # the sum of a blur's taps
@@ -41,10 +42,13 @@ def tap_table(sigmas: tuple[float, ...]) -> NDArray[np.int32]:
     return table
 
 
-def floors_of(reliefs: Array) -> Array:
-    """The 0.3 quantile of each plane: lower values count as equal, so noise splits no flat area."""
-    pixels = reliefs.shape[1] * reliefs.shape[2]
-    return backend.scale.order_statistics(reliefs, 3 * (pixels - 1) // 10)
+def floors_of(reliefs: Array, frames: Frames) -> Array:
+    """The (layers, photos) 0.3 quantiles of (layers, pixels) reliefs.
+
+    Lower values count as equal, so that noise splits no flat area.
+    """
+    ranks = [3 * (height * width - 1) // 10 for height, width in frames.shapes]
+    return backend.scale.order_statistics(reliefs, frames, ranks)
 
 
 @arrays.on_callers_device
@@ -90,5 +94,6 @@ def relief(layer: Any) -> Array:
         found = "NaN" if low != low or high != high else f"values from {low:g} to {high:g}"
         raise InputError(f"layer must hold grey levels from 0 to 255, but has {found}")
     heights = backend.scale.relief(backend.device.upload(levels).astype(np.float32, copy=False))
-    backend.xp.maximum(heights, floors_of(heights[None]), out=heights)
+    floor = floors_of(heights.reshape(1, -1), Frames([heights.shape]))
+    backend.xp.maximum(heights, floor, out=heights)
     return arrays.in_kind(heights, layer)

@@ -8,16 +8,17 @@ import numpy as np
 from gpufacade import backend
 from gpufacade.backend import arrays
 from gpufacade.backend.contract import Array, Partitions
+from gpufacade.backend.stacks import Frames, Stack
 from gpufacade.errors import InputError
 from gpufacade.regions.layers import floors_of, tap_table
 
 _SIGN = np.iinfo(np.int64).min
 
 
-def partitions(images: Array, sigmas: Iterable[float]) -> Partitions:
-    """Watersheds of (P, H, W, 3) images on the back end: plane layer * P + photo for each σ."""
+def partitions(images: Stack, sigmas: Iterable[float]) -> Partitions:
+    """The watersheds of RGB images: a layer for each σ."""
     reliefs = backend.scale.blurred_reliefs(images, tap_table(tuple(sigmas)))
-    return backend.partition.watershed(reliefs, floors_of(reliefs))
+    return backend.partition.watershed(reliefs, images.frames, floors_of(reliefs, images.frames))
 
 
 def _ordered_integers(heights: Array) -> Array:
@@ -28,8 +29,11 @@ def _ordered_integers(heights: Array) -> Array:
         return heights.astype(np.int64, copy=False)
     if backend.xp.isnan(heights).any():  # waits for the device
         raise InputError("relief holds NaN, which is neither higher nor lower than anything")
-    bits = heights.astype(np.float64, copy=False).view(np.int64)
-    return backend.xp.where(bits < 0, _SIGN - bits, bits)
+    # Compared by their bits, since a GPU takes the tiniest float32 values for zero.
+    if heights.dtype != np.float32:
+        heights = heights.astype(np.float64, copy=False)
+    bits = heights.view(f"i{heights.itemsize}")
+    return backend.xp.where(bits < 0, np.iinfo(bits.dtype).min - bits, bits).astype(np.int64)
 
 
 @arrays.on_callers_device
@@ -43,8 +47,9 @@ def watershed(relief: Any) -> Array:
     [[1, 1, 1, 2, 2]]
     """
     heights = _ordered_integers(backend.device.upload(arrays.checked_plane(relief, "relief")))
-    labels = backend.partition.watershed(heights[None], heights.min().reshape(1)).labels[0]
-    return arrays.in_kind(labels, relief)
+    frames, floor = Frames([heights.shape]), heights.min().reshape(1, 1)
+    found = backend.partition.watershed(heights.reshape(1, -1), frames, floor)
+    return arrays.in_kind(found.labels.reshape(heights.shape), relief)
 
 
 @arrays.on_callers_device

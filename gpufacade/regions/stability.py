@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from gpufacade import backend
 from gpufacade.backend.contract import Array, Partitions, RegionSet
+from gpufacade.backend.stacks import Stack
 from gpufacade.regions.hierarchy import WINDOW, Hierarchy
 from gpufacade.regions.layers import SIGMAS
 
@@ -18,7 +19,6 @@ LEAST_AREA = 50
 LayerWatcher = Callable[[int, Partitions], None]
 
 _HALF = WINDOW // 2
-_RUNS_HELD = 1 << 23  # past this, windows are judged so that old layers can be dropped
 # A track that is stable so far: its best window, and the span of the middles of all that pass.
 _TRACK = np.dtype(
     [(name, np.int32) for name in ("start", "middle", "area", "lowest", "highest")]
@@ -71,16 +71,21 @@ def _passing(columns: Array, wanted: Array) -> NDArray[Any]:
 
 def _merged(tracks: NDArray[Any]) -> NDArray[Any]:
     """One row for each track: its most stable window, and the finest of those."""
-    tracks = tracks[np.lexsort((tracks["middle"], -tracks["stability"], tracks["start"]))]
-    _, firsts = np.unique(tracks["start"], return_index=True)
-    best = tracks[firsts]
+    # One plain sort: sorting by all three keys would keep a GPU waiting five times as long.
+    tracks = tracks.take(np.argsort(tracks["start"].astype(np.int64) << 32 | tracks["middle"]))
+    firsts = np.flatnonzero(np.diff(tracks["start"], prepend=-1))
+    most = np.maximum.reduceat(tracks["stability"], firsts)
+    most_stable = np.flatnonzero(
+        tracks["stability"] == most.repeat(np.diff(firsts, append=len(tracks)))
+    )
+    best = tracks.take(most_stable[np.searchsorted(most_stable, firsts)])
     best["lowest"] = np.minimum.reduceat(tracks["lowest"], firsts)
     best["highest"] = np.maximum.reduceat(tracks["highest"], firsts)
     return best
 
 
 def _runs_of(
-    wanted: NDArray[np.int32], held: list[tuple[int, Partitions]], photos: int
+    wanted: NDArray[np.int32], held: list[tuple[int, Partitions]]
 ) -> Iterator[tuple[Array, Array]]:
     """The wanted regions' numbers and runs, from the layers that are still held."""
     for first, stack in held:
@@ -89,7 +94,7 @@ def _runs_of(
             numbers = backend.device.upload(own)
             slots = backend.xp.full(len(stack.areas), -1, np.int32)
             slots[numbers - first] = numbers
-            yield backend.runs.collect(stack, slots, photos)
+            yield backend.runs.collect(stack, slots)
 
 
 def _rows_of(numbers: Array, chosen: NDArray[np.int32]) -> Array:
@@ -101,31 +106,30 @@ def _rows_of(numbers: Array, chosen: NDArray[np.int32]) -> Array:
     return backend.xp.where(ascending[at] == numbers, rows[at], np.int32(-1))
 
 
-def find_stable(images: Array, on_layers: LayerWatcher | None = None) -> Stable:
-    """The stable regions of (P, H, W, 3) images on the back end.
+def find_stable(images: Stack, on_layers: LayerWatcher | None = None) -> Stable:
+    """The stable regions of RGB images.
 
     `on_layers` is shown each stack of partitions, with the index of its first layer.
     """
     xp, tree = backend.xp, Hierarchy(images)
-    photos, height, width, _ = images.shape
-    no_labels = xp.empty((0, height, width), np.int32)
+    no_labels = xp.empty((0, images.frames.pixels), np.int32)
     tracks = np.empty(0, _TRACK)
-    found = [(xp.empty(0, np.int32), xp.empty((0, 3), np.int32))]
+    saved: list[tuple[Array, Array]] = []  # numbers and runs, from the layers that were let go
     held, cores, windows, judged = [], [], [], 0
     for stack, new_cores in tree.grow():
         if on_layers is not None:
-            on_layers(tree.layers - len(stack.labels) // photos, stack)
+            on_layers(tree.layers - len(stack.labels), stack)
         held.append((tree.offsets[-1] - len(stack.areas), replace(stack, labels=no_labels)))
         cores.append(new_cores)
-        if tree.layers == len(SIGMAS) or sum(len(old.runs) for _, old in held) > _RUNS_HELD:
+        is_last = tree.layers == len(SIGMAS)
+        if is_last or sum(len(old.runs) for _, old in held) > backend.device.runs_to_hold():
             windows.append(_windows(tree, xp.concatenate(cores)))
             large = _passing(windows[-1], windows[-1][2] >= LEAST_AREA)
-            tracks = _merged(np.concatenate([tracks, large]))
-            improved = tracks["middle"] >= judged
-            found += _runs_of(tracks["middle"][improved], held, photos)
-            judged = tree.offsets[max(tree.layers - _HALF, 0) * photos]
-            held = [(first, old) for first, old in held if first + len(old.areas) > judged]
-            cores = []
+            tracks, cores = _merged(np.concatenate([tracks, large])), []
+            if not is_last:  # keep the best regions so far, and let their layers go
+                saved += _runs_of(tracks["middle"][tracks["middle"] >= judged], held)
+                judged = tree.first_of(max(tree.layers - _HALF, 0))
+                held = [(first, old) for first, old in held if first + len(old.areas) > judged]
 
     # Most windows are too small, and matter only in a track that also has a large one.
     every = xp.concatenate(windows, axis=1)
@@ -134,19 +138,25 @@ def find_stable(images: Array, on_layers: LayerWatcher | None = None) -> Stable:
     tracks = tracks[tracks["area"] >= LEAST_AREA]
     tracks = tracks[np.lexsort((tracks["middle"], tree.place(tracks["middle"])[1]))]
     layer, photo = tree.place(tracks["middle"])
+    found = [(xp.empty(0, np.int32), xp.empty((0, 3), np.int32))]
+    if saved:
+        numbers, runs = map(xp.concatenate, zip(*saved, strict=True))
+        # A later window may have beaten a saved region. Waits for the device.
+        kept = xp.flatnonzero(_rows_of(numbers, tracks["middle"]) >= 0)
+        found.append((numbers[kept], runs[kept]))
+    found += _runs_of(tracks["middle"][tracks["middle"] >= judged], held)
     numbers, runs = map(xp.concatenate, zip(*found, strict=True))
     rows = _rows_of(numbers, tracks["middle"])
-    kept = xp.flatnonzero(rows >= 0)  # a later window may have beaten a region; waits
     chosen = backend.device.upload(tracks["middle"])
     parents = tree.parents[chosen]
     tree.parents[chosen] = chosen  # so that climbing stops at a stable region
     return Stable(
-        backend.runs.group(rows[kept], runs[kept], len(tracks), (photos * height, width)),
+        backend.runs.group(rows, runs, len(tracks), images.frames.tall_shape),
         photo,
         layer,
         tree.place(tracks["lowest"])[0] - _HALF,
         tree.place(tracks["highest"])[0] + _HALF,
         tracks["stability"].astype(np.float32),
         _rows_of(backend.hierarchy.follow(tree.parents, parents), tracks["middle"]),
-        stack.planes(len(stack.labels) - photos, len(stack.labels)),
+        stack.layers(len(stack.labels) - 1, len(stack.labels)),
     )

@@ -23,12 +23,13 @@ class LayerRecord:
         self._last: Partitions | None = None
 
     def __call__(self, first_layer: int, stack: Partitions) -> None:
-        for plane, labels in enumerate(to_numpy(stack.labels)):
+        [shape] = stack.frames.shapes
+        for layer, labels in enumerate(to_numpy(stack.labels).reshape(-1, *shape)):
             ends = [np.diff(labels, axis=axis, append=0).ravel() != 0 for axis in (1, 0)]
             self.borders.append(np.packbits(ends, axis=1, bitorder="little"))
             highest_so_far = np.maximum.accumulate(labels.ravel())
             self.first_pixels.append(np.flatnonzero(np.diff(highest_so_far, prepend=0)))
-            fine, coarse = self._last, stack.planes(plane, plane + 1)
+            fine, coarse = self._last, stack.layers(layer, layer + 1)
             if fine is not None:
                 self._coarser.append(to_numpy(backend.hierarchy.best_overlaps(fine, coarse)[0]))
                 self._finer.append(to_numpy(backend.hierarchy.best_overlaps(coarse, fine)[0]))

@@ -1,8 +1,10 @@
 """A photo with its classes painted over it."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gpufacade import backend
 from gpufacade.backend.arrays import (
@@ -13,6 +15,7 @@ from gpufacade.backend.arrays import (
     to_numpy,
 )
 from gpufacade.backend.contract import Array
+from gpufacade.backend.stacks import Frames, Shape, Stack
 from gpufacade.errors import InputError
 
 SCREEN_SIDE = 1920
@@ -33,50 +36,52 @@ def overlay(image: Any, class_map: Any, colours: Any, max_side: int = SCREEN_SID
     photo, classes = checked_image(image), checked_labels(class_map, "class_map")
     if classes.shape != photo.shape[:2]:
         raise InputError(f"class_map has shape {classes.shape}, but the image {photo.shape[:2]}")
-    rows, columns = _factors(photo.shape, max_side)
-    photo = shrink(photo, max_side)
-    centres = classes[rows // 2 :: rows, columns // 2 :: columns]
     palette = to_numpy(colours)
     if palette.shape[1:] != (3,) or palette.dtype.kind not in "ui" or (palette >> 8).any():
         raise InputError("colours must have shape (K, 3) and hold whole numbers from 0 to 255")
-    if not -1 <= int(centres.min()) <= int(centres.max()) < len(palette):  # waits for the device
+    if not -1 <= int(classes.min()) <= int(classes.max()) < len(palette):  # waits for the device
         raise InputError(f"class_map must hold indices of the {len(palette)} colours, or -1")
-    classes = backend.device.upload(centres[: photo.shape[0], : photo.shape[1]])
-
-    xp = backend.xp
-    # `find_boundaries` would do, but importing it takes longer than labelling a photo.
-    outline = xp.zeros(classes.shape, dtype=bool)
-    outline[:-1] = classes[:-1] != classes[1:]
-    outline[:, :-1] |= classes[:, :-1] != classes[:, 1:]
-
-    # Over the photo's own colours, a yellow car tinted purple would look like a red wall.
-    red, green, blue = (photo[..., channel].astype(np.uint16) for channel in range(3))
-    half_grey = ((red + 2 * green + blue) >> 3).astype(np.uint8) * ~outline
-    palette = np.vstack([(0, 0, 0), palette]).astype(np.uint8)
-    half_and_full = backend.device.upload(np.stack([palette // 2, palette], axis=1).reshape(-1, 3))
-    painted = xp.take(half_and_full, classes.astype(np.intp) * 2 + 2 + outline, axis=0)
-    for channel in range(3):  # several times faster than broadcasting over the short axis
-        painted[..., channel] += half_grey
+    [painted] = overlays(Stack.of([photo]), [1], Stack.of([classes]), palette, max_side).pictures()
     return in_kind(painted, image, class_map)
+
+
+def overlays(
+    images: Stack,
+    reductions: Sequence[int],
+    classes: Stack,
+    colours: NDArray[Any],
+    max_side: int = SCREEN_SIDE,
+) -> Stack:
+    """`overlay` for a batch on the back end. Each image may be smaller than its class map, by its
+    whole factor in `reductions`."""
+    image_blocks, class_blocks, shapes = [], [], []
+    for (height, width), reduction in zip(classes.frames.shapes, reductions, strict=True):
+        reduced = height // reduction, width // reduction
+        rows, columns = _block_of(reduced, max_side)
+        image_blocks.append((rows, columns))
+        class_blocks.append((rows * reduction, columns * reduction))
+        shapes.append((reduced[0] // rows, reduced[1] // columns))
+    frames = Frames(shapes)
+    if shapes != images.frames.shapes:
+        images = backend.painting.block_means(images, image_blocks, frames)
+    if shapes != classes.frames.shapes:
+        classes = backend.painting.block_centres(classes, class_blocks, frames)
+    # The photo turns grey: over its own colours, a yellow car tinted purple would look like a wall.
+    palette = np.vstack([(0, 0, 0), colours]).astype(np.uint8)
+    return backend.painting.paint(images, classes.values.astype(np.int32), palette)
 
 
 def shrink(image: Array, max_side: int) -> Array:
     """An (H, W, 3) uint8 image on the back end, as means of blocks if a side is over `max_side`."""
-    rows, columns = _factors(image.shape, max_side)
-    image = backend.device.upload(image)
-    if rows == columns == 1:
-        return image
-    height, width = image.shape[0] // rows, image.shape[1] // columns
-    # Unlike `transform.downscale_local_mean`, this loads quickly and stays in integers. Summing
-    # whole rows is several times faster than summing blocks, so columns are summed as rows too.
-    block_reduce, xp = backend.device.imaging("measure").block_reduce, backend.xp
-    sums = block_reduce(image[: height * rows], (rows, 1, 1), func_kwargs={"dtype": np.uint32})
-    sums = xp.ascontiguousarray(sums[:, : width * columns].transpose(1, 0, 2))
-    sums = block_reduce(sums, (columns, 1, 1), func_kwargs={"dtype": np.uint32})
-    means = ((sums + rows * columns // 2) // (rows * columns)).astype(np.uint8)
-    return xp.ascontiguousarray(means.transpose(1, 0, 2))
+    images, (height, width) = Stack.of([image]), image.shape[:2]
+    rows, columns = block = _block_of((height, width), max_side)
+    if block != (1, 1):
+        frames = Frames([(height // rows, width // columns)])
+        images = backend.painting.block_means(images, [block], frames)
+    return images.pictures()[0]
 
 
-def _factors(shape: tuple[int, ...], max_side: int) -> tuple[int, int]:
-    factor = -(-max(shape[:2]) // max_side)
+def _block_of(shape: Shape, max_side: int) -> Shape:
+    """The rows and columns that become one pixel."""
+    factor = -(-max(shape) // max_side)
     return min(factor, shape[0]), min(factor, shape[1])

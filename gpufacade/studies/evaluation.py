@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpufacade.datasets.annotation import SMALLEST_OBJECT
+from gpufacade import backend
+from gpufacade.backend.stacks import Frames, Stack
+from gpufacade.datasets.annotation import SMALLEST_OBJECT, Annotation, regions_of
 from gpufacade.datasets.classes import class_key, distinct_colours
 from gpufacade.datasets.dataset import Dataset, Sample
 from gpufacade.datasets.survey import Survey
 from gpufacade.errors import DatasetError, InputError, ModelError
 from gpufacade.execution.runner import Failure, Job, Progress, run
-from gpufacade.facades.objects import WINDOW, boxes_of, label_photos, window_to_wall_ratio
+from gpufacade.facades.objects import WINDOW, label_photos, window_to_wall_ratio
 from gpufacade.io.listing import some
 from gpufacade.learning import metrics
 from gpufacade.models.model import FacadeModel
@@ -59,8 +61,8 @@ def evaluate(
         roles = roles._replace(wall=())  # only openings are annotated, so there is no true ratio
     if set(roles.window).isdisjoint(from_data.tolist()):
         roles = roles._replace(window=())  # nobody marked windows, so none that is found is wrong
-    label, score = partial(_label, model, from_data), partial(_score, roles, len(names))
-    job = Job("Scoring", Sample.read, label, score)
+    score = partial(_score, roles, from_data, len(names))
+    job = Job("Scoring", partial(_load, model.working_pixels), partial(_label, model), score)
     confusion = np.zeros((len(names), len(names)), np.int64)
     photos: list[PhotoScore] = []
     failures: list[Failure] = []
@@ -102,23 +104,25 @@ def _match_classes(model: FacadeModel, survey: Survey) -> tuple[tuple[str, ...],
     return (*model.class_names, *lacking), from_data
 
 
-def _label(model: FacadeModel, from_data: NDArray[np.int16], batch: list[Any]) -> list[Any]:
-    results = []
-    labelled = label_photos(model, [image for image, _ in batch])
-    for (image, annotation), (classes, objects) in zip(batch, labelled, strict=True):
-        regions = annotation.regions
-        is_window = np.isin(from_data[annotation.region_classes], model.roles.window)
-        windows = boxes_of(regions)[is_window & (sets.areas(regions) >= SMALLEST_OBJECT)]
-        truth = from_data[annotation.class_map]
-        results.append((truth, windows, classes, objects, model.was_trained_on(image)))
-    return results
+def _load(working_pixels: int, sample: Sample) -> tuple[NDArray[np.uint8], Annotation]:
+    return sample.read_reduced(working_pixels).image, sample.read_annotation()
+
+
+def _label(model: FacadeModel, batch: list[Any]) -> list[Any]:
+    photos, annotations = zip(*batch, strict=True)
+    images, class_maps = Stack.of(photos), [annotation.class_map for annotation in annotations]
+    classes, objects = label_photos(model, images, Frames(truth.shape for truth in class_maps))
+    found = backend.device.download(*classes.pictures()), objects, model.recognises(images)
+    return list(zip(class_maps, regions_of(annotations), *found, strict=True))
 
 
 def _score(
-    roles: Roles, n_classes: int, _: Sample, labelled: tuple[Any, ...]
+    roles: Roles, from_data: NDArray[np.int16], n_classes: int, _: Sample, labelled: tuple[Any, ...]
 ) -> tuple[metrics.Confusion, dict[str, Any]]:
-    truth, windows, classes, objects, seen = labelled
-    confusion = metrics.confusion_matrix(truth, classes, n_classes)
+    class_map, (regions, region_classes), classes, objects, seen = labelled
+    is_window = np.isin(from_data[region_classes], roles.window)
+    windows = sets.boxes(regions)[is_window & (sets.areas(regions) >= SMALLEST_OBJECT)]
+    confusion = metrics.confusion_matrix(from_data[class_map], classes, n_classes)
     order = np.argsort(-objects.scores, kind="stable")
     found = objects.boxes[order[objects.kinds[order] == WINDOW]]
     found = found if roles.window else found[:0]

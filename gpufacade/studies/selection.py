@@ -11,18 +11,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpufacade import backend
-from gpufacade.datasets.annotation import SMALLEST_OBJECT
+from gpufacade.backend.stacks import Stack
+from gpufacade.datasets.annotation import SMALLEST_OBJECT, regions_of
 from gpufacade.datasets.dataset import Dataset
 from gpufacade.datasets.sample import Sample
 from gpufacade.errors import DatasetError, InputError
 from gpufacade.execution.runner import Failure, Job, Progress, run
-from gpufacade.features.extraction import extract_batch, stack_images
+from gpufacade.features.extraction import extract_batch
 from gpufacade.features.paper.names import FEATURE_NAMES
 from gpufacade.features.paper.table import describe_pixels, measure
 from gpufacade.learning.selection import Study, study_classes
 from gpufacade.models.corpus import counter
 from gpufacade.regions import sets
-from gpufacade.regions.targets import best_fit
+from gpufacade.regions.targets import target_classes
 
 log = logging.getLogger(__name__)
 
@@ -140,24 +141,29 @@ def select_features(
 def _stable(batch: list[Any]) -> list[Any]:
     results = []
     images, annotations = zip(*batch, strict=True)
-    for found, annotation in zip(extract_batch(images), annotations, strict=True):
-        (fits,) = backend.device.download(best_fit(found.regions, annotation.regions))
+    stable = extract_batch(images)
+    targets = target_classes([found.regions for found in stable], regions_of(annotations))
+    for found, classes in zip(stable, targets, strict=True):
         at = [(found.sigma_min <= sigma) & (sigma <= found.sigma_max) for sigma in STABLE_AT]
         member = np.column_stack([np.ones(len(found), bool), *at])
-        results.append((found.features, np.append(annotation.region_classes, -1)[fits], member))
+        results.append((found.features, classes, member))
     return results
 
 
 def _annotated(batch: list[Any]) -> list[Any]:
-    results = []
-    for image, annotation in batch:
-        annotated, classes = annotation.regions, annotation.region_classes
+    images, annotations = zip(*batch, strict=True)
+    regions, classes = [], []
+    for annotated, own_classes in regions_of(annotations):
         large = sets.areas(annotated) >= SMALLEST_OBJECT
-        regions = sets.to_backend(sets.take(annotated, large))
-        measured = measure(describe_pixels(stack_images([image])), regions)
-        (features,) = backend.device.download(measured.features)
-        results.append((features, classes[large], np.ones((len(features), 1), bool)))
-    return results
+        regions.append(sets.take(annotated, large))
+        classes.append(own_classes[large])
+    measured = measure(describe_pixels(Stack.of(images)), sets.to_backend(sets.stacked(regions)))
+    (features,) = backend.device.download(measured.features)
+    tables = np.split(features, np.cumsum([len(own) for own in classes[:-1]], dtype=int))
+    return [
+        (table, own, np.ones((len(own), 1), bool))
+        for table, own in zip(tables, classes, strict=True)
+    ]
 
 
 def _sample(measured: Iterable[tuple[Sample, Any]], max_rows: int) -> tuple[_Rows, int]:

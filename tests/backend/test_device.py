@@ -69,12 +69,12 @@ def batches(shapes, limit=None):
     return ran
 
 
-def test_photos_of_one_shape_are_batched_within_a_budget(counts):
-    wide, upright = (512, 683, 3), (683, 512, 3)
-    assert batches([wide, upright, wide, upright, wide]) == [[0, 2, 4], [1, 3]]
+def test_photos_of_any_sizes_are_batched_within_a_budget(counts):
+    wide, upright, large = (512, 683, 3), (683, 512, 3), (4000, 6000, 3)
+    assert batches([wide, upright, (1, 1, 3), (30_000, 2, 3)]) == [[0, 1, 2, 3]]
     assert [len(batch) for batch in batches([wide] * 70)] == [31, 31, 8]
-    assert batches([(4000, 6000, 3)] * 2) == [[0], [1]]
-    assert batches([(30_000, 2, 3)] * 3) == [[0, 1], [2]]  # stacked, they must fit a side's limit
+    assert [len(batch) for batch in batches([(9, 9, 3)] * 70)] == [32, 32, 6]
+    assert batches([wide, large, large, wide, upright]) == [[0], [1], [2], [3, 4]]
     assert batches([]) == []
 
 
@@ -107,7 +107,7 @@ def test_batches_are_lazy_and_an_unreadable_item_loses_none_before_it(counts):
     source = items()
     results = backend.device.map_batches(list, source, lambda _: (9, 9))
     assert next(results) == 0
-    assert next(source) == 64
+    assert next(source) == 32
     assert [next(results) for _ in range(98)][-1] == 99
     with pytest.raises(gf.PhotoError):
         next(results)

@@ -39,9 +39,25 @@ def test_more_than_2_to_the_31_samples():
         assert_identical(gf.scale_space(backend.device.upload(image))[-1].get(), expected)
 
 
-def test_against_the_back_ends_imaging_library(cuda_backend):
-    """That is cuCIM on a GPU. On the emulator it is scikit-image, which rehearses this test."""
-    filters, measure = map(backend.device.imaging, ("filters", "measure"))
+@pytest.mark.gpu
+def test_a_batch_of_mixed_sizes_is_labelled_the_same_on_every_run():
+    photos = [draw_facade(seed, shape=(300 + 97 * seed, 900 - 83 * seed))[0] for seed in range(8)]
+    model = gf.FacadeModel.load("street")
+    with using("numpy"):
+        expected = on_host(model.predict_batch(photos))
+    with using("gpu"):
+        for _ in range(10):
+            assert_identical(on_host(model.predict_batch(photos)), expected)
+
+
+@pytest.mark.gpu
+def test_against_cucim():
+    with using("gpu"):
+        modules = (pytest.importorskip(f"cucim.skimage.{name}") for name in ("filters", "measure"))
+        assert_like(*modules)
+
+
+def assert_like(filters, measure):
     photo = backend.device.upload(textured_photo(0))
     layer = gf.scale_space(photo, [2])[0]
     blurred = filters.gaussian(photo.astype(np.float32), 2, mode="reflect", channel_axis=2)

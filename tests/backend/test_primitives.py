@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
+import gpufacade as gf
 from gpufacade import backend
+from gpufacade.backend.stacks import Frames, Stack
 from gpufacade.features.paper import table
 from gpufacade.regions import sets, targets
 from gpufacade.regions.layers import tap_table
@@ -53,11 +55,12 @@ each_labels = pytest.mark.parametrize("labels", LABELS.values(), ids=LABELS)
 def test_blur_and_relief(shape):
     taps = tap_table((0, 0.5, 1.3, 3))
 
-    def work(images):
+    def work(*images):
         layers = backend.scale.blur(images[1], taps)
-        return layers, backend.scale.relief(layers[2]), backend.scale.blurred_reliefs(images, taps)
+        reliefs = backend.scale.blurred_reliefs(Stack.of(images), taps)
+        return layers, backend.scale.relief(layers[2]), reliefs
 
-    same_as_cpu(work, noise((2, *shape, 3), 256, dtype=np.uint8))
+    same_as_cpu(work, *(noise((*own, 3), 256, dtype=np.uint8) for own in (shape[::-1], shape)))
 
 
 @pytest.mark.parametrize("image", [noise((5, 130, 3), 256), np.full((3, 4, 3), 255)])
@@ -66,7 +69,7 @@ def test_the_widest_blur(image):
     same_as_cpu(
         lambda image: (
             backend.scale.blur(image, taps),
-            backend.scale.blurred_reliefs(image[None], taps),
+            backend.scale.blurred_reliefs(Stack.of([image]), taps),
         ),
         image.astype(np.uint8),
     )
@@ -76,19 +79,25 @@ def test_relief_rounds_halves_to_even():
     same_as_cpu(lambda layer: backend.scale.relief(layer), np.float32(noise((9, 9, 3), 99) / 2**17))
 
 
-@pytest.mark.parametrize("shape", [(1, 1), (7, 9), (130, 130)], ids=str)
-def test_order_statistics(shape):
-    planes = np.stack(
+def test_order_statistics():
+    frames = Frames([(7, 9), (130, 130), (1, 1)])
+    shape, sizes = (frames.pixels,), np.diff(frames.starts)
+    layers = np.stack(
         [
             *(noise(shape, levels) for levels in (1, 3, 200, 2**20, 2**53)),
             noise(shape, 2**53) >> noise(shape, 54, seed=1),
             2**53 - noise(shape, 5000),  # crowded at the top: it takes every pass
         ]
     )
-    ordered = np.sort(planes.reshape(len(planes), -1))
-    for rank in (0, 3 * (ordered.shape[1] - 1) // 10, ordered.shape[1] - 1):
-        found = backend.scale.order_statistics(backend.device.upload(planes), rank)
-        np.testing.assert_array_equal(found.get(), ordered[:, rank])
+    ordered = [[np.sort(plane, None) for plane in frames.split(layer)] for layer in layers]
+    for ranks in (0 * sizes, 3 * (sizes - 1) // 10, sizes - 1):
+        found = backend.scale.order_statistics(backend.device.upload(layers), frames, ranks)
+        assert found.tolist() == [list(map(np.take, planes, ranks)) for planes in ordered]
+
+
+def test_components_of_many_photos():
+    planes = [labels.astype(np.int16) for labels in LABELS.values()]
+    same_as_cpu(lambda *planes: backend.partition.components(Stack.of(planes)), *planes)
 
 
 @each_labels
@@ -103,7 +112,16 @@ def test_every_bit_of_a_label_counts(dtype):
 
 
 def watershed(reliefs, floors):
-    return backend.partition.watershed(reliefs, floors)
+    """Of (layers, H, W) reliefs of one photo."""
+    layers, frames = reliefs.reshape(len(reliefs), -1), Frames([reliefs.shape[1:]])
+    return backend.partition.watershed(layers, frames, floors[:, None])
+
+
+def test_watershed_of_many_photos():
+    frames = Frames(SHAPES)
+    reliefs = np.stack([noise((frames.pixels,), levels) for levels in (2, 4, 2**60)])
+    floors = noise((len(reliefs), len(frames)), 2)
+    same_as_cpu(lambda it, floors: backend.partition.watershed(it, frames, floors), reliefs, floors)
 
 
 @pytest.mark.parametrize("shape", SHAPES, ids=str)
@@ -123,24 +141,25 @@ def test_watershed_of_spirals():
 
 @pytest.mark.parametrize("shape", [(1, 1), (1, 70), (37, 45)], ids=str)
 def test_hierarchy_and_collected_runs(shape):
-    def work(images, ages):
-        stack, xp = partitions(images, (0, 0.6, 0.7, 3)), backend.xp
-        fine, coarse = stack.planes(0, 6), stack.planes(2, 8)
+    def work(ages, *images):
+        stack, xp = partitions(Stack.of(images), (0, 0.6, 0.7, 3)), backend.xp
+        fine, coarse = stack.layers(0, 3), stack.layers(1, 4)
         parents, overlaps = backend.hierarchy.best_overlaps(fine, coarse)
-        links = xp.where(2 * overlaps > fine.areas, parents, np.int32(-1))
+        tables = xp.zeros((2, len(stack.areas)), np.int32)
+        links = backend.hierarchy.link(fine, coarse, 0, int(stack.region_offsets[1]), *tables)
         cores = backend.hierarchy.count_cores(fine, coarse, links, ages, 2)
         slots = xp.arange(len(coarse.areas), dtype=np.int32) % 5 - 2
-        picked = [backend.runs.collect(coarse, chosen, 2) for chosen in (slots, slots - 9)]
-        return parents, overlaps, cores, ages, picked, sets.from_partitions(stack)
+        picked = [backend.runs.collect(coarse, chosen) for chosen in (slots, slots - 9)]
+        return parents, overlaps, links, tables, cores, ages, picked, sets.from_partitions(stack)
 
-    images = np.stack([textured_photo(seed, *shape) for seed in range(2)])
-    same_as_cpu(work, images, noise((2, *shape), 3, dtype=np.uint8))
+    images = textured_photo(0, *shape), textured_photo(1, *shape[::-1])
+    same_as_cpu(work, noise((2 * shape[0] * shape[1],), 3, dtype=np.uint8), *images)
 
 
 def test_overlaps_when_every_pixel_is_a_pair_of_its_own():
     def work(reliefs, floors):
         stack = watershed(reliefs, floors)
-        return backend.hierarchy.best_overlaps(stack.planes(0, 1), stack.planes(1, 2))
+        return backend.hierarchy.best_overlaps(stack.layers(0, 1), stack.layers(1, 2))
 
     same_as_cpu(work, np.indices((40, 40)) % 2, np.zeros(2, np.int64))
 
@@ -153,12 +172,12 @@ def test_follow():
 
 @each_labels
 def test_sums_polygons_and_features(labels):
-    def work(images, labels):
-        pixels, regions = table.describe_pixels(images), sets.from_labels(labels, 5)[0]
+    def work(image, labels):
+        pixels, regions = table.describe_pixels(Stack.of([image])), sets.from_labels(labels, 5)[0]
         sums = backend.sums.region_sums(pixels, regions, table._HUE_VECTORS)
         return regions, sums, table.measure(pixels, regions)
 
-    image = noise((1, *labels.shape, 3), 256) >> noise((1, *labels.shape, 1), 9)
+    image = noise((*labels.shape, 3), 256) >> noise((*labels.shape, 1), 9)
     same_as_cpu(work, image.astype(np.uint8), labels)
 
 
@@ -178,21 +197,32 @@ def test_pooling_painting_and_targets(labels):
         others = sets.concatenate([*others, sets.from_labels(noise(labels.shape, 2))[0]])
     random, (height, width) = np.random.default_rng(0), labels.shape
 
-    def work(labels, class_map, canvas, *maps):
+    def work(labels, canvas, *maps):
         regions, overlapping = sets.from_labels(labels)[0], sets.to_backend(others)
         return (
             [backend.sums.pooled_sums(regions, values) for values in maps],
-            backend.sums.class_counts(overlapping, class_map, 3),
-            sets.paint(overlapping, backend.xp.arange(len(others), dtype=np.int32), canvas),
-            targets.best_fit(regions, overlapping),
+            sets.paint(
+                overlapping, backend.xp.arange(len(others), dtype=np.int32), Stack.of([canvas])
+            ),
+            targets.best_fits([sets.to_host(regions)] * 2, [others] * 2),
         )
 
     same_as_cpu(
         work,
         labels,
-        noise(labels.shape, 5, dtype=np.int16) - 1,
         noise(labels.shape, 9, dtype=np.int32),
         noise((height, width, 3), 256, dtype=np.uint8),
         random.normal(size=(1 + height // 7, 1 + width // 3, 37)).astype(np.float32),
         random.normal(size=(height, width, 1)),
     )
+
+
+def test_the_tiniest_floats_are_not_zero():
+    tiny = (noise((9, 9), 7) - 3) * np.float32(1e-42)
+    basins, means = same_as_cpu(
+        lambda it, labels: (gf.watershed(it), gf.pool(it[..., None], labels)),
+        tiny.astype(np.float32),
+        noise((9, 9), 5),
+    )
+    assert basins.max() > 1
+    assert means.any()

@@ -9,7 +9,6 @@ from unittest import mock
 import gpufacade as gf
 from bench.inputs import SHAPE, load_photos
 from gpufacade import backend
-from gpufacade.regions import stability
 from tests.backends import using
 from tests.emulator import machine
 
@@ -23,7 +22,7 @@ def standing_for(pixels, photo, checked=False):
         for module, name in [
             (backend.device, "_PIXELS_AT_ONCE"),
             (backend.device, "_BATCH_PIXELS"),
-            (stability, "_RUNS_HELD"),
+            (backend.device, "_RUNS_HELD"),
         ]:
             shrunk = getattr(module, name) * (photo.size // 3) // pixels
             stack.enter_context(mock.patch.object(module, name, shrunk))

@@ -33,7 +33,8 @@ _JOINS = ["concatenate", "stack", "hstack", "vstack", "column_stack"]
 # (launches, waits) of everything else.
 _COSTS = {
     **dict.fromkeys([*_UFUNCS, "clip", "round", "where", "copy", "copyto", "tile"], (1, 0)),
-    **dict.fromkeys(["arange", "zeros", "ones", "full", "flatten", "fill"], (1, 0)),
+    "zeros": (0, 0),  # a memset, not a kernel
+    **dict.fromkeys(["arange", "ones", "full", "flatten", "fill"], (1, 0)),
     **dict.fromkeys(["zeros_like", "ones_like", "full_like", "take", "searchsorted"], (1, 0)),
     **dict.fromkeys(["diff", "repeat", "ascontiguousarray", "array_equal"], (1, 0)),
     **dict.fromkeys(["sum", "min", "max", "argmin", "argmax", "any", "all"], (2, 0)),
@@ -319,7 +320,8 @@ class ndarray:
             # Among equal indices any may win on a GPU: let it not be the one that does in NumPy.
             value = np.broadcast_to(value, key[0].shape + self.shape[1:])[::-1]
             key = key[0][::-1]
-        _count("cupy.assign", 1)
+        # CuPy copies between like, contiguous arrays with a memcpy, not a kernel.
+        _count("cupy.assign", scatters or not _are_alike(self._array[(*key, None)], value))
         _hidden(self)[key] = _cast(value, self.dtype)
 
     def get(self, *, out=None, blocking=True):
@@ -341,6 +343,12 @@ class ndarray:
 
     def view(self, dtype):
         return _on_device(self._array.view(dtype))
+
+
+def _are_alike(target, value):
+    if not isinstance(value, np.ndarray) or target.dtype != value.dtype:
+        return False
+    return target.size == value.size and target.flags.c_contiguous and value.flags.c_contiguous
 
 
 def _plain(part):

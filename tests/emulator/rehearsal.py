@@ -53,7 +53,7 @@ def rehearsing():
         try:
             with (
                 mock.patch.object(harness, "milliseconds", _once),
-                mock.patch.object(model, "shape_with", lambda _, shape: tuple(shape[:2])),
+                mock.patch.object(model, "frames_with", lambda _, frames: frames),
             ):
                 yield
         finally:

@@ -18,7 +18,6 @@ def load(item):
 
 
 def numbers(batch):
-    assert len({image.shape for image, _ in batch}) == 1
     return [number for _, number in batch]
 
 
@@ -64,7 +63,7 @@ def test_other_errors_end_the_run():
         list(run(Job("", bad_mask, numbers), items(5)))
 
 
-@pytest.mark.parametrize(("side", "most"), [(4, 200), (4000, 12)])
+@pytest.mark.parametrize(("side", "most"), [(4, 110), (4000, 12)])
 def test_photos_under_way_are_bounded_by_their_size(each_backend, monkeypatch, side, most):
     def counted_load(item):
         loaded.append(item)
@@ -78,14 +77,14 @@ def test_photos_under_way_are_bounded_by_their_size(each_backend, monkeypatch, s
 
 def test_a_gpu_computes_while_whole_batches_are_read_and_finished(cuda_backend, monkeypatch):
     def noting_load(item):
-        if item.name == "127":
+        if item.name == "63":
             second_batch_read.set()
         return load(item)
 
     def compute(batch):
         if batch[0][1] == 0:
             assert second_batch_read.wait(60)
-        if batch[0][1] == 64:
+        if batch[0][1] == 32:
             second_batch_started.set()
         return numbers(batch)
 
@@ -94,5 +93,5 @@ def test_a_gpu_computes_while_whole_batches_are_read_and_finished(cuda_backend, 
 
     monkeypatch.setenv("GPUFACADE_THREADS", "2")
     second_batch_read, second_batch_started = threading.Event(), threading.Event()
-    results = list(run(Job("", noting_load, compute, finish), items(128)))
+    results = list(run(Job("", noting_load, compute, finish), items(64)))
     assert results[0][1] is True

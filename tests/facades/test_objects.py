@@ -2,18 +2,19 @@ import numpy as np
 import pytest
 from skimage import measure
 
-from gpufacade import backend
+from gpufacade.backend.stacks import Stack
 from gpufacade.facades.objects import DOOR, WINDOW, find_objects, window_to_wall_ratio
 from gpufacade.models.roles import Roles
+from tests.emulator import machine
 
 SKY, WALL, GLASS, GATE = range(4)
 ROLES = Roles(window=(GLASS,), door=(GATE,), wall=(WALL, GLASS, GATE))
 
 
 def objects_in(classes, confidence=None):
-    classes = np.asarray(classes, np.uint8)
-    confidence = np.full_like(classes, 204) if confidence is None else confidence
-    return find_objects(*map(backend.device.upload, (classes, confidence)), ROLES)
+    classes = [np.asarray(plane, np.uint8) for plane in classes]
+    confidence = [np.full_like(it, 204) for it in classes] if confidence is None else confidence
+    return find_objects(Stack.of(classes), Stack.of(confidence), ROLES)
 
 
 def wall(photos=1):
@@ -24,7 +25,7 @@ def test_each_photo_of_a_batch_gets_its_own_objects(each_backend):
     classes = wall(4)
     classes[0, 120:, 10:30] = classes[1, :30, 10:30] = classes[3, 5:25, 170:] = GLASS
     classes[0, 110:, 30:50] = GATE
-    first, second, empty, last = objects_in(classes)
+    first, second, empty, last = objects_in([*classes[:2], classes[2, :9, :7], classes[3, :99]])
     assert first.kinds.tolist() == [DOOR, WINDOW]
     assert first.boxes.tolist() == [[110, 30, 150, 50], [120, 10, 150, 30]]
     assert (first.areas.tolist(), first.scores.tolist()) == ([800, 600], [0.8, 0.8])
@@ -65,10 +66,12 @@ def test_doors_are_the_connected_areas_of_scikit_image():
     assert found.areas.tolist() == [region.area for region in expected]
 
 
-def test_a_large_photo_gets_objects_in_its_own_pixels():
+def test_a_large_photo_gets_objects_in_its_own_pixels(each_backend):
     classes = np.full((1, 2001, 2500), WALL, np.uint8)
     classes[0, 300:900, 600:] = GLASS
-    (found,) = objects_in(classes)
+    with machine.configured(checked=False):
+        small, found = objects_in([np.full((2, 3), GATE), *classes])
+    assert small.boxes.tolist() == [[0, 0, 2, 3]]
     assert found.boxes.tolist() == [[300, 600, 900, 2499]]  # in steps of three
     assert found.areas.tolist() == [600 * 1899]
     assert found.polygons[0].max(axis=0).tolist() == [900, 2499]

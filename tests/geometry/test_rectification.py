@@ -4,8 +4,11 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 from skimage.draw import polygon
+from skimage.transform import warp
 
 import gpufacade as gf
+from gpufacade.geometry.rectification import rectifying_warp
+from tests.backends import same_as_cpu
 
 SHAPE = (240, 320)
 QUARTERS = {(0, 0): (255, 0, 0), (0, 1): (0, 255, 0), (1, 0): (0, 0, 255), (1, 1): (255, 255, 0)}
@@ -124,3 +127,11 @@ def test_bad_corners_are_refused(corners, message):
 def test_a_float_image_is_refused():
     with pytest.raises(gf.InputError, match="uint8"):
         gf.rectify(noise() / 255, [(0, 0), (0, 9), (9, 9), (9, 0)])
+
+
+def test_the_warp_is_scikit_images_and_the_same_on_both_back_ends(each_backend):
+    photo, corners = noise()[:40, :50], [(-3, 4), (6, 53), (35, 44), (42, -2)]
+    found = same_as_cpu(lambda photo: gf.rectify(photo, corners), photo)
+    matrix, shape = rectifying_warp(photo.shape, corners)
+    expected = warp(photo.astype(float), matrix, output_shape=shape, order=1, mode="edge")
+    assert np.abs(found - expected).max() < 0.51

@@ -3,21 +3,18 @@ import io
 import numpy as np
 import pytest
 from PIL import Image
-from scipy import ndimage
 
 from gpufacade import backend, to_numpy
-from gpufacade.features.signature import is_among, signature
-from gpufacade.geometry.resizing import nearest, resized, resized_regions, shape_with, smoothed
+from gpufacade.backend.stacks import Frames, Stack
+from gpufacade.features.signature import is_among, signatures
+from gpufacade.geometry.resizing import nearest, resized, resized_regions, shape_with
 from gpufacade.regions import sets
-from tests.backends import using
+from tests.backends import same_as_cpu, using
+from tests.shapes import noise
 
 
-def noise(*shape, seed=0):
-    return np.random.default_rng(seed).integers(0, 256, shape, np.uint8)
-
-
-def on_backend(function, values, *arguments, **options):
-    return to_numpy(function(backend.device.upload(values), *arguments, **options))
+def resized_alone(values, shape, **options):
+    return to_numpy(resized(Stack.of([values]), Frames([shape]), **options).pictures()[0])
 
 
 @pytest.mark.parametrize("shape", [(7, 9), (23, 31), (50, 40), (1, 1), (3, 70)])
@@ -27,43 +24,45 @@ def test_resizing_is_pillows_in_floating_point(each_backend, shape, cubic):
     method = Image.Resampling.BICUBIC if cubic else Image.Resampling.BILINEAR
     planes = [Image.fromarray(image[..., c].astype(np.float32)) for c in range(3)]
     exact = np.dstack([plane.resize(shape[::-1], method) for plane in planes]).clip(0, 255)
-    assert np.abs(on_backend(resized, image, shape, cubic=cubic) - exact).max() < 0.56
+    assert np.abs(resized_alone(image, shape, cubic=cubic) - exact).max() < 0.56
 
 
 @pytest.mark.parametrize("depth", [1, 3, 13])
 def test_back_ends_resize_alike(cuda_backend, depth):
-    values = noise(17, 29, depth) // 128 * 255  # hard edges overshoot, and are clipped
-    for shape in (5, 40), (40, 5):
+    sources, targets = [(17, 29), (17, 29), (1, 1), (90, 2)], [(5, 40), (40, 5), (3, 2), (1, 2)]
+    pictures = [noise(*shape, depth) // 128 * 255 for shape in sources]  # overshoots are clipped
+    for options in {}, {"cubic": False, "mirrored": True}:
+        _, found = same_as_cpu(lambda: resized(Stack.of(pictures), Frames(targets), **options))  # noqa: B023
         with using("numpy"):
-            expected = resized(values, shape)
-        assert np.array_equal(on_backend(resized, values, shape), expected)
+            alone = [
+                resized_alone(*pair, **options) for pair in zip(pictures, targets, strict=True)
+            ]
+        assert np.array_equal(found, np.concatenate([it.reshape(-1, depth) for it in alone]))
 
 
 def test_mirroring_at_the_same_size_only_swaps_left_and_right(each_backend):
     image = noise(6, 9, 3)
-    assert np.array_equal(on_backend(resized, image, (6, 9), mirrored=True), image[:, ::-1])
+    assert np.array_equal(resized_alone(image, (6, 9), mirrored=True), image[:, ::-1])
 
 
 def test_a_plain_colour_stays_the_same_however_far_it_shrinks():
-    assert (resized(np.full((3, 60_000, 3), 255, np.uint8), (2, 7)) == 255).all()
-
-
-def test_smoothing_is_a_triangle_over_the_pixels_inside(each_backend):
-    values = noise(9, 12, 2)
-    weights = np.outer([1, 2, 3, 2, 1], [1, 2, 3, 2, 1])[:, :, None]
-    sums, totals = (
-        ndimage.convolve(plane, weights, mode="constant")
-        for plane in (values.astype(float), np.ones(values.shape))
-    )
-    assert np.abs(on_backend(smoothed, values, 2) - sums / totals).max() < 0.53
+    assert (resized_alone(np.full((3, 60_000, 3), 255, np.uint8), (2, 7)) == 255).all()
 
 
 @pytest.mark.parametrize("depth", [1, 5, 255])
-def test_the_first_highest_score_wins(each_backend, depth):
-    scores = noise(5, 7, depth) // 64 * 85
-    classes, best = map(to_numpy, backend.resize.winners(backend.device.upload(scores)))
-    assert np.array_equal(classes, scores.argmax(axis=2))
-    assert np.array_equal(best, scores.max(axis=2))
+def test_the_first_highest_of_the_resized_scores_wins(each_backend, depth):
+    scores = Stack.of([noise(*shape, depth) // 64 * 85 for shape in [(5, 7), (2, 3), (9, 11)]])
+    frames = Frames([(5, 7), (5, 61), (4, 3)])
+    classes, best = map(to_numpy, backend.resize.winners(scores, frames))
+    stretched = to_numpy(resized(scores, frames, cubic=False).values)
+    assert np.array_equal(classes, stretched.argmax(axis=1))
+    assert np.array_equal(best, stretched.max(axis=1))
+
+
+def test_the_nearest_pixel_lies_under_the_centre(each_backend):
+    source, target = Frames([(1, 2), (3, 4)]), Frames([(1, 3), (1, 2)])
+    for mirrored, expected in (False, [0, 1, 1, 7, 9]), (True, [1, 0, 0, 8, 6]):
+        assert backend.resize.nearest_pixels(source, target, mirrored).tolist() == expected
 
 
 @pytest.mark.parametrize(
@@ -97,8 +96,7 @@ def test_a_signature_knows_a_copy_but_not_another_photo():
     )
     file = io.BytesIO()
     photo.resize((150, 125)).save(file, "JPEG", quality=85)
-    known, copy, different = (
-        on_backend(signature, np.array(image)) for image in (photo, Image.open(file), other)
-    )
+    images = [np.array(image) for image in (photo, Image.open(file), other)]
+    known, copy, different = signatures(Stack.of(images))
     assert is_among(copy, np.stack([different, known]))
     assert not is_among(different, known[None])

@@ -9,7 +9,7 @@ import tifffile
 from PIL import Image, ImageCms, ImageFile, ImageOps
 
 import gpufacade as gf
-from gpufacade.io.photos import photo_shape
+from gpufacade.io.photos import photo_shape, read_reduced
 from tests.datasets.builders import SHARED, needs_shared, photo
 
 pillow_heif = pytest.importorskip("pillow_heif")
@@ -220,3 +220,29 @@ def test_a_copy_that_broke_off_and_ends_in_zeros_is_refused(tmp_path, kind):
     (tmp_path / "a").write_bytes(whole[: len(whole) // 2].ljust(len(whole), b"\0"))
     with pytest.raises(gf.PhotoError, match="ends in zeros"):
         gf.read_image(tmp_path / "a")
+
+
+@pytest.mark.parametrize(
+    ("name", "size", "working_pixels", "reduction"),
+    [
+        ("a.jpg", (1920, 1080), 1000, 1),
+        ("a.jpg", (1921, 1080), 1000, 2),
+        ("a.jpg", (4001, 3001), 170_000, 4),
+        ("a.jpg", (4001, 3001), 1 << 20, 1),
+        ("a.jpg", (8000, 90), 1000, 8),
+        ("a.jpg", (60_000, 3), 10, 2),
+        ("a.png", (2000, 1500), 1000, 1),
+    ],
+)
+@pytest.mark.parametrize("orientation", [1, 6])
+def test_only_a_jpeg_far_above_the_models_scale_is_reduced(
+    tmp_path, name, size, working_pixels, reduction, orientation
+):
+    exif = Image.Exif()
+    exif[274] = orientation
+    Image.linear_gradient("L").rotate(90).resize(size).save(tmp_path / name, exif=exif)
+    whole, found = gf.read_image(tmp_path / name), read_reduced(tmp_path / name, working_pixels)
+    assert (found.shape, found.reduction) == (whole.shape[:2], reduction)
+    expected = np.array(Image.fromarray(whole).reduce(reduction), int)
+    assert found.image.shape == expected.shape
+    assert np.abs(found.image - expected).mean() < 1

@@ -1,4 +1,6 @@
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from gpufacade import DatasetError
 from gpufacade.io.text import read_lines
@@ -17,3 +19,10 @@ def test_another_encoding_names_the_cure(tmp_path):
     (tmp_path / "classes.txt").write_bytes("Tür".encode("cp1252"))
     with pytest.raises(DatasetError, match="save it as UTF-8"):
         read_lines(tmp_path / "classes.txt")
+
+
+@given(st.text(st.characters(codec="utf-8", exclude_characters="\r\n\ufeff"), min_size=1))
+def test_any_utf_8_reads_as_it_was_written(tmp_path_factory, text):
+    path = tmp_path_factory.getbasetemp() / "any.txt"
+    path.write_bytes(f"{text}.".encode())
+    assert read_lines(path) == [(1, f"{text}.".strip(" "))]

@@ -14,6 +14,7 @@ import gpufacade as gf
 from gpufacade.datasets.synthetic import draw_facade
 from gpufacade.jobs.predict import predict_to_folder
 from tests import backends, small
+from tests.models.fixture_models import model_path
 from tests.small import files, photo, photos
 
 
@@ -159,14 +160,41 @@ def test_another_model_is_refused_unless_overwriting():
     assert_as_fresh("in/p000.jpg", model=small.model(1))
 
 
-def test_an_upgrade_resumes_unless_the_format_changed(monkeypatch):
+def test_an_upgrade_resumes_but_a_folder_of_a_newer_format_is_refused(monkeypatch):
     photos("in", 2)
     predict("in/p000.jpg")
     assert gf.__version__.encode() not in Path("out/.gpufacade/predict.sqlite").read_bytes()
     assert predict_to_folder("in", "out", small.model()) == (1, 1, 0)
-    monkeypatch.setattr("gpufacade.jobs.predict.FORMAT_VERSION", 2)
+    monkeypatch.setattr("gpufacade.jobs.predict.FORMAT_VERSION", 1)
     with pytest.raises(gf.OutputError, match="format version"):
         predict("in")
+
+
+def large_jpeg(path):
+    Image.fromarray(draw_facade(1, (300, 400))[0]).resize((2001, 1499)).save(path)
+    return Path(path)
+
+
+def test_a_large_jpeg_is_reduced_alike_for_the_command_and_for_python():
+    model, path = gf.FacadeModel.load(model_path("default")), large_jpeg("large.jpg")
+    predict(path, model=model)
+    [classes] = model.predict_many([path])
+    np.testing.assert_array_equal(Image.open("out/labels/large.png"), classes)
+    assert 0.98 < (classes == model.predict(gf.read_image(path))).mean() < 1
+    assert Image.open("out/overlays/large.jpg").size == (1000, 749)
+
+
+def test_a_version_1_folder_stays_whole_and_goes_on_as_it_began():
+    shutil.copytree(Path(__file__).parent / "predict-v1", ".", dirs_exist_ok=True)
+    model, before = gf.FacadeModel.load(model_path("default")), files("results")
+    assert predict("photos", out="results", model=model) == (0, 1, 0)
+    assert files("results") == before
+    path = large_jpeg("photos/large.jpg")
+    assert predict("photos", out="results", model=model) == (1, 1, 0)
+    labels = np.array(Image.open("results/labels/large.png"))
+    np.testing.assert_array_equal(labels, model.predict(gf.read_image(path)))
+    predict("photos", out="results", model=model, overwrite=True)
+    assert not np.array_equal(Image.open("results/labels/large.png"), labels)
 
 
 def test_later_runs_add_to_a_folder_and_lose_nothing():

@@ -23,8 +23,9 @@ def test_an_ensemble_survives_a_file_without_pickle(ensemble):
     file = io.BytesIO()
     np.savez(file, **ensemble.to_arrays())
     loaded = type(ensemble).from_arrays(np.load(io.BytesIO(file.getvalue())))
-    assert ensemble.scores(TABLE).any()
-    np.testing.assert_array_equal(loaded.scores(TABLE), ensemble.scores(TABLE))
+    given = TABLE.T if isinstance(ensemble, Trees) else TABLE
+    assert ensemble.scores(given).any()
+    np.testing.assert_array_equal(loaded.scores(given), ensemble.scores(given))
 
 
 def test_every_array_is_checked_for_presence_type_and_shape(ensemble):

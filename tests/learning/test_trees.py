@@ -6,10 +6,10 @@ from scipy.special import softmax as exact_softmax
 from sklearn.ensemble import HistGradientBoostingClassifier
 from threadpoolctl import threadpool_limits
 
-from gpufacade import InputError, backend
+from gpufacade import InputError, ModelError, backend, to_numpy
 from gpufacade.backend.tables import CERTAIN, LANES, NO_SPLIT, Gradients
 from gpufacade.learning.coding import code_table
-from gpufacade.learning.trees import SCORE_UNIT, TreeSettings, fit_trees, softmax
+from gpufacade.learning.trees import SCORE_UNIT, Trees, TreeSettings, fit_trees, softmax
 
 SMALL = TreeSettings(40, 4, 0.3, l2=1.0, min_leaf_weight=0.5, feature_share=1.0)
 
@@ -82,7 +82,7 @@ def test_each_leaf_takes_newtons_step_on_the_softmax_loss():
         np.testing.assert_allclose(steps / SCORE_UNIT, 0.3 * newton.clip(-4, 4), atol=0.01)
         scores += steps[leaves]
     np.testing.assert_array_equal(fitted, scores)
-    np.testing.assert_array_equal(trees.scores(table), scores)
+    np.testing.assert_array_equal(trees.scores(table.T), scores)
 
 
 def test_drawn_rows_stand_for_all_rows():
@@ -158,7 +158,7 @@ def test_a_thousand_rounds_on_separable_data_stay_sound(classes):
     settings = TreeSettings(1000, 2, 1.0, l2=1e-9, min_leaf_weight=0.0)
     trees, _ = fit_trees(code_table(table), labels, classes, settings=settings)
     trees.check()
-    assert (softmax(trees.scores(table))[np.arange(40), labels] > 0.999 * CERTAIN).all()
+    assert (softmax(trees.scores(table.T))[np.arange(40), labels] > 0.999 * CERTAIN).all()
 
 
 def test_bad_input_is_named():
@@ -172,4 +172,33 @@ def test_bad_input_is_named():
     with pytest.raises(InputError, match="depth"):
         TreeSettings(depth=11)
     with pytest.raises(InputError, match="2 features, not the 3"):
-        fit_trees(code_table(table), labels, 3, settings=SMALL)[0].scores(table[:, :2])
+        fit_trees(code_table(table), labels, 3, settings=SMALL)[0].scores(table.T[:2])
+
+
+@pytest.mark.parametrize(
+    ("n_features", "n_trees", "depth", "n_classes"),
+    [(5, 19, 1, 1), (3, 4, 6, 8), (40, 3, 9, 19), (1600, 9, 3, 3)],  # the last is too wide to stage
+)
+def test_scores_equal_a_plain_walk(each_backend, n_features, n_trees, depth, n_classes):
+    rng, rows = np.random.default_rng(0), np.arange(270)
+    columns = rng.normal(size=(n_features, len(rows))).round(2).astype(np.float32)
+    features = rng.integers(0, n_features, (n_trees, 2**depth - 1), np.int32)
+    thresholds = columns[features, rng.choice(rows, features.shape)]
+    thresholds[rng.random(features.shape) < 0.1] = np.finfo(np.float32).max
+    leaves = rng.integers(-99_999, 99_999, (n_trees, 2**depth, n_classes), np.int32)
+    expected = np.zeros((len(rows), n_classes), np.int32)
+    for tree in range(n_trees):
+        leaf = 0 * rows
+        for level in 2 ** np.arange(depth):
+            node = level - 1 + leaf
+            leaf += level * (columns[features[tree, node], rows] > thresholds[tree, node])
+        expected += leaves[tree, leaf]
+    scores = Trees(n_features, features, thresholds, leaves).scores(columns)
+    np.testing.assert_array_equal(to_numpy(scores), expected)
+
+
+def test_more_thresholds_of_a_feature_than_training_makes_are_refused():
+    thresholds = np.arange(256, dtype=np.float32)[:, None]
+    trees = Trees(1, np.zeros((256, 1), np.int32), thresholds, np.zeros((256, 2, 1), np.int32))
+    with pytest.raises(ModelError, match="thresholds"):
+        trees.check()

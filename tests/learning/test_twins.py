@@ -129,7 +129,7 @@ def test_trees(cuda_backend, rows, features, classes, max_codes, depth, drawn):
             code_table(table, max_codes), labels, classes, weights - 1, settings
         )
         assert (trees.thresholds < 1e38).sum() > depth
-        return *trees.to_arrays().values(), scores, trees.scores(table[:40]), softmax(scores[:40])
+        return *trees.to_arrays().values(), scores, trees.scores(table[:40].T), softmax(scores[:40])
 
     assert_same(work)
 
@@ -141,7 +141,7 @@ def test_scoring_many_trees(cuda_backend, rows):
     features = rng.integers(0, 6, (70, 7), np.int32)
     leaves = rng.integers(-9999, 9999, (70, 8, 17), np.int32)
     trees = Trees(6, features, table[rng.integers(0, 300, (70, 7)), features], leaves)
-    assert_same(lambda: [trees.scores(table[:rows]), softmax(trees.scores(table[:rows]))])
+    assert_same(lambda: [trees.scores(table[:rows].T), softmax(trees.scores(table[:rows].T))])
 
 
 def test_selection(cuda_backend):

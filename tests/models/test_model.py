@@ -40,22 +40,15 @@ def test_probabilities_agree_with_classes_at_any_size(model, shape):
     np.testing.assert_allclose(shares.sum(axis=2), 1, atol=1e-6)
 
 
-def test_strips_do_not_change_the_answer(model, monkeypatch):
-    monkeypatch.setattr(model_module, "_SCORES_AT_ONCE", 7 * 80 * len(model.class_names))
-    assert np.array_equal(model.predict(photo()), answer(model.preset)[0])
-
-
 def test_batches_lists_and_paths_answer_as_single_photos(model, tmp_path):
     images = [photo(), photo()[:, ::-1], photo()[:40]]
     images[0].flags.writeable = False
     Image.fromarray(images[2]).save(tmp_path / "a.png")
     expected = [model.predict(image.copy()) for image in images]
     many = list(model.predict_many([*images[:2], tmp_path / "a.png"]))
-    batch = [classes for classes, _ in model.predict_batch(images[:2])]
-    for found, wanted in zip(many + batch, expected + expected[:2], strict=True):
+    batch = [classes for classes, _ in model.predict_batch(images)]
+    for found, wanted in zip(many + batch, expected * 2, strict=True):
         assert np.array_equal(found, wanted)
-    with pytest.raises(gf.InputError, match="one shape"):
-        model.predict_batch(images)
     with pytest.raises(gf.InputError, match="uint8"):
         model.predict(photo() / 255)
 

@@ -9,7 +9,7 @@ import gpufacade as gf
 from gpufacade.datasets.synthetic import write_dataset
 from gpufacade.models import corpus
 from gpufacade.models.presets import PRESETS, default, paper
-from gpufacade.models.presets.variants import draw_rows, variant
+from gpufacade.models.presets.variants import Original, draw_rows, variants
 
 REAL = Path(__file__).parents[3] / "shared" / "data"
 each_preset = pytest.mark.parametrize("preset", PRESETS)
@@ -151,7 +151,8 @@ def test_a_variant_keeps_its_classes_on_its_pixels(number):
     classes = np.zeros((80, 120), np.int16)
     classes[20:60, 30:55] = 1
     image = gf.backend.device.upload(np.dstack([classes * 200] * 3).astype(np.uint8))
-    varied, moved = variant(image, classes, 6000, 0, number)
+    images, [moved] = variants([Original(image, classes, 0)], [6000], number)
+    [varied] = images.pictures()
     assert abs(moved.size - 6000) < 100
     assert ((gf.to_numpy(varied)[..., 1] > 70) == moved).mean() > 0.985
     assert (np.argwhere(moved)[:, 1].mean() > moved.shape[1] / 2) == number % 2

@@ -3,6 +3,7 @@ import pytest
 from scipy import ndimage
 
 import gpufacade as gf
+from gpufacade.backend.stacks import Frames, Stack
 from gpufacade.regions.layers import floors_of, tap_table
 from gpufacade.regions.partition import partitions
 from tests.shapes import textured_photo
@@ -55,17 +56,15 @@ def test_relief_is_the_floored_squared_central_difference(shape):
 def test_the_floor_is_exact_when_a_pattern_fools_sampling(period):
     values = np.random.default_rng(period).integers(0, 1 << 50, 40_000)
     values[::period] //= 1 << 48
-    assert floors_of(values.reshape(1, 200, 200))[0] == np.sort(values)[3 * 39_999 // 10]
+    assert floors_of(values[None], Frames([(200, 200)]))[0, 0] == np.sort(values)[3 * 39_999 // 10]
 
 
 def test_the_fused_path_equals_the_public_stages():
-    images, sigmas = np.stack([textured_photo(1), textured_photo(2)]), (0, 1, 8)
-    expected = [
-        gf.watershed(gf.relief(gf.scale_space(image, [sigma])[0]))
-        for sigma in sigmas
-        for image in images
-    ]
-    np.testing.assert_array_equal(partitions(images, sigmas).labels, expected)
+    images, sigmas = [textured_photo(1), textured_photo(2, 30, 21)], (0, 1, 8)
+    found = partitions(Stack.of(images), sigmas)
+    for sigma, layer in zip(sigmas, found.labels, strict=True):
+        first, second = (gf.watershed(gf.relief(gf.scale_space(it, [sigma])[0])) for it in images)
+        np.testing.assert_array_equal(layer, np.append(first, second + first.max()))
 
 
 @pytest.mark.parametrize("sigmas", [[], [-1], [float("nan")], [65], 2, "ab", "12"])

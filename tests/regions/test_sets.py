@@ -1,8 +1,13 @@
 import numpy as np
 import pytest
 
+from gpufacade.backend.stacks import Stack
 from gpufacade.regions import sets
-from gpufacade.regions.targets import best_fit
+from gpufacade.regions.targets import best_fits
+
+
+def best_fit(regions, annotated):
+    return best_fits([regions], [annotated])[0]
 
 
 def set_of(masks):
@@ -32,7 +37,8 @@ def test_the_smallest_region_paints_a_pixel():
     expected = canvas.copy()
     for index in np.argsort(masks.sum(axis=(1, 2)), kind="stable")[::-1]:
         expected[masks[index]] = values[index]
-    np.testing.assert_array_equal(sets.paint(set_of(masks), values, canvas), expected)
+    [painted] = sets.paint(set_of(masks), values, Stack.of([canvas])).pictures()
+    np.testing.assert_array_equal(painted, expected)
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -54,3 +60,10 @@ def test_a_sliver_of_window_does_not_outrank_the_wall():
 
 def test_no_annotations_give_no_targets():
     assert best_fit(set_of([np.ones((2, 2))]), set_of([np.zeros((2, 2))])).tolist() == [-1]
+
+
+def test_targets_come_from_the_regions_own_photo():
+    whole, nothing = set_of([np.ones((2, 2))]), set_of([np.zeros((2, 2))])
+    halves = set_of([[[1, 0, 0]], [[0, 1, 1]]])
+    fits = best_fits([whole, whole, halves], [whole, nothing, sets.take(halves, [1, 0])])
+    assert [fit.tolist() for fit in fits] == [[0], [-1], [1, 0]]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import gpufacade as gf
-from gpufacade.regions import stability
+from gpufacade.backend.stacks import Stack
 from gpufacade.regions.hierarchy import Hierarchy
 from tests.shapes import textured_photo
 
@@ -49,7 +49,7 @@ def test_hierarchy_and_stable_regions_equal_brute_force(seed, threads, monkeypat
     image = textured_photo(seed, 72, 96)
     masks, parents, tracks = trace_by_brute_force(image)
     index = {region: row for row, region in enumerate(masks)}
-    tree = Hierarchy(image[None])
+    tree = Hierarchy(Stack.of([image]))
     assert sum(len(stack.areas) for stack, _ in tree.grow()) == len(masks)
     assert tree.parents[: len(masks)].tolist() == [
         index[parents.get(region, region)] for region in masks
@@ -76,5 +76,5 @@ def test_dropping_old_layers_changes_nothing(threads, runs_held, monkeypatch):
     monkeypatch.setenv("GPUFACADE_THREADS", threads)
     image = textured_photo(0, 120, 160)
     expected = gf.extract(image).to_arrow()
-    monkeypatch.setattr(stability, "_RUNS_HELD", runs_held)
+    monkeypatch.setattr(gf.backend.device, "_RUNS_HELD", runs_held)
     assert gf.extract(image).to_arrow() == expected

@@ -7,7 +7,8 @@ import pytest
 from skimage.transform import downscale_local_mean
 
 import gpufacade as gf
-from gpufacade.report.overlay import SCREEN_SIDE, overlay, shrink
+from gpufacade.backend.stacks import Stack
+from gpufacade.report.overlay import SCREEN_SIDE, overlay, overlays, shrink
 
 COLOURS = np.array([(200, 0, 0), (0, 0, 255)], np.uint8)
 
@@ -45,6 +46,17 @@ def test_classes_stay_in_place_on_a_shrunk_photo(each_backend):
     classes[20:, 40:] = 1
     painted = overlay(np.zeros((41, 83, 3), np.uint8), classes, COLOURS, max_side=21)
     np.testing.assert_array_equal(painted[..., 2] > 0, classes[:40:4, :80:4])
+
+
+def test_a_batch_paints_reduced_photos_under_their_whole_class_maps(each_backend):
+    rng = np.random.default_rng(0)
+    photos = [rng.integers(0, 256, (*shape, 3), np.uint8) for shape in [(4, 6), (9, 25), (1, 1)]]
+    classes = [rng.integers(0, 2, photo.shape[:2], np.uint8) for photo in photos]
+    whole = [np.kron(classes[0], np.ones((4, 4), np.uint8))[:-1], *classes[1:]]
+    found = overlays(Stack.of(photos), [4, 1, 1], Stack.of(whole), COLOURS, 10).pictures()
+    photos[0], classes[0] = photos[0][:3], classes[0][:3]  # the last row of blocks is not whole
+    for painted, photo, own in zip(found, photos, classes, strict=True):
+        np.testing.assert_array_equal(gf.to_numpy(painted), overlay(photo, own, COLOURS, 10))
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (1, 5000), (5000, 2), (3, SCREEN_SIDE + 1)])

@@ -5,6 +5,7 @@ import pytest
 from PIL import Image
 
 import gpufacade as gf
+from gpufacade.backend.stacks import Stack
 from gpufacade.datasets.synthetic import write_dataset
 from gpufacade.models.roles import Roles
 from tests import small
@@ -15,14 +16,16 @@ class ReadsTheRedChannel(gf.FacadeModel):
     colours = np.eye(3, dtype=np.uint8)
     roles = Roles(window=(1,), door=(), wall=(1, 2))
 
+    working_pixels = 4000
+
     def __init__(self):
         pass
 
-    def predict_batch(self, images):
-        return [(image[..., 0], image[..., 1]) for image in images]
+    def label(self, images, frames):
+        return (Stack(frames, images.values[:, channel].copy()) for channel in (0, 1))
 
-    def was_trained_on(self, image):
-        return False
+    def recognises(self, images):
+        return [False] * len(images.frames)
 
 
 @pytest.fixture

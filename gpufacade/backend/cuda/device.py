@@ -5,13 +5,11 @@ All work is queued on the caller's current device and stream.
 
 import logging
 import weakref
-from collections import defaultdict
+from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
-from functools import cache, partial
-from importlib import import_module
-from importlib.util import find_spec
-from types import ModuleType
+from itertools import accumulate, groupby
+from math import prod
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -19,7 +17,7 @@ from numpy.typing import NDArray
 
 from gpufacade.backend.arrays import on_device
 from gpufacade.backend.choice import USE_THE_CPU
-from gpufacade.backend.contract import MAX_SIDE, Array
+from gpufacade.backend.contract import Array
 from gpufacade.backend.cuda._runtime import cp, is_out_of_memory, refuse_forked, start
 from gpufacade.errors import BackendError, InputError
 
@@ -30,7 +28,8 @@ _log = logging.getLogger(__name__)
 
 _PIXELS_AT_ONCE = 1 << 25
 _BATCH_PIXELS = _PIXELS_AT_ONCE // 3  # so that three layers of a whole batch go at once
-_BATCH_PHOTOS = 64
+_BATCH_PHOTOS = 32  # a model takes about 60 MB for each, however small it is
+_RUNS_HELD = 1 << 26
 # Past this size a copy takes far longer than a wait, and pinning its memory would not pay.
 _MAX_PINNED_BYTES = 1 << 26
 
@@ -107,25 +106,12 @@ def holding(*arrays: Any) -> AbstractContextManager[None]:
     return context
 
 
-@cache
-def imaging(module: str) -> ModuleType:
-    if find_spec("cucim"):
-        return import_module(f"cucim.skimage.{module}")
-    _log.info("cuCIM is not installed (it is for Linux only): skimage.%s runs on the host", module)
-    original = import_module(f"skimage.{module}")
-    twin = ModuleType(original.__name__)
-    vars(twin)["__getattr__"] = lambda name: partial(_through_host, getattr(original, name))
-    return twin
-
-
-def _through_host(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-    named = dict(zip(kwargs, download(*kwargs.values()), strict=True))
-    result = function(*download(*args), **named)
-    return upload(result) if isinstance(result, np.ndarray) else result
-
-
-def planes_at_once(pixels: int) -> int:
+def layers_at_once(pixels: int) -> int:
     return max(1, _PIXELS_AT_ONCE // pixels)
+
+
+def runs_to_hold() -> int:
+    return _RUNS_HELD
 
 
 def map_batches(
@@ -133,33 +119,33 @@ def map_batches(
     items: Iterable[Item],
     shape_of: Callable[[Item], tuple[int, ...]],
 ) -> Iterator[Result]:
-    budget = _BATCH_PIXELS
+    most_pixels = _BATCH_PIXELS
     for window in _windows(items, shape_of):
-        # Grouped within a window, so that upright photos among wide ones do not cut batches short.
-        groups: dict[tuple[int, ...], list[int]] = defaultdict(list)
-        for place, item in enumerate(window):
-            home = item.device.id if isinstance(item, cp.ndarray) else -1
-            groups[*shape_of(item), home].append(place)
-        results: dict[int, Result] = {}
-        for (height, width, *_, home), places in groups.items():
-            pixels = max(1, height * width)
-            while places:
-                # A batch's photos are stacked top to bottom, and must stay within the limits.
-                size = max(1, min(budget // pixels, MAX_SIDE // max(1, height), len(places)))
-                with cp.cuda.Device(home) if home >= 0 else nullcontext():
-                    done = _unless_out_of_memory(work, [window[place] for place in places[:size]])
+        for home, group in groupby(window, _home_of):
+            waiting = list(group)
+            while waiting:
+                totals = list(accumulate(prod(shape_of(item)[:2]) for item in waiting))
+                size = max(1, bisect_right(totals, most_pixels))
+                with nullcontext() if home is None else cp.cuda.Device(home):
+                    done = _unless_out_of_memory(work, waiting[:size])
                 if done is not None:
-                    results.update(zip(places[:size], done, strict=True))
-                    del places[:size]
+                    del waiting[:size]
+                    yield from done
                 elif size > 1:
                     _log.info("out of GPU memory: going on in batches of %d", size // 2)
-                    budget = size // 2 * pixels
+                    most_pixels = totals[size // 2 - 1]
                 else:
+                    height, width = shape_of(waiting[0])[:2]
                     raise BackendError(
                         f"the GPU has too little memory for a {width}×{height} photo: "
                         f"free some, {USE_THE_CPU}"
                     )
-        yield from (results.pop(place) for place in range(len(window)))
+
+
+def _home_of(item: Any) -> int | None:
+    """The GPU that holds an image, or the image that a tuple starts with."""
+    image = item[0] if isinstance(item, tuple) else item
+    return int(image.device.id) if isinstance(image, cp.ndarray) else None
 
 
 def _unless_out_of_memory(
@@ -177,15 +163,18 @@ def _unless_out_of_memory(
 def _windows(
     items: Iterable[Item], shape_of: Callable[[Item], tuple[int, ...]]
 ) -> Iterator[list[Item]]:
-    """Consecutive items that hold about a batch's worth of pixels."""
+    """Consecutive items that hold up to a batch's worth of pixels, or one item that has more."""
     window: list[Item] = []
     total = 0
     try:
         for item in items:
-            height, width = shape_of(item)[:2]
+            pixels = prod(shape_of(item)[:2])
+            if window and total + pixels > _BATCH_PIXELS:
+                yield window
+                window, total = [], 0
             window.append(item)
-            total += height * width
-            if total + height * width > _BATCH_PIXELS or len(window) == _BATCH_PHOTOS:
+            total += pixels
+            if len(window) == _BATCH_PHOTOS:
                 yield window
                 window, total = [], 0
     except Exception:

@@ -9,12 +9,11 @@ from gpufacade.backend.cuda.device import upload
 
 
 def best_overlaps(fine: Partitions, coarse: Partitions) -> tuple[Array, Array]:
-    planes, height, width = fine.labels.shape
-    regions, pixels = len(fine.areas), height * width
+    (layers, pixels), regions = fine.labels.shape, len(fine.areas)
     # A new pair can only begin where a run does. Photos fill about a tenth of the table.
-    slots = 5 * min(len(fine.runs) + len(coarse.runs), planes * pixels) // 4 + 1
+    slots = 5 * min(len(fine.runs) + len(coarse.runs), layers * pixels) // 4 + 1
     keys, counts = cp.zeros(slots, np.uint64), cp.zeros(slots, np.int32)
-    grid, labels = (blocks(pixels, STEPS * THREADS), planes), _labels(fine, coarse)
+    grid, labels = (blocks(pixels, STEPS * THREADS), layers), _labels(fine, coarse)
     launch("hierarchy.count_pairs", grid, THREADS, *labels, pixels, slots, keys, counts)
     best = cp.zeros(regions, np.uint64)
     launch("hierarchy.offer_pairs", blocks(slots), THREADS, keys, counts, slots, best)
@@ -23,13 +22,28 @@ def best_overlaps(fine: Partitions, coarse: Partitions) -> tuple[Array, Array]:
     return parents, overlaps
 
 
+def link(
+    fine: Partitions,
+    coarse: Partitions,
+    first_fine: int,
+    first_coarse: int,
+    parents: Array,
+    predecessors: Array,
+) -> Array:
+    links, overlaps = best_overlaps(fine, coarse)
+    given = fine.areas, coarse.areas, overlaps, len(links), first_fine, first_coarse
+    launch(
+        "hierarchy.link_tracks", blocks(len(links)), THREADS, *given, links, parents, predecessors
+    )
+    return links
+
+
 def count_cores(
     fine: Partitions, coarse: Partitions, links: Array, ages: Array, least_age: int
 ) -> Array:
-    photos, height, width = ages.shape
     cores = cp.zeros(len(coarse.areas), np.int32)
-    arguments = len(fine.labels), height * width, links, least_age, ages, cores
-    grid = blocks(height * width, STEPS * THREADS), photos
+    arguments = *fine.labels.shape, links, least_age, ages, cores
+    grid = blocks(len(ages), STEPS * THREADS)
     launch("hierarchy.count_cores", grid, THREADS, *_labels(fine, coarse), *arguments)
     return cores
 
@@ -41,6 +55,6 @@ def follow(pointers: Array, starts: Array) -> Array:
 
 
 def _labels(fine: Partitions, coarse: Partitions) -> tuple[Array, Array, Array]:
-    """Both stacks of labels, and what turns each plane's labels into indices of regions."""
+    """Both stacks of labels, and what turns each layer's labels into indices of regions."""
     bases = np.array([fine.region_offsets[:-1], coarse.region_offsets[:-1]], np.int32) - 1
     return fine.labels, coarse.labels, upload(bases)

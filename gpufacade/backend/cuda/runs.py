@@ -3,9 +3,11 @@
 import numpy as np
 
 from gpufacade.backend.contract import UNPAINTED, Array, Partitions, RegionSet
+from gpufacade.backend.cuda._frames import runs_of, table_of
 from gpufacade.backend.cuda._launch import STRETCH, THREADS, blocks, launch, warp_blocks
 from gpufacade.backend.cuda._runtime import cp
-from gpufacade.backend.cuda.device import download, upload
+from gpufacade.backend.cuda.device import download
+from gpufacade.backend.stacks import Frames
 
 
 def encode(labels: Array) -> tuple[Array, Array]:
@@ -15,10 +17,8 @@ def encode(labels: Array) -> tuple[Array, Array]:
     return flat[firsts], runs
 
 
-def collect(partitions: Partitions, slots: Array, photos: int) -> tuple[Array, Array]:
-    offsets = upload(np.array([partitions.run_offsets, partitions.region_offsets], np.int32))
-    source = partitions.runs, offsets[0], offsets[1], offsets.shape[1] - 1, slots, photos
-    return _picked("runs.collect", len(partitions.runs), *source, *partitions.labels.shape[1:])
+def collect(partitions: Partitions, slots: Array) -> tuple[Array, Array]:
+    return _picked("runs.collect", len(partitions.runs), *runs_of(partitions), slots)
 
 
 def group(keys: Array, runs: Array, count: int, shape: tuple[int, int]) -> RegionSet:
@@ -30,9 +30,10 @@ def group(keys: Array, runs: Array, count: int, shape: tuple[int, int]) -> Regio
     return RegionSet(shape, offsets, grouped)
 
 
-def lowest_ranks(regions: RegionSet, ranks: Array) -> Array:
-    out = cp.full(regions.shape, UNPAINTED, np.int32)
-    arguments = regions.offsets, regions.runs, len(regions), ranks, regions.shape[1], out
+def lowest_ranks(regions: RegionSet, ranks: Array, frames: Frames) -> Array:
+    out = cp.full(frames.pixels, UNPAINTED, np.int32)
+    places = table_of(frames), len(frames)
+    arguments = regions.offsets, regions.runs, len(regions), ranks, *places, out
     launch("runs.lowest_ranks", warp_blocks(len(regions.runs)), THREADS, *arguments)
     return out
 

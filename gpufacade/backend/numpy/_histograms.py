@@ -9,6 +9,7 @@ from numba.extending import intrinsic
 
 from gpufacade.backend.contract import Array
 from gpufacade.backend.numpy._jit import jit
+from gpufacade.backend.numpy._vectors import require_contiguous
 
 # As in backend.tables. Numba's cache would not notice a change made there.
 _TILE = 8
@@ -39,6 +40,8 @@ def _add_row(_context: Any, sums: Any, tile: Any, row: Any, values: Any, at: Any
 
     Numba's own code adds the lanes one by one, and reads `values[at]` again after each store.
     """
+    for array in (sums, tile, values):
+        require_contiguous(array)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         histogram, codes, addends = (
@@ -69,6 +72,7 @@ def _add_row(_context: Any, sums: Any, tile: Any, row: Any, values: Any, at: Any
 @intrinsic  # type: ignore[untyped-decorator]
 def _prefetch(_context: Any, tile: Any, row: Any) -> Any:
     """Ask for a row's codes ahead of their use. The row need not exist."""
+    require_contiguous(tile)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         codes = context.make_array(tile)(context, builder, arguments[0]).data

@@ -1,26 +1,22 @@
 """The one way in which the CPU loops are compiled."""
 
-import logging
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
 
+from gpufacade.backend.numpy.compiling import _note_first_compile
+
 Loop = TypeVar("Loop", bound=Callable[..., Any])
 
 
 class _Notice(event.Listener):  # type: ignore[misc]
-    """Logs the first of the package's loops that is not found in the cache."""
-
-    given = False
+    """Notices when one of the package's loops is not found in the cache."""
 
     def on_start(self, started: event.Event) -> None:
-        module = started.data["dispatcher"].py_func.__module__
-        if not self.given and str(module).startswith("gpufacade."):
-            self.given = True
-            log = logging.getLogger(__name__)
-            log.info("Compiling for this machine: it takes a while, and later runs skip it")
+        if str(started.data["dispatcher"].py_func.__module__).startswith("gpufacade."):
+            _note_first_compile()
 
     def on_end(self, _: event.Event) -> None:
         pass
@@ -35,3 +31,9 @@ def jit(loop: Loop) -> Loop:
     The cache only notices changes to the loop's own file: keep its helpers and constants there.
     """
     return cast(Loop, numba.njit(cache=True, nogil=True, error_model="numpy")(loop))
+
+
+def helper(function: Loop) -> Loop:
+    """For what only other loops call. With no way in from Python it compiles in half the time."""
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
+    return cast(Loop, numba.njit(error_model="numpy", **options)(function))

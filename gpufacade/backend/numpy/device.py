@@ -2,8 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
-from importlib import import_module
-from types import ModuleType
 from typing import Any, TypeVar
 
 import numpy as np
@@ -18,8 +16,10 @@ Result = TypeVar("Result")
 
 xp = np
 
-# Planes worked on side by side may hold this many pixels in all, which bounds memory.
+# Layers worked on side by side may hold this many pixels in all, which bounds memory.
 _PIXELS_AT_ONCE = 1 << 24
+_LAYERS_AT_ONCE = 6  # which share the preparing of the photo
+_RUNS_HELD = 1 << 23
 
 
 def adopt(array: Any) -> Array:
@@ -51,14 +51,14 @@ def holding(*arrays: Any) -> AbstractContextManager[None]:
     return nullcontext()
 
 
-def imaging(module: str) -> ModuleType:
-    """A module of scikit-image, or of its twin for this back end's arrays."""
-    return import_module(f"skimage.{module}")
+def layers_at_once(pixels: int) -> int:
+    """How many layers of that many pixels to blur and label in one call."""
+    return max(1, min(max(threads.count(), _LAYERS_AT_ONCE), _PIXELS_AT_ONCE // pixels))
 
 
-def planes_at_once(pixels: int) -> int:
-    """How many planes of that many pixels to blur and label in one call."""
-    return max(1, min(threads.count(), _PIXELS_AT_ONCE // pixels))
+def runs_to_hold() -> int:
+    """How many runs of finished layers may wait until their stability is judged."""
+    return _RUNS_HELD
 
 
 def map_batches(
@@ -66,7 +66,7 @@ def map_batches(
     items: Iterable[Item],
     shape_of: Callable[[Item], tuple[int, ...]],
 ) -> Iterator[Result]:
-    """Lazily yield a result for each item, in order; `work` gets batches of one (H, W, ...) shape.
+    """Lazily yield a result for each item, in order; `work` gets batches of any mix of shapes.
 
     The CPU gives each thread a photo. A GPU batches them, in the caller's thread and stream, and
     halves a batch that runs out of memory.

@@ -3,18 +3,30 @@
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
 from numba.cpython.unsafe.numbers import trailing_zeros
-from numba.extending import intrinsic
 
 from gpufacade.backend import threads
 from gpufacade.backend.contract import Array, Partitions
-from gpufacade.backend.numpy._jit import jit
+from gpufacade.backend.numpy._jit import helper, jit
+from gpufacade.backend.numpy._vectors import (
+    bits_of,
+    convert,
+    load,
+    load_some,
+    maximum,
+    minimum,
+    splat,
+    store,
+    store_some,
+    where,
+)
+from gpufacade.backend.stacks import Frames, Stack
 
 _COMPARED = 64  # values compared with their neighbours at once
 _FILLED = 16  # labels written at once
+_LANES = 8
 _NO_EXIT = np.iinfo(np.uint32).max
+_LANE_NUMBERS = np.arange(_LANES, dtype=np.int32)
 
 
 def label(values: Array) -> Array:
@@ -23,134 +35,145 @@ def label(values: Array) -> Array:
     Gives (H, W) int32: 0 where the value is 0, else 1..n in raster order of first pixels.
     """
     labels = np.empty(values.shape, np.int32)
-    _label(_bits(values), values.shape[1], _starts_of(values), labels.reshape(-1))
+    _number_equals(values, labels)
     return labels
 
 
-def watershed(reliefs: Array, floors: Array) -> Partitions:
-    """Partition each plane of (N, H, W) int64, whose values count as at least its (N,) floor.
+def components(values: Stack) -> Partitions:
+    """`label` for each picture of a stack of integers, as one layer."""
+    labels = np.empty((1, values.frames.pixels), np.int32)
+    planes = map(_equal_areas, values.pictures(), values.frames.split(labels[0]))
+    return _partitions(values.frames, labels, list(planes))
+
+
+def watershed(reliefs: Array, frames: Frames, floors: Array) -> Partitions:
+    """Partition (layers, pixels) int64, whose values count as at least the (layers, photos) floors.
 
     A pixel joins its lowest 4-neighbour if that is lower (ties: up, left, right, down). Adjacent
     pixels that lack a lower neighbour form a plateau, which joins its first exit in raster order:
     an adjacent pixel of the same value that has a lower neighbour. The device is waited for once.
     """
     labels = np.empty(reliefs.shape, np.int32)
-    planes = threads.each(
-        lambda at: _watershed(reliefs[at], floors[at], labels[at].reshape(-1)), range(len(labels))
-    )
-    areas, runs = zip(*planes, strict=True)
-    return Partitions(labels, *_joined(areas), *_joined(runs))
+    planes = [
+        plane
+        for layer, own in enumerate(floors)
+        for plane in zip(
+            frames.split(reliefs[layer]), own, frames.split(labels[layer]), strict=True
+        )
+    ]
+    return _partitions(frames, labels, threads.each(lambda plane: _watershed(*plane), planes))
 
 
 def _bits(values: Array) -> Array:
     return values.reshape(-1).view(f"u{values.itemsize}")
 
 
-def _starts_of(values: Array) -> Array:
-    return _run_starts(_bits(values), values.shape[1], np.empty(values.size + 1, np.uint32))
+def _starts_of(values: Array, scratch: Array | None = None) -> Array:
+    """The first pixel of every row run of equal values, and then the number of pixels."""
+    # NumPy asks for huge pages and Numba does not, so arrays are made outside the loops.
+    starts = np.empty(values.size + 1, np.uint32) if scratch is None else scratch
+    return starts[: _run_starts(_bits(values), values.shape[1], starts)]
+
+
+def _areas_of(values: Array, starts: Array) -> tuple[Array, Array]:
+    """The (m, 2) bounds of the runs whose value is not 0, and the first run of each one's area."""
+    bounds, roots = np.empty((len(starts), 2), np.uint32), np.empty(len(starts), np.uint32)
+    count = _join_runs(_bits(values), values.shape[1], starts, bounds, roots)
+    return bounds[:count], roots[:count]
+
+
+def _number_equals(values: Array, labels: Array) -> tuple[Array, Array]:
+    """Fill one photo's labels. Gives the starts of its runs, and their labels."""
+    starts = _starts_of(values)
+    numbers = np.empty(len(starts) - 1, np.int32)
+    _label(starts, *_areas_of(values, starts), numbers, labels.reshape(-1))
+    return starts, numbers
+
+
+def _equal_areas(values: Array, labels: Array) -> tuple[Array, Array]:
+    """Fill one photo's labels, and give its areas and runs."""
+    starts, numbers = _number_equals(values, labels)
+    areas = np.bincount(numbers, np.diff(starts))[1:].astype(np.int32)
+    return areas, np.column_stack([starts[:-1].view(np.int32), numbers])
 
 
 def _watershed(relief: Array, floor: int, labels: Array) -> tuple[Array, Array]:
-    # NumPy asks for huge pages and Numba does not, so large arrays are made out here.
-    flat, scratch = np.empty(relief.size, np.uint8), np.empty(relief.size + 1, np.uint32)
+    """Fill one photo's labels, and give its areas and runs."""
+    width, scratch = relief.shape[1], np.empty(relief.size + 1, np.uint32)
     pointers = labels.view(np.uint32)  # until the labels are painted over them
-    starts = _flood(relief, floor, flat, pointers, scratch)
+    flat, ring = np.empty(relief.shape, np.uint8), np.zeros((3, width + 2 * _LANES), np.int64)
+    _point_downhill(relief, floor, ring, labels, flat)
+    plateaus, roots = _areas_of(flat, _starts_of(flat, scratch))
+    exits = np.full(len(roots), _NO_EXIT, np.uint32)
+    planes = relief.reshape(-1), flat.reshape(-1), pointers.reshape(-1)
+    _drain_plateaus(*planes, width, floor, plateaus, roots, exits)
+    _jump_to_minima(pointers.reshape(-1))
+    starts = _starts_of(pointers, scratch)
     runs, areas = np.empty((len(starts) - 1, 2), np.int32), np.empty(len(starts), np.int32)
-    return areas[: _number(starts, runs, areas, labels)].copy(), runs
+    return areas[: _number(starts, runs, areas, labels.reshape(-1))].copy(), runs
 
 
-def _joined(parts: tuple[Array, ...]) -> tuple[Array, Array]:
-    whole = np.concatenate(parts) if len(parts) > 1 else parts[0]
-    return np.cumsum([0, *map(len, parts)]), whole
+def _partitions(frames: Frames, labels: Array, planes: list[tuple[Array, Array]]) -> Partitions:
+    """Join the areas and runs of each photo of each layer, and let the labels count on."""
+    areas, runs = zip(*planes, strict=True)
+    photo_offsets, run_offsets = (np.cumsum([0, *map(len, parts)]) for parts in (areas, runs))
+    for plane, own_runs in enumerate(runs):
+        layer, photo = divmod(plane, len(frames))
+        if photo:
+            before = photo_offsets[plane] - photo_offsets[plane - photo]
+            own_runs[:, 0] += frames.starts[photo]
+            for numbers in (own_runs[:, 1], frames.split(labels[layer])[photo]):
+                numbers[numbers > 0] += before
+    run_offsets = run_offsets[:: len(frames)]
+    return Partitions(frames, labels, photo_offsets, _joined(areas), run_offsets, _joined(runs))
 
 
-def _vector_at(context: Any, builder: Any, kind: Any, array: Any, index: Any, lanes: int) -> Any:
-    data = context.make_array(kind)(context, builder, array).data
-    vector = ir.VectorType(data.type.pointee, lanes)
-    return builder.bitcast(builder.gep(data, [index]), vector.as_pointer())
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def _change_bits(_: Any, values: Any, at: Any) -> Any:
-    """Bit k says whether values[at + k] differs from the value before it."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        array, index = arguments
-        here, before = (
-            builder.load(_vector_at(context, builder, values, array, first, _COMPARED), align=1)
-            for first in (index, builder.sub(index, index.type(1)))
-        )
-        return builder.bitcast(builder.icmp_unsigned("!=", here, before), ir.IntType(_COMPARED))
-
-    return types.uint64(values, types.intp), emit
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def _fill_block(_: Any, out: Any, at: Any, value: Any) -> Any:
-    """Set out[at : at + _FILLED] to the value."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        array, index, scalar = arguments
-        block = ir.VectorType(scalar.type, _FILLED)(None)
-        for lane in range(_FILLED):
-            block = builder.insert_element(block, scalar, ir.IntType(32)(lane))
-        builder.store(block, _vector_at(context, builder, out, array, index, _FILLED), align=1)
-
-    return types.void(out, types.intp, out.dtype), emit
+def _joined(parts: tuple[Array, ...]) -> Array:
+    return np.concatenate(parts) if len(parts) > 1 else parts[0]
 
 
 @jit
-def _run_starts(values: Array, width: int, starts: Array) -> Array:
-    """The first pixel of every row run of equal values, and then the number of pixels."""
-    size = len(values)
-    count = np.uint64(0)
-    one = np.uint64(1)
+def _run_starts(values: Array, width: int, starts: Array) -> int:
+    size, count, one = len(values), np.uint64(0), np.uint64(1)
     for row in range(0, size, width):
         starts[count] = row
         count += one
         for at in range(row + 1, row + width, _COMPARED):
-            left = row + width - at
-            if at + _COMPARED <= size:
-                bits = _change_bits(values, at)
-                if left < _COMPARED:
-                    bits &= (one << np.uint64(left)) - one
-            else:
-                bits = np.uint64(0)
-                for k in range(left):
-                    bits |= np.uint64(values[at + k] != values[at + k - 1]) << np.uint64(k)
+            here = load_some(values, at, _COMPARED, size - at)
+            bits = bits_of(here != load_some(values, at - 1, _COMPARED, size - at))
+            if row + width - at < _COMPARED:
+                bits &= (one << np.uint64(row + width - at)) - one
             while bits:
                 starts[count] = at + np.int64(trailing_zeros(bits))
                 count += one
                 bits &= bits - one
     starts[count] = size
-    return starts[: count + one]
+    return int(np.int64(count) + 1)
+
+
+@helper
+def _fill(out: Array, start: Any, stop: Any, value: int) -> None:
+    """Fill a run. Its last block spills over, so the runs after it must be filled later."""
+    while True:
+        store_some(out, start, splat(value, np.int32, _FILLED), len(out) - start)
+        start += _FILLED
+        if start >= stop:
+            return
 
 
 @jit
-def _paint(starts: Array, values: Array, out: Array) -> None:
-    """Fill runs that tile `out`. A block may spill over, since the next run overwrites it."""
-    safe = len(out) - _FILLED
-    for run in range(len(values)):
-        at, stop = np.int64(starts[run]), np.int64(starts[run + 1])
-        if stop > safe:
-            out[at:stop] = values[run]
-            continue
-        while at < stop:
-            _fill_block(out, at, values[run])
-            at += _FILLED
-
-
-@jit
-def _components(values: Array, width: int, starts: Array) -> Array:
-    """For each run of a value other than 0, the first run of its component."""
-    count = np.uint32(len(starts) - 1)
-    roots = np.arange(count, dtype=np.uint32)
-    one = np.uint64(1)
-    above = np.uint64(0)
-    run = np.uint64(np.searchsorted(starts, width))
+def _join_runs(values: Array, width: int, starts: Array, bounds: Array, roots: Array) -> int:
+    """Fill the arrays that `_areas_of` gives, and count their runs."""
+    count, one = np.uint64(0), np.uint64(1)
+    for index in range(len(starts) - 1):
+        bounds[count, 0], bounds[count, 1], roots[count] = starts[index], starts[index + 1], count
+        count += np.uint64(values[starts[index]] != 0)
+    # Two cursors move through the runs a row apart, so that all runs that touch meet.
+    above = run = np.uint64(0)
     while run < count:
-        value = values[starts[run]]
-        if (value == values[starts[above]]) & (value != 0):
+        start, stop = np.int64(bounds[run, 0]) - width, np.int64(bounds[run, 1]) - width
+        touch = (start < bounds[above, 1]) & (bounds[above, 0] < stop)
+        if touch & (values[bounds[run, 0]] == values[bounds[above, 0]]):
             first, second = roots[above], roots[run]
             while roots[first] != first:
                 roots[first] = roots[roots[first]]
@@ -158,69 +181,76 @@ def _components(values: Array, width: int, starts: Array) -> Array:
             while roots[second] != second:
                 second = roots[second]
             roots[max(first, second)] = roots[run] = min(first, second)
-        gap = np.int64(starts[run + one]) - np.int64(starts[above + one]) - width
-        above += np.uint64(gap >= 0)
-        run += np.uint64(gap <= 0)
-    for index in range(count):
+        above_ends_first = np.uint64(bounds[above, 1] < stop)
+        above, run = above + above_ends_first, run + one - above_ends_first
+    for index in range(np.int64(count)):
         roots[index] = roots[roots[index]]
-    return roots
+    return int(np.int64(count))
 
 
 @jit
-def _label(values: Array, width: int, starts: Array, out: Array) -> None:
-    roots = _components(values, width, starts)
-    labels = np.empty(len(roots), np.int32)
-    count = 0
-    for run in range(len(roots)):
-        counted = values[starts[run]] != 0
-        count += counted & (roots[run] == run)
-        labels[run] = count * counted
-        labels[run] = labels[roots[run]]
-    _paint(starts, labels, out)
+def _label(starts: Array, bounds: Array, roots: Array, numbers: Array, out: Array) -> None:
+    """Number the runs and fill them. A root's entry in `roots` makes way for its label."""
+    count = kept = 0
+    for run in range(len(numbers)):
+        numbers[run] = 0
+        if kept < len(roots) and bounds[kept, 0] == starts[run]:
+            root = roots[kept]
+            count += root == kept
+            roots[kept] = count
+            numbers[run] = roots[root]
+            kept += 1
+        _fill(out, np.int64(starts[run]), np.int64(starts[run + 1]), numbers[run])
 
 
 @jit
-def _point_downhill(relief: Array, floor: int, pointers: Array, flat: Array) -> None:
+def _point_downhill(relief: Array, floor: int, ring: Array, pointers: Array, flat: Array) -> None:
     """Point each pixel at its lowest neighbour or itself. Flag it if that one is its equal."""
     height, width = relief.shape
-    ring = np.empty((3, width + 2), np.int64)
+    length = ring.shape[1]
     for y in range(-1, height):
         if y + 1 < height:
-            source, floored = relief[y + 1], ring[(y + 1) % 3]
-            for x in range(width):
-                floored[x + 1] = max(source[x], floor)
-            floored[0], floored[width + 1] = floored[1], floored[width]
+            newest = (y + 1) % 3
+            for x in range(0, width, _LANES):
+                at = (y + 1) * width + x
+                levels = maximum(load_some(relief, at, _LANES, relief.size - at), floor)
+                store(ring, newest * length + 1 + x, levels)
+            ring[newest, 0], ring[newest, width + 1] = ring[newest, 1], ring[newest, width]
         if y < 0:
             continue
-        above, here, below = ring[max(y - 1, 0) % 3], ring[y % 3], ring[min(y + 1, height - 1) % 3]
-        first = y * width
-        row, flags = pointers[first : first + width], flat[first : first + width]
-        for x in range(width):
-            lowest, step = above[x + 1], -width
-            for value, way in ((here[x], -1), (here[x + 2], 1), (below[x + 1], width)):
-                step = way if value < lowest else step
-                lowest = min(value, lowest)
-            row[x] = first + x + (step if lowest < here[x + 1] else 0)
-            flags[x] = lowest == here[x + 1]
+        above, below = max(y - 1, 0) % 3 * length + 1, min(y + 1, height - 1) % 3 * length + 1
+        middle = y % 3 * length + 1
+        for x in range(0, width, _LANES):
+            up, left = load(ring, above + x, _LANES), load(ring, middle + x - 1, _LANES)
+            right, down = load(ring, middle + x + 1, _LANES), load(ring, below + x, _LANES)
+            before, after = minimum(left, up), minimum(down, right)
+            back = where(left < up, splat(-1, np.int64, _LANES), -width)
+            on = where(down < right, splat(width, np.int64, _LANES), 1)
+            lowest, own = minimum(after, before), load(ring, middle + x, _LANES)
+            step = convert(where(lowest < own, where(after < before, on, back), 0), np.int32)
+            at = y * width + x  # spare lanes spill into the next row, which is written later
+            store_some(pointers, at, load(_LANE_NUMBERS, 0, _LANES) + at + step, flat.size - at)
+            store_some(flat, at, convert(lowest == own, np.uint8), flat.size - at)
 
 
 @jit
 def _drain_plateaus(
-    relief: Array, width: int, floor: int, flat: Array, starts: Array, pointers: Array
+    relief: Array,
+    flat: Array,
+    pointers: Array,  # IN and OUT
+    width: int,
+    floor: int,
+    plateaus: Array,  # with `roots`, from `_areas_of`
+    roots: Array,
+    exits: Array,  # scratch, all _NO_EXIT
 ) -> None:
     """Point each plateau at its exit or, if it is a minimum, at its first pixel."""
     size = len(relief)
-    roots = _components(flat, width, starts)
-    exits = np.full(len(roots), _NO_EXIT, np.uint32)
-    plateaus, count = np.empty(len(roots), np.uint32), np.uint64(0)
-    for index in range(len(roots)):
-        plateaus[count] = index
-        count += np.uint64(flat[starts[index]])
-    for run in plateaus[:count]:
-        level = relief[starts[run]]
+    for run in range(len(roots)):
+        level = relief[plateaus[run, 0]]
         if level <= floor:  # nothing is lower than the floor
             continue
-        start, stop = np.int64(starts[run]), np.int64(starts[run + 1])
+        start, stop = np.int64(plateaus[run, 0]), np.int64(plateaus[run, 1])
         best: Any = np.int64(exits[roots[run]])
         for at in range(start, stop):
             for beside in (at - width, at + width):
@@ -231,43 +261,29 @@ def _drain_plateaus(
         if stop < size and relief[stop] == level and stop % width:
             best = min(best, stop)
         exits[roots[run]] = best
-    for run in plateaus[:count]:
+    for run in range(len(roots)):
         root = roots[run]
-        target = starts[root] if exits[root] == _NO_EXIT else exits[root]
-        pixel = np.uint64(starts[run])
-        while pixel < starts[run + 1]:
-            pointers[pixel] = target
-            pixel += np.uint64(1)
+        target = plateaus[root, 0] if exits[root] == _NO_EXIT else exits[root]
+        for at in range(np.int64(plateaus[run, 0]), np.int64(plateaus[run, 1]), _LANES):
+            if at + _LANES > size:
+                store_some(pointers, at, splat(target, np.uint32, _LANES), plateaus[run, 1] - at)
+                continue
+            inside = load(_LANE_NUMBERS, 0, _LANES) < plateaus[run, 1] - at
+            store(pointers, at, where(inside, target, load(pointers, at, _LANES)))
 
 
 @jit
-def _jump_to_minima(pointers: Array, width: int) -> None:
+def _jump_to_minima(pointers: Array) -> None:
     # Sweeps in the direction of the pointers resolve nearly every path without a branch.
     size = len(pointers)
-    for first in range(0, size, width):
-        row = pointers[first : first + width]
-        for x in range(width):
-            row[x] = pointers[row[x]]
-        for x in range(width):
-            back = np.uint64(width - 1 - x)
-            row[back] = pointers[row[back]]
+    for at in range(size):
+        pointers[np.uint64(at)] = pointers[pointers[np.uint64(at)]]
     for at in range(size):
         back = np.uint64(size - 1 - at)
         target = pointers[pointers[back]]
         while pointers[target] != target:
             target = pointers[target]
         pointers[back] = target
-
-
-@jit
-def _flood(relief: Array, floor: int, flat: Array, pointers: Array, scratch: Array) -> Array:
-    """Point every pixel at its minimum, and give the starts of the runs that share one."""
-    width = relief.shape[1]
-    _point_downhill(relief, floor, pointers, flat)
-    starts = _run_starts(flat, width, scratch)
-    _drain_plateaus(relief.reshape(-1), width, floor, flat, starts, pointers)
-    _jump_to_minima(pointers, width)
-    return _run_starts(pointers, width, scratch)
 
 
 @jit
@@ -284,5 +300,6 @@ def _number(starts: Array, runs: Array, areas: Array, out: Array) -> int:
         number = runs[run, 1] = count * fresh - min(out[minimum], 0)
         out[minimum] = -number
         areas[np.uint64(number - 1)] += starts[run + 1] - starts[run]
-    _paint(starts, runs[:, 1], out)
+    for run in range(len(runs)):
+        _fill(out, np.int64(starts[run]), np.int64(starts[run + 1]), runs[run, 1])
     return count

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from gpufacade.backend.contract import Array, Polygons, RegionSet
-from gpufacade.backend.numpy._jit import jit
+from gpufacade.backend.numpy._jit import helper, jit
 from gpufacade.backend.numpy.sums import _by_regions
 
 _FAR = 1e300
@@ -44,7 +44,7 @@ def tally_edges(polygons: Polygons, axes: Array, sine_squared: float) -> Array:
     return _tally_edges(polygons.offsets, polygons.vertices, axes, sine_squared)
 
 
-@jit
+@helper
 def _link_ends(runs: Array, after: Array) -> None:
     """For each end of each run, the next on the boundary: 2r is run r's left end, 2r + 1 its right.
 
@@ -74,7 +74,7 @@ def _link_ends(runs: Array, after: Array) -> None:
             after[2 * run] = 2 * above
 
 
-@jit
+@helper
 def _corners(runs: Array, after: Array, ys: Array, xs: Array) -> int:
     """Write the boundary's corners twice over, so that no stretch of it wraps. Count them."""
     count = end = 0
@@ -92,14 +92,14 @@ def _corners(runs: Array, after: Array, ys: Array, xs: Array) -> int:
     return count
 
 
-@jit
+@helper
 def _segment(ys: Array, xs: Array, first: int, last: int) -> tuple[Any, ...]:
     y, x = ys[np.uint64(first)], xs[np.uint64(first)]
     dy, dx = ys[np.uint64(last)] - y, xs[np.uint64(last)] - x
     return y, x, dy, dx, dy * dy + dx * dx
 
 
-@jit
+@helper
 def _deviation(ys: Array, xs: Array, point: int, segment: tuple[Any, ...]) -> Any:
     """The squared distance from a segment, times the segment's squared length if that is not 0."""
     y, x, dy, dx, length = segment
@@ -111,7 +111,7 @@ def _deviation(ys: Array, xs: Array, point: int, segment: tuple[Any, ...]) -> An
     return across * across + beyond * beyond
 
 
-@jit
+@helper
 def _farthest(ys: Array, xs: Array, first: int, last: int) -> tuple[int, float]:
     """The first of the farthest points between two, and its squared distance from their segment."""
     segment = _segment(ys, xs, first, last)
@@ -123,7 +123,7 @@ def _farthest(ys: Array, xs: Array, first: int, last: int) -> tuple[int, float]:
     return farthest, most / max(segment[4], 1.0)
 
 
-@jit
+@helper
 def _douglas_peucker(ys: Array, xs: Array, count: int, limit: float, nexts: Array) -> int:
     """Link the vertices that are kept into a ring through `nexts`. Count them."""
     split = _farthest(ys, xs, 0, count)[0]
@@ -141,7 +141,7 @@ def _douglas_peucker(ys: Array, xs: Array, count: int, limit: float, nexts: Arra
     return kept
 
 
-@jit
+@helper
 def _best_replacement(
     ys: Array, xs: Array, count: int, before: int, nexts: Array, limit: float
 ) -> tuple[int, float]:
@@ -169,7 +169,7 @@ def _best_replacement(
     return best, least
 
 
-@jit
+@helper
 def _merge_vertices(
     ys: Array, xs: Array, count: int, kept: int, limit: float, links: Array, costs: Array
 ) -> tuple[int, int]:
@@ -234,7 +234,7 @@ def _compact(vertices: Array, run_offsets: Array, offsets: Array) -> Array:
     return out
 
 
-@jit
+@helper
 def _edge(vertices: Array, first: int, stop: int, edge: int) -> tuple[float, float, float]:
     following = edge + 1 if edge + 1 < stop else first
     dy = float(vertices[following, 0] - vertices[edge, 0])
@@ -242,7 +242,7 @@ def _edge(vertices: Array, first: int, stop: int, edge: int) -> tuple[float, flo
     return dy, dx, dy * dy + dx * dx
 
 
-@jit
+@helper
 def _is_small(product: float, one: Any, other: Any, sine_squared: float) -> bool:
     """Whether two edges' cross or dot product is within the angle allowed. Points have no angle."""
     lengths = one[2] * other[2]

@@ -3,8 +3,9 @@
 import numpy as np
 
 from gpufacade.backend.contract import UNPAINTED, Array, Partitions, RegionSet
-from gpufacade.backend.numpy._jit import jit
+from gpufacade.backend.numpy._jit import helper, jit
 from gpufacade.backend.numpy.partition import _starts_of
+from gpufacade.backend.stacks import Frames
 
 
 def encode(labels: Array) -> tuple[Array, Array]:
@@ -16,28 +17,31 @@ def encode(labels: Array) -> tuple[Array, Array]:
     return labels.reshape(-1)[starts[:-1]], _spans(starts, labels.shape[1])
 
 
-def collect(partitions: Partitions, slots: Array, photos: int) -> tuple[Array, Array]:
+def collect(partitions: Partitions, slots: Array) -> tuple[Array, Array]:
     """The runs of the regions whose int32 slot is not negative, in the order in which they stand.
 
-    Gives their (m,) int32 slots and the (m, 3) int32 runs, with plane k's rows moved down by
-    (k % photos) * H. Of `partitions.labels` only H and W are used: it may have no planes.
+    Gives their (m,) int32 slots and the (m, 3) int32 runs, in the photos stacked top to bottom.
+    `partitions.labels` is not used.
     """
-    height, width = partitions.labels.shape[1:]
-    return _collect(
-        partitions.runs, partitions.run_offsets, partitions.region_offsets, slots, photos, height,
-        width,
-    )  # fmt: skip
+    runs, row_starts = partitions.runs, partitions.frames.row_starts()
+    offsets = partitions.run_offsets.copy(), partitions.region_offsets.copy()
+    keys, spans = np.empty(len(runs), np.int32), np.empty((len(runs), 3), np.int32)
+    count = _collect(runs, *offsets, row_starts, slots, keys, spans)
+    return keys[:count].copy(), spans[:count].copy()
 
 
 def group(keys: Array, runs: Array, count: int, shape: tuple[int, int]) -> RegionSet:
     """Sort runs by int32 keys, keeping their order otherwise. Each key below `count` occurs."""
-    return RegionSet(shape, *_group(keys, runs, count))
+    offsets = np.append(0, np.bincount(keys, minlength=count).cumsum()).astype(np.int32)
+    grouped = np.empty_like(runs)
+    _group(keys, runs, offsets.copy(), grouped)
+    return RegionSet(shape, offsets, grouped)
 
 
-def lowest_ranks(regions: RegionSet, ranks: Array) -> Array:
-    """(H, W) int32: the lowest int32 rank of the regions over each pixel, else UNPAINTED."""
-    out = np.full(regions.shape, UNPAINTED, np.int32)
-    _lowest_ranks(regions.offsets, regions.runs, ranks, out)
+def lowest_ranks(regions: RegionSet, ranks: Array, frames: Frames) -> Array:
+    """(pixels,) int32: the lowest int32 rank of the regions over each pixel, else UNPAINTED."""
+    out = np.full(frames.pixels, UNPAINTED, np.int32)
+    _lowest_ranks(regions.offsets, regions.runs, ranks, frames.row_starts(), out)
     return out
 
 
@@ -68,52 +72,47 @@ def _collect(
     runs: Array,
     run_offsets: Array,
     region_offsets: Array,
+    row_starts: Array,
     slots: Array,
-    photos: int,
-    height: int,
-    width: int,
-) -> tuple[Array, Array]:
-    keys, spans = np.empty(len(runs), np.int32), np.empty((len(runs), 3), np.int32)
+    keys: Array,  # OUT
+    spans: Array,  # OUT
+) -> int:
     count = 0
-    for plane in range(len(run_offsets) - 1):
-        own, base = runs[run_offsets[plane] : run_offsets[plane + 1]], region_offsets[plane] - 1
-        for run in range(len(own)):
-            slot = slots[np.uint64(base + own[run, 1])]
+    for layer in range(len(run_offsets) - 1):
+        row, base, last = 0, region_offsets[layer] - 1, run_offsets[layer + 1] - 1
+        for run in range(run_offsets[layer], last + 1):
+            start, label = runs[np.uint64(run), 0], runs[np.uint64(run), 1]
+            slot = slots[np.uint64(base + label)] if label else -1
             if slot >= 0:
-                row = np.uint32(own[run, 0]) // np.uint32(width)
-                stop = own[run + 1, 0] if run + 1 < len(own) else height * width
-                keys[count], spans[count, 0] = slot, plane % photos * height + row
-                spans[count, 1], spans[count, 2] = own[run, 0] - row * width, stop - row * width
+                while start >= row_starts[row + 1]:
+                    row += 1
+                stop = runs[run + 1, 0] if run < last else row_starts[-1]
+                keys[count], spans[count, 0] = slot, row
+                spans[count, 1], spans[count, 2] = start - row_starts[row], stop - row_starts[row]
                 count += 1
-    return keys[:count].copy(), spans[:count].copy()
+    return count
 
 
 @jit
-def _group(keys: Array, runs: Array, count: int) -> tuple[Array, Array]:
-    offsets = np.zeros(count + 1, np.int32)
-    for key in keys:
-        offsets[key + 1] += 1
-    for key in range(count):
-        offsets[key + 1] += offsets[key]
-    cursors, grouped = offsets.copy(), np.empty_like(runs)
+def _group(keys: Array, runs: Array, cursors: Array, grouped: Array) -> None:
     for run in range(len(keys)):
         to = cursors[keys[run]]
         cursors[keys[run]] += 1
         for field in range(3):
             grouped[to, field] = runs[run, field]
-    return offsets, grouped
 
 
 @jit
-def _lowest_ranks(offsets: Array, runs: Array, ranks: Array, out: Array) -> None:
+def _lowest_ranks(offsets: Array, runs: Array, ranks: Array, row_starts: Array, out: Array) -> None:
     for region in range(len(ranks)):
         for run in range(offsets[region], offsets[region + 1]):
-            span = out[runs[run, 0], runs[run, 1] : runs[run, 2]]
+            row = row_starts[runs[run, 0]]
+            span = out[row + runs[run, 1] : row + runs[run, 2]]
             for x in range(len(span)):
                 span[x] = min(span[x], ranks[region])
 
 
-@jit
+@helper
 def _intersection(first: Array, second: Array) -> int:
     i, j, shared = 0, np.searchsorted(second[:, 0], first[0, 0]), 0
     while i < len(first) and j < len(second):

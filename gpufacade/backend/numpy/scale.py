@@ -6,29 +6,64 @@ both sides together sum to 65,536. Columns are blurred first, then rows, with mi
 bits; the second sum needs all 32 bits of an unsigned integer.
 """
 
-from itertools import product
-from typing import Any
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
 from numba.cpython.unsafe.numbers import trailing_zeros
-from numba.extending import intrinsic
 
 from gpufacade.backend import threads
 from gpufacade.backend.contract import Array
-from gpufacade.backend.numpy._jit import jit
+from gpufacade.backend.numpy._jit import helper, jit
+from gpufacade.backend.numpy._vectors import (
+    aligned,
+    bits_of,
+    convert,
+    count_bits,
+    load,
+    pair_products,
+    reinterpret,
+    shuffler,
+    splat,
+    store,
+    store_some,
+)
+from gpufacade.backend.stacks import Frames, Stack
 
 _BLOCK = 64  # samples whose sums stay in registers
-_I16, _I32 = ir.IntType(16), ir.IntType(32)
+_HALF = _BLOCK // 2
+_BAND = 16  # rows of the first pass that are done together, while their sources are in the cache
+_MARGIN = 8  # before a blurred row: a whole vector, of which the relief needs one sample
+_MOST_WEIGHT = (1 << 15) - 1
+
+# The orders in which x86 pairs two vectors up: the first or last four lanes of every eight.
+_FIRST_FOURS = [lane for lane in range(_BLOCK) if lane % 8 < 4]
+_LAST_FOURS = [lane for lane in range(_BLOCK) if lane % 8 >= 4]
+_first_fours_paired = shuffler(lane + side for lane in _FIRST_FOURS for side in (0, _BLOCK))
+_last_fours_paired = shuffler(lane + side for lane in _LAST_FOURS for side in (0, _BLOCK))
+_fours_joined = shuffler(np.argsort(_FIRST_FOURS + _LAST_FOURS))
+_alternating = shuffler(np.arange(_BLOCK).reshape(2, -1).T.ravel())
+_eight_alternating = shuffler([0, 4, 1, 5, 2, 6, 3, 7])
+
+
+class _Filter(NamedTuple):
+    """A row of taps for one width, as pairs of int16 weights: the CPU multiplies two at a time."""
+
+    centre: int
+    down: Array  # int32: the packed weights of the distances 1 and 2, 3 and 4, ...
+    along: Array  # (terms, 3) int32: an offset to two columns; their weights for even and for odd
+    mirrors: Array  # (2 * radius, 2): a place in a row's margins, and the place that it repeats
 
 
 def blur(image: Array, taps: Array) -> Array:
     """(H, W, 3) uint8 to (layers, H, W, 3) float32 grey levels, which hold 16.16 exactly."""
-    layers = np.empty((len(taps), *image.shape), np.float32)
-    samples = _samples(image)
-    threads.each(lambda at: _blur(samples, taps[at], layers[at]), reversed(range(len(taps))))
+    layers, samples = np.empty((len(taps), *image.shape), np.float32), _samples(image, taps)
+
+    def fill(at: int) -> None:
+        _blur(samples, *_scratch(taps[at], image.shape[1]), layers[at])
+
+    threads.each(fill, reversed(range(len(taps))))
     return layers
 
 
@@ -39,27 +74,209 @@ def relief(layer: Array) -> Array:
     one; past the border the neighbour is the pixel itself.
     """
     out = np.empty(layer.shape[:2], np.int64)
-    _relief(layer.reshape(len(layer), -1), out)
+    _relief(layer.reshape(len(layer), -1), _ring(layer.shape[1]), out)
     return out
 
 
-def blurred_reliefs(images: Array, taps: Array) -> Array:
-    """(P, H, W, 3) uint8 to the (layers * P, H, W) int64 reliefs of their blurs, layer by layer."""
-    planes = list(product(taps, map(_samples, images)))
-    out = np.empty((len(planes), *images.shape[1:3]), np.int64)
-    threads.each(lambda at: _blurred_relief(planes[at][1], planes[at][0], out[at]), range(len(out)))
+def blurred_reliefs(images: Stack, taps: Array) -> Array:
+    """The reliefs of the blurs of RGB uint8 images: (layers, pixels) int64."""
+    out = np.empty((len(taps), images.frames.pixels), np.int64)
+    for photo, image in enumerate(images.pictures()):
+        planes = [images.frames.split(layer)[photo] for layer in out]
+        _fill_reliefs(_samples(image, taps), taps, planes)
     return out
 
 
-def order_statistics(planes: Array, rank: int) -> Array:
-    """The value at sorted index `rank` of each plane of (N, H, W) int64, all in 0..2^53."""
-    return np.array(threads.each(lambda plane: _select(plane.reshape(-1), rank), planes), np.int64)
+def order_statistics(layers: Array, frames: Frames, ranks: Sequence[int]) -> Array:
+    """Of (layers, pixels) int64 in 0..2^53, each photo's value at its sorted index in `ranks`:
+    (layers, photos) int64."""
+    planes = [pair for layer in layers for pair in zip(frames.split(layer), ranks, strict=True)]
+    found = threads.each(lambda pair: _select(pair[0].reshape(-1), pair[1]), planes)
+    return np.array(found, np.int64).reshape(len(layers), len(frames))
 
 
-def _samples(image: Array) -> Array:
-    """The image, flat, with room to read a whole block from any row."""
-    flat = image.reshape(-1)
-    return flat if image.shape[1] * 3 >= _BLOCK else np.pad(flat, (0, _BLOCK))
+def _fill_reliefs(samples: Array, taps: Array, planes: list[Array]) -> None:
+    def fill(at: int) -> None:
+        _blurred_relief(samples, *_scratch(taps[at], planes[at].shape[1]), planes[at])
+
+    threads.each(fill, range(len(taps)))
+
+
+def _whole_blocks(width: int) -> int:
+    return -(-width // _BLOCK) * _BLOCK
+
+
+def _mirrored(indices: Array, size: int) -> Array:
+    indices = indices % (2 * size)
+    return np.minimum(indices, 2 * size - 1 - indices)
+
+
+def _samples(image: Array, taps: Array) -> Array:
+    """(rows, 3, columns) int16, with as many mirrored rows above and below as a filter reads."""
+    (height, width, _), margin = image.shape, taps.shape[1]
+    # With an odd number of blocks in a row, a column's samples do not crowd into one cache set.
+    samples = aligned((height + 2 * margin, 3, _whole_blocks(width) | _BLOCK), np.int16)
+    _split_channels(image.reshape(height, -1), samples[margin:])
+    outside = np.r_[-margin:0, height : height + margin]
+    samples[margin + outside] = samples[margin + _mirrored(outside, height)]
+    return samples
+
+
+def _ring(width: int) -> Array:
+    """Room for three blurred rows, in 16.16: row y lies at y % 3, channel by channel."""
+    return aligned((3, 3, _whole_blocks(width) + 2 * _MARGIN), np.int32)
+
+
+def _scratch(taps: Array, width: int) -> tuple[_Filter, Array, Array]:
+    """The filter, a band of rows for its first pass, and a ring for its second."""
+    weights = _filter(tuple(np.trim_zeros(taps, "b").tolist()), width)
+    band = aligned((_BAND, 3, _whole_blocks(width + len(weights.mirrors)) + _BLOCK), np.int16)
+    return weights, band, _ring(width)
+
+
+@lru_cache(maxsize=128)
+def _filter(taps: tuple[int, ...], width: int) -> _Filter:
+    centre, *side = taps
+    radius = len(side)
+    down = np.array(side + [0] * (radius % 2), np.int16).view(np.int32)
+    both_sides = [*side[::-1], min(centre, _MOST_WEIGHT), *side]
+    even, odd = (
+        np.array(row, np.int16).view(np.int32) for row in ([*both_sides, 0], [0, *both_sides])
+    )
+    along = list(zip(range(-radius, radius + 1, 2), even, odd, strict=True))
+    # What is left of a centre weight that int16 cannot hold makes further terms.
+    for rest in range(centre - _MOST_WEIGHT, 0, -_MOST_WEIGHT):
+        along.append((0, min(rest, _MOST_WEIGHT), min(rest, _MOST_WEIGHT) << 16))
+    outside = np.r_[-radius:0, width : width + radius]
+    mirrors = radius + np.column_stack([outside, _mirrored(outside, width)])
+    return _Filter(centre, down, np.array(along, np.int32), mirrors)
+
+
+@jit
+def _split_channels(image: Array, planes: Array) -> None:
+    for y in range(len(image)):
+        row, red, green, blue = image[y], planes[y, 0], planes[y, 1], planes[y, 2]
+        for x in range(len(row) // 3):
+            red[x], green[x], blue[x] = row[3 * x], row[3 * x + 1], row[3 * x + 2]
+
+
+@helper
+def _weights(packed: int) -> Any:
+    return reinterpret(splat(packed, np.int32, _HALF), np.int16)
+
+
+@helper
+def _blur_down(
+    samples: Array, top: int, height: int, width: int, weights: _Filter, band: Array
+) -> None:
+    """Fill the band with the rows from `top` on. They are stored less 2^15, to fit int16."""
+    centre, down, _, mirrors = weights
+    rows, _, length = samples.shape
+    pitch, start = 3 * length, 128 - (1 << 23)
+    for channel in range(3):
+        for x in range(0, width, _BLOCK):
+            for y in range(min(_BAND, height - top)):
+                at = ((rows - height) // 2 + top + y) * pitch + channel * length + x
+                own = load(samples, at, _BLOCK)
+                first = reinterpret(_first_fours_paired(own, 0 * own), np.int32) * centre + start
+                last = reinterpret(_last_fours_paired(own, 0 * own), np.int32) * centre + start
+                for term in range(len(down)):
+                    near, far, pair = (
+                        (2 * term + 1) * pitch,
+                        (2 * term + 2) * pitch,
+                        _weights(down[term]),
+                    )
+                    nearer = load(samples, at - near, _BLOCK) + load(samples, at + near, _BLOCK)
+                    farther = load(samples, at - far, _BLOCK) + load(samples, at + far, _BLOCK)
+                    first += pair_products(_first_fours_paired(nearer, farther), pair)
+                    last += pair_products(_last_fours_paired(nearer, farther), pair)
+                to = (3 * y + channel) * band.shape[2] + len(mirrors) // 2 + x
+                store(
+                    band,
+                    to,
+                    _fours_joined(convert(first >> 8, np.int16), convert(last >> 8, np.int16)),
+                )
+
+
+@helper
+def _blur_row(
+    samples: Array, y: int, height: int, width: int, weights: _Filter, band: Array, ring: Array
+) -> None:
+    """Put row y into the ring. Call it for the rows in order."""
+    if y % _BAND == 0:
+        _blur_down(samples, y, height, width, weights, band)
+    _, _, along, mirrors = weights
+    for channel in range(3):
+        row = band[y % _BAND, channel]
+        for place in range(len(mirrors)):
+            row[np.uint64(mirrors[place, 0])] = row[np.uint64(mirrors[place, 1])]
+        for x in range(0, width, _BLOCK):
+            even = odd = splat(128 - (1 << 31), np.int32, _HALF)
+            for term in range(len(along)):
+                pairs = load(row, len(mirrors) // 2 + x + along[term, 0], _BLOCK)
+                even += pair_products(pairs, _weights(along[term, 1]))
+                odd += pair_products(pairs, _weights(along[term, 2]))
+            levels = reinterpret(_alternating(even, odd), np.uint32) >> 8
+            to = (y % 3 * 3 + channel) * ring.shape[2] + _MARGIN + x
+            store(ring, to, reinterpret(levels, np.int32))
+
+
+@jit
+def _blur(samples: Array, weights: _Filter, band: Array, ring: Array, out: Array) -> None:
+    height, width, _ = out.shape
+    for y in range(height):
+        _blur_row(samples, y, height, width, weights, band, ring)
+        levels, fixed = out[y].reshape(-1), ring[y % 3]
+        for x in range(width):
+            for channel in range(3):
+                level = np.float32(fixed[channel, _MARGIN + x])
+                levels[3 * x + channel] = level * np.float32(1 / 65536)
+
+
+@helper
+def _relief_row(ring: Array, y: int, out: Array) -> None:
+    """Row y of the relief, once the ring holds the rows around it."""
+    height, width = out.shape
+    length = ring.shape[2]
+    above, here, below = max(y - 1, 0) % 3, y % 3, min(y + 1, height - 1) % 3
+    for channel in range(3):
+        ring[here, channel, _MARGIN - 1] = ring[here, channel, _MARGIN]
+        ring[here, channel, _MARGIN + width] = ring[here, channel, _MARGIN + width - 1]
+    for x in range(0, width, 8):
+        even = odd = splat(0, np.int64, 4)
+        for channel in range(3):
+            at = channel * length + _MARGIN + x
+            middle = 3 * here * length + at
+            dx = load(ring, middle + 1, 8) - load(ring, middle - 1, 8)
+            dy = load(ring, 3 * below * length + at, 8) - load(ring, 3 * above * length + at, 8)
+            for step in (dx, dy):  # the CPU multiplies the halves of 64-bit lanes
+                halves = reinterpret(step, np.int64)
+                even += (halves << 32 >> 32) * (halves << 32 >> 32)
+                odd += (halves >> 32) * (halves >> 32)
+        store_some(out, y * width + x, _eight_alternating(even, odd), width - x)
+
+
+@jit
+def _relief(layer: Array, ring: Array, out: Array) -> None:
+    height, width = out.shape
+    for y in range(height + 1):
+        fixed = ring[y % 3]
+        for x in range(width if y < height else 0):
+            for channel in range(3):
+                level = layer[y, 3 * x + channel] * np.float32(65536)
+                fixed[channel, _MARGIN + x] = np.int32(np.rint(level))
+        if y > 0:
+            _relief_row(ring, y - 1, out)
+
+
+@jit
+def _blurred_relief(samples: Array, weights: _Filter, band: Array, ring: Array, out: Array) -> None:
+    height, width = out.shape
+    for y in range(height + 1):
+        if y < height:
+            _blur_row(samples, y, height, width, weights, band, ring)
+        if y > 0:
+            _relief_row(ring, y - 1, out)
 
 
 def _select(values: Array, rank: int) -> int:
@@ -74,225 +291,22 @@ def _select(values: Array, rank: int) -> int:
     return int(np.partition(values, rank)[rank])
 
 
-def _lanes(values: Any) -> Any:
-    values = list(values)
-    return ir.Constant(ir.VectorType(_I32, len(values)), values)
-
-
-def _pair_products(context: Any, builder: Any, left: Any, right: Any) -> Any:
-    """Multiply 16 int16 by 16 and add neighbours, to 8 int32."""
-    sums = ir.VectorType(_I32, 8)
-    if "+avx2" in context.codegen().magic_tuple()[2].split(","):
-        signature = ir.FunctionType(sums, [left.type] * 2)
-        madd = cgutils.get_or_insert_function(builder.module, signature, "llvm.x86.avx2.pmadd.wd")
-        return builder.call(madd, [left, right])
-    wide = ir.VectorType(_I32, 16)
-    products = builder.mul(builder.sext(left, wide), builder.sext(right, wide))
-    even, odd = (
-        builder.shuffle_vector(products, products, _lanes(range(k, 16, 2))) for k in (0, 1)
-    )
-    return builder.add(even, odd)
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def _weigh_block(_: Any, out: Any, to: Any, source: Any, at: Any, terms: Any) -> Any:
-    """Write _BLOCK weighted sums, at twice the speed that LLVM finds for the plain loop.
-
-    A row of `terms` holds two offsets into `source` and their two int16 weights, packed.
-    Between the passes samples are stored less 2^15, so that they are int16 too.
-    """
-    first_pass = source.dtype == types.uint8
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        out_data, source_data, table = (
-            context.make_array(signature.args[k])(context, builder, arguments[k]) for k in (0, 2, 4)
-        )
-
-        def vector_at(array: Any, index: Any, skip: int) -> Any:
-            first = builder.gep(array.data, [builder.add(index, index.type(skip))])
-            return builder.bitcast(first, ir.VectorType(array.data.type.pointee, 16).as_pointer())
-
-        start = _lanes([128 - (1 << 23 if first_pass else 1 << 31)] * 8)
-        sums = [cgutils.alloca_once_value(builder, start) for _ in range(_BLOCK // 8)]
-        # The order in which x86 interleaves: within each half of a register.
-        halves = ([0, 1, 2, 3, 8, 9, 10, 11], [4, 5, 6, 7, 12, 13, 14, 15])
-        with cgutils.for_range(builder, builder.extract_value(table.shape, 0)) as loop:
-            row = builder.gep(table.data, [builder.mul(loop.index, loop.index.type(3))])
-            *offsets, packed = (builder.load(builder.gep(row, [_I32(k)])) for k in range(3))
-            one = builder.insert_element(start, builder.trunc(packed, _I32), _I32(0))
-            weights = builder.shuffle_vector(one, one, _lanes([0] * 8))
-            weights = builder.bitcast(weights, ir.VectorType(_I16, 16))
-            for part in range(_BLOCK // 16):
-                sides = [
-                    builder.load(
-                        vector_at(source_data, builder.add(arguments[3], offset), 16 * part),
-                        align=1,
-                    )
-                    for offset in offsets
-                ]
-                if first_pass:
-                    sides = [builder.zext(side, weights.type) for side in sides]
-                for half, total in zip(halves, sums[2 * part :], strict=False):
-                    order = _lanes(lane + side for lane in half for side in (0, 16))
-                    pairs = builder.shuffle_vector(*sides, order)
-                    products = _pair_products(context, builder, pairs, weights)
-                    builder.store(builder.add(builder.load(total), products), total)
-        for part in range(_BLOCK // 16):
-            low, high = (builder.load(total) for total in sums[2 * part : 2 * part + 2])
-            whole = builder.shuffle_vector(low, high, _lanes(np.argsort(halves, None).tolist()))
-            if first_pass:
-                whole = builder.trunc(builder.ashr(whole, _lanes([8] * 16)), weights.type)
-            else:
-                whole = builder.lshr(whole, _lanes([8] * 16))
-            builder.store(whole, vector_at(out_data, arguments[1], 16 * part), align=1)
-
-    return types.void(out, types.intp, source, types.intp, terms), emit
-
-
-@jit
-def _mirror(index: int, size: int) -> int:
-    if 0 <= index < size:
-        return index
-    index %= 2 * size
-    return index if index < size else 2 * size - 1 - index
-
-
-@jit
-def _prepare(taps: Array, width: int) -> tuple[Array, Array, Array, Array]:
-    """The terms along a row, scratch for those down a column, and a row with mirrored margins."""
-    radius = np.flatnonzero(taps)[-1]
-    centre = taps[0]
-    pieces = 1 if centre < 65535 else 2  # each of a term's two weights must fit int16
-    across = np.zeros((radius + pieces, 3), np.int64)
-    for piece in range(pieces):
-        share = (centre + piece) // pieces
-        across[piece, 2] = (share // 2) << 16 | (share + 1) // 2
-    for distance in range(1, radius + 1):
-        across[pieces + distance - 1] = -3 * distance, 3 * distance, taps[distance] * 0x10001
-    margins = np.empty((6 * radius, 2), np.uint32)
-    for k in range(6 * radius):
-        column = k // 3 - radius + (width if k >= 3 * radius else 0)
-        margins[k, 0] = 3 * (column + radius) + k % 3
-        margins[k, 1] = 3 * (_mirror(column, width) + radius) + k % 3
-    return across, across.copy(), margins, np.zeros(3 * (width + 2 * radius) + _BLOCK, np.int16)
-
-
-@jit
-def _blur_row(samples: Array, y: int, height: int, width: int, scratch: Any, out: Array) -> None:
-    across, down, margins, row = scratch
-    length, margin = 3 * width, len(margins) // 2
-    for term in range(len(down)):
-        distance = across[term, 1] // 3
-        down[term, 0] = _mirror(y - distance, height) * length
-        down[term, 1] = _mirror(y + distance, height) * length
-    last = max(length - _BLOCK, 0)
-    for x in range(0, length, _BLOCK):
-        _weigh_block(row, margin + min(x, last), samples, min(x, last), down)
-    for k in range(len(margins)):
-        row[margins[k, 0]] = row[margins[k, 1]]
-    for x in range(0, length, _BLOCK):
-        _weigh_block(out, x, row, margin + x, across)
-
-
-@jit
-def _blur(samples: Array, taps: Array, out: Array) -> None:
-    height, width, _ = out.shape
-    scratch = _prepare(taps, width)
-    fixed = np.empty(3 * width + _BLOCK, np.int32)
-    for y in range(height):
-        _blur_row(samples, y, height, width, scratch, fixed)
-        levels = out[y].reshape(-1)
-        for x in range(3 * width):
-            levels[x] = np.float32(fixed[x]) * np.float32(1 / 65536)
-
-
-@jit
-def _split_channels(row: Array, planes: Array) -> None:
-    """Interleaved samples to (3, W + 2), with the border pixels repeated."""
-    width = planes.shape[1] - 2
-    red, green, blue = planes[0, 1:], planes[1, 1:], planes[2, 1:]
-    for x in range(width):
-        red[x], green[x], blue[x] = row[3 * x], row[3 * x + 1], row[3 * x + 2]
-    for channel in range(3):
-        planes[channel, 0], planes[channel, width + 1] = planes[channel, 1], planes[channel, width]
-
-
-@jit
-def _relief_row(ring: Array, y: int, out: Array) -> None:
-    """Row y of the relief, from a ring that holds row k at k % 3."""
-    above, here, below = ring[max(y - 1, 0) % 3], ring[y % 3], ring[min(y + 1, len(out) - 1) % 3]
-    row = out[y]
-    for x in range(len(row)):
-        total = np.int64(0)
-        for channel in range(3):
-            dx = np.int64(np.int32(here[channel, x + 2] - here[channel, x]))
-            dy = np.int64(np.int32(below[channel, x + 1] - above[channel, x + 1]))
-            total += dx * dx + dy * dy
-        row[x] = total
-
-
-@jit
-def _relief(layer: Array, out: Array) -> None:
-    height, width = out.shape
-    fixed, ring = np.empty(3 * width, np.int32), np.empty((3, 3, width + 2), np.int32)
-    for y in range(height + 1):
-        if y < height:
-            for x in range(3 * width):
-                fixed[x] = np.int32(np.rint(layer[y, x] * np.float32(65536)))
-            _split_channels(fixed, ring[y % 3])
-        if y > 0:
-            _relief_row(ring, y - 1, out)
-
-
-@jit
-def _blurred_relief(samples: Array, taps: Array, out: Array) -> None:
-    height, width = out.shape
-    scratch = _prepare(taps, width)
-    fixed = np.empty(3 * width + _BLOCK, np.int32)
-    ring = np.empty((3, 3, width + 2), np.int32)
-    for y in range(height + 1):
-        if y < height:
-            _blur_row(samples, y, height, width, scratch, fixed)
-            _split_channels(fixed, ring[y % 3])
-        if y > 0:
-            _relief_row(ring, y - 1, out)
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def _bits_above(_: Any, values: Any, at: Any, bound: Any) -> Any:
-    """Bit k of 64 says whether values[at + k] exceeds the bound. Also gives how many do."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        array, index, scalar = arguments
-        first = builder.gep(context.make_array(values)(context, builder, array).data, [index])
-        block = ir.VectorType(scalar.type, 64)
-        one = builder.insert_element(block(None), scalar, _I32(0))
-        above = builder.icmp_signed(
-            ">",
-            builder.load(builder.bitcast(first, block.as_pointer()), align=1),
-            builder.shuffle_vector(one, one, _lanes([0] * 64)),
-        )
-        bits = builder.bitcast(above, scalar.type)
-        return context.make_tuple(builder, signature.return_type, (bits, builder.ctpop(bits)))
-
-    return types.UniTuple(types.int64, 2)(values, types.intp, types.int64), emit
-
-
 @jit
 def _bracket(values: Array, low: int, high: int, between: Array) -> tuple[int, int]:
     """Count the values up to `low`, and copy out and count those in (low, high]."""
     whole = len(values) // 64 * 64
     below = count = 0
     for at in range(0, whole, 64):
-        bits, above = _bits_above(values, at, low)
-        below += 64 - above
-        bits &= ~_bits_above(values, at, high)[0]
+        block = load(values, at, 64)
+        bits = bits_of(block > low)
+        below += 64 - count_bits(bits)
+        bits &= ~bits_of(block > high)
         while bits:
-            between[np.uint64(count)] = values[np.uint64(at + trailing_zeros(bits))]
+            between[np.uint64(count)] = values[np.uint64(at) + trailing_zeros(bits)]
             count += 1
-            bits &= bits - 1
-    for value in values[whole:]:
-        below += value <= low
-        between[count] = value
-        count += low < value <= high
+            bits &= bits - np.uint64(1)
+    for at in range(whole, len(values)):
+        below += values[at] <= low
+        between[count] = values[at]
+        count += low < values[at] <= high
     return below, count

@@ -1,6 +1,7 @@
 """Per-pixel colours and gradients, and sums over regions."""
 
 from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -8,14 +9,15 @@ import numpy as np
 
 from gpufacade.backend import threads
 from gpufacade.backend.contract import Array, RegionSet, RegionSums
-from gpufacade.backend.numpy._jit import jit
+from gpufacade.backend.numpy._jit import helper, jit
+from gpufacade.backend.stacks import Stack
 
 _HUE = 3
 _PIXELS_PER_THREAD = 50_000
 
 
-def describe_pixels(images: Array, edges: Array) -> Any:
-    """What `region_sums` needs of each pixel of (P, H, W, 3) uint8, in the back end's own layout.
+def describe_pixels(images: Stack, edges: Array) -> Any:
+    """What `region_sums` needs of each pixel of RGB uint8 images, in the back end's own layout.
 
     Channels: R, G, B, H, S, V. V is the largest of R, G and B and d its lead over the smallest.
     S is 255 d / V and H is 255 sextants / 6, both rounded half up, H modulo 255; grey has 0.
@@ -24,24 +26,26 @@ def describe_pixels(images: Array, edges: Array) -> Any:
     Orientation bins run from 0 (dx > 0) through 2 (dy > 0) to 7: a gradient is horizontal if
     (|dx| + |dy|)² < 2 dx², vertical if that is below 2 dy², and else diagonal. Zero has no bin.
     """
-    values, bins = np.empty((2, *images.shape[:3], 6), np.uint8)
-    height, width = images.shape[1:3]
-    grain, steps = 1 + _PIXELS_PER_THREAD // width, tuple(edges.astype(np.int32))
-    for image, own_values, own_bins in zip(images, values, bins, strict=True):
-        rows = [array.reshape(height, -1) for array in (image, own_values, own_bins)]
-        threads.split(lambda *span: _colours(rows[0], rows[1], *span), height, grain)  # noqa: B023
-        threads.split(lambda *span: _bins(rows[1], steps, rows[2], *span), height, grain)  # noqa: B023
-    return values.reshape(-1, 6 * width), bins.reshape(-1, 6 * width)
+    frames, steps = images.frames, tuple(edges.astype(np.int32))
+    values, bins = np.empty((2, frames.pixels, 6), np.uint8)
+    for planes in zip(images.pictures(), frames.split(values), frames.split(bins), strict=True):
+        height, width, _ = planes[0].shape
+        image, own_values, own_bins = (plane.reshape(height, -1) for plane in planes)
+        grain = 1 + _PIXELS_PER_THREAD // width
+        threads.split(partial(_colours, image, own_values), height, grain)
+        threads.split(partial(_bins, own_values, steps, own_bins), height, grain)
+    return values.reshape(-1), bins.reshape(-1), frames.row_starts()
 
 
 def region_sums(pixels: Any, regions: RegionSet, hue_vectors: Array) -> RegionSums:
     """Sum up each region. `hue_vectors` is a (255, 2) int32 host table of cosines and sines."""
     sums = RegionSums.zeros(np, len(regions))
+    values, bins, row_starts = pixels
 
     def add_up(part: slice, offsets: Array) -> None:
         _shape_sums(offsets, regions.runs, sums.boxes[part], sums.shape[part])
         tables = sums.colour[part], sums.magnitudes[part], sums.orientations[part]
-        _pixel_sums(offsets, regions.runs, pixels[0], pixels[1], hue_vectors, *tables)
+        _pixel_sums(offsets, regions.runs, values, bins, row_starts, hue_vectors, *tables)
 
     _by_regions(add_up, regions)
     return sums
@@ -60,13 +64,6 @@ def pooled_sums(regions: RegionSet, values: Array) -> Array:
         regions,
     )
     return sums
-
-
-def class_counts(regions: RegionSet, class_map: Array, classes: int) -> Array:
-    """(n, classes) int32 counts of each region's pixels in an (H, W) int16 map; void is -1."""
-    counts = np.zeros((len(regions), classes), np.int32)
-    _class_counts(regions.offsets, regions.runs, class_map, counts)
-    return counts
 
 
 def _by_regions(work: Callable[[slice, Array], None], regions: RegionSet) -> None:
@@ -106,7 +103,7 @@ def _colours(image: Array, values: Array, start: int, stop: int) -> None:
                 row[6 * x + 3 + channel] = planes[channel, x]
 
 
-@jit
+@helper
 def _wrapped(difference: Any, turn: Any) -> Any:
     difference = np.int32(difference - turn) if difference > 127 else difference
     return np.int32(difference + turn) if difference < -127 else difference
@@ -176,6 +173,7 @@ def _pixel_sums(
     runs: Array,
     values: Array,
     bins: Array,
+    row_starts: Array,
     hue_vectors: Array,
     colour: Array,
     magnitudes: Array,
@@ -186,11 +184,11 @@ def _pixel_sums(
     for region in range(len(colour)):
         counts[:], totals[:] = 0, 0
         for run in range(offsets[region], offsets[region + 1]):
-            y = np.uint64(runs[run, 0])
+            row = row_starts[runs[run, 0]]
             for x in range(runs[run, 1], runs[run, 2]):
                 for channel in range(6):
-                    at = np.uint64(6 * x + channel)
-                    value, packed = values[y, at], bins[y, at]
+                    at = np.uint64(6 * (row + x) + channel)
+                    value, packed = values[at], bins[at]
                     counts[channel, packed >> 4] += 1
                     counts[channel, 16 + (packed & 15)] += 1
                     if channel == _HUE:
@@ -226,12 +224,3 @@ def _pool(offsets: Array, runs: Array, values: Array, height: int, width: int, s
                 x = after
             for channel in range(channels):
                 sums[region, channel] += along[channel]
-
-
-@jit
-def _class_counts(offsets: Array, runs: Array, class_map: Array, counts: Array) -> None:
-    for region in range(len(counts)):
-        for run in range(offsets[region], offsets[region + 1]):
-            for value in class_map[runs[run, 0], runs[run, 1] : runs[run, 2]]:
-                if 0 <= value < counts.shape[1]:
-                    counts[region, value] += 1

@@ -8,6 +8,7 @@ import numpy as np
 from gpufacade import backend
 from gpufacade.backend import arrays
 from gpufacade.backend.contract import Array, Polygons, RegionSet
+from gpufacade.backend.stacks import Stack
 from gpufacade.errors import InputError
 from gpufacade.features.paper.angles import cosine_and_sine, turns_of
 from gpufacade.features.paper.names import FEATURE_NAMES
@@ -32,8 +33,8 @@ class Measurements(NamedTuple):
     polygons: Polygons
 
 
-def describe_pixels(images: Array) -> Any:
-    """The colours and gradients of (P, H, W, 3) images, for any number of calls to `measure`."""
+def describe_pixels(images: Stack) -> Any:
+    """The colours and gradients of RGB images, for any number of calls to `measure`."""
     return backend.sums.describe_pixels(images, _SQUARED_EDGES)
 
 
@@ -110,5 +111,5 @@ def region_features(image: Any, labels: Any, *, background: int | None = None) -
     if photo.shape[:2] != plane.shape:
         raise InputError(f"labels have shape {plane.shape}, but the image has {photo.shape}")
     regions, _ = sets.from_labels(plane, background)
-    pixels = describe_pixels(backend.device.upload(photo)[None])
+    pixels = describe_pixels(Stack.of([photo]))
     return arrays.in_kind(measure(pixels, regions).features, image, labels)

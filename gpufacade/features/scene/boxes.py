@@ -1,65 +1,89 @@
-"""Boxes placed around points, and the means of planes over them."""
+"""Boxes placed around points, and the means of pictures over them."""
 
-from math import prod
-from typing import TypeAlias
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpufacade import backend
 from gpufacade.backend.contract import Array
+from gpufacade.backend.stacks import Stack
+from gpufacade.backend.steps import BoxMean
+from gpufacade.features.scene.sheet import Columns, Sheet, slots_of
 
-ROW, COLUMN = range(2)  # of a point
 ALL = 1 << 17  # a reach past every border
 
-Box: TypeAlias = list[tuple[int, int]]
-"""For top, left, bottom and right: a coordinate of the point, and an offset from it."""
+
+class Box(NamedTuple):
+    """Offsets from a point. The bottom row and the right column are the first outside."""
+
+    top: int
+    left: int
+    bottom: int
+    right: int
 
 
 def around(rows: int, columns: int, down: int = 0, right: int = 0) -> Box:
     """Reaching that far from the point, or from a place beside it."""
-    first = [(ROW, down - rows), (COLUMN, right - columns)]
-    return [*first, (ROW, down + rows + 1), (COLUMN, right + columns + 1)]
+    return Box(down - rows, right - columns, down + rows + 1, right + columns + 1)
 
 
-def ring(distance: int, reach: int) -> list[Box]:
+def squares(*reaches: int) -> dict[str, Box]:
+    return {f"square_{reach}": around(reach, reach) for reach in reaches}
+
+
+def ring(distance: int, reach: int) -> dict[str, Box]:
     """Squares above, below, left and right of the point."""
-    steps = (-distance, 0), (distance, 0), (0, -distance), (0, distance)
-    return [around(reach, reach, *step) for step in steps]
+    return {
+        f"above_{distance}": around(reach, reach, down=-distance),
+        f"below_{distance}": around(reach, reach, down=distance),
+        f"left_{distance}": around(reach, reach, right=-distance),
+        f"right_{distance}": around(reach, reach, right=distance),
+    }
 
 
-def arms(length: int, reach: int) -> list[Box]:
+def arms(name: str, length: int, reach: int) -> dict[str, Box]:
     """Strips that lead up, down, left and right from the point."""
     near, far = -reach, reach + 1
-    return [
-        [(ROW, -length), (COLUMN, near), (ROW, 0), (COLUMN, far)],
-        [(ROW, 1), (COLUMN, near), (ROW, length + 1), (COLUMN, far)],
-        [(ROW, near), (COLUMN, -length), (ROW, far), (COLUMN, 0)],
-        [(ROW, near), (COLUMN, 1), (ROW, far), (COLUMN, length + 1)],
-    ]
+    return {
+        f"{name}_up": Box(-length, near, 0, far),
+        f"{name}_down": Box(1, near, length + 1, far),
+        f"{name}_left": Box(near, -length, far, 0),
+        f"{name}_right": Box(near, 1, far, length + 1),
+    }
 
 
-def table_of(*boxes: Box) -> NDArray[np.int32]:
-    return np.array(boxes, np.int32)
+class BoxMeans:
+    """The columns of a sheet that are means of one kind of picture, summed in square cells.
 
+    A mean is -1 where its box lies outside the picture.
+    """
 
-class Sums:
-    """The summed-area table of (H, W, C) uint8 values on the back end, in square cells."""
+    def __init__(self, sheet: Sheet, cell: int) -> None:
+        self._sheet, self._cell = sheet, cell
+        self._boxes: list[BoxMean] = []
 
-    def __init__(self, values: Array, cell: int) -> None:
-        self._table = backend.context.integral(values, cell)
-        self._cell, self._shape = cell, values.shape[:2]
+    def features(self, boxes: Mapping[str, Box], channels: Sequence[str]) -> dict[str, Columns]:
+        """A feature `box.channel` for each box, and each of the picture's first channels."""
+        return {
+            name: self._added(box, self._sheet.features(name, dict.fromkeys(channels)))
+            for name, box in boxes.items()
+        }
 
-    def means(self, points: Array, boxes: NDArray[np.int32], depth: int | None = None) -> Array:
-        """(n, boxes, depth) float32, or -1 outside the plane. `boxes` is a module's constant."""
-        placed = points, backend.device.resident(boxes), depth or self._table.shape[2]
-        return backend.context.box_means(self._table, self._cell, self._shape, *placed)
+    def scratch(self, box: Box, channels: Sequence[str]) -> Columns:
+        return self._added(box, {channel: self._sheet.scratch() for channel in channels})
 
+    def fill(self, table: Array, pictures: Stack, points: Array) -> None:
+        """For uint8 pictures, and an int32 pixel of theirs for each row of the table."""
+        sums = backend.boxes.integral(pictures, self._cell)
+        backend.boxes.box_means(sums, self._cell, pictures.frames, points, self._as_table, table)
 
-def joined(parts: list[Array]) -> Array:
-    """Arrays with a row for each region or point, side by side as one float32 table."""
-    flat = [
-        part.reshape(len(part), prod(part.shape[1:])).astype(np.float32, copy=False)
-        for part in parts
-    ]
-    return backend.xp.concatenate(flat, axis=1)
+    def _added(self, box: Box, columns: Columns) -> Columns:
+        self._boxes.append(BoxMean(*box, len(columns), slots_of(columns.values()).start))
+        return columns
+
+    @cached_property
+    def _as_table(self) -> NDArray[np.int32]:
+        return np.array(self._boxes, np.int32)

@@ -1,68 +1,82 @@
-"""A photo as the default preset sees it: channels at each pixel, and regions at a few scales."""
+"""Photos as the default preset sees them: channels at each pixel, and regions at a few scales."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from gpufacade import backend
-from gpufacade.backend.contract import Array, RegionSet
-from gpufacade.regions import sets
+from gpufacade.backend.contract import Array, Partitions
+from gpufacade.backend.stacks import Stack
+from gpufacade.features.scene.sheet import Sheet, derive, slots_of
 from gpufacade.regions.partition import partitions
+
+CHANNELS = (
+    *("brightness", "redness", "yellowness", "gradient"),
+    *("upright_edge", "level_edge", "dark_blob", "bright_blob"),
+    *("upright_direction", "level_direction", "diagonal_direction", "greenness"),
+    *("steep_direction", "rising_direction", "falling_direction", "saturation"),
+    *("brighter_right", "brighter_below", "upright_line", "dark_level_line"),
+    *("bright_level_line", "dark_spot", "bright_spot", "tint_gradient"),
+    *("corner", "wide_upright_edge", "wide_level_edge", "roughness"),
+    *("flatness", "shadow", "glare", "speckle"),
+)
+"""The names of what `backend.texture.channels` measures at each pixel."""
+COLOUR = CHANNELS[:3]
+BASIC = CHANNELS[:8]
+
+# The columns of `Scene.table`. Rows and columns of pixels count from the photo's top left.
+_SHEET = Sheet()
+_TOTALS = {channel: _SHEET.scratch() for channel in CHANNELS}
+_EXTENTS = TOP, _LEFT, _BOTTOM, _RIGHT, AREA, _RUNS = [_SHEET.scratch() for _ in range(6)]
+_CENTRE = ROW, COLUMN, PHOTO_HEIGHT, PHOTO_WIDTH = [_SHEET.scratch() for _ in range(4)]
+MEANS = {channel: _SHEET.scratch(total / AREA) for channel, total in _TOTALS.items()}
+_HEIGHT, _WIDTH = _SHEET.scratch(_BOTTOM - TOP), _SHEET.scratch(_RIGHT - _LEFT)
+SHAPE = {
+    "height": _HEIGHT,
+    "width": _WIDTH,
+    "aspect": _SHEET.scratch(_HEIGHT / _WIDTH),
+    "area": AREA,
+    "box_fill": _SHEET.scratch(AREA / (_HEIGHT * _WIDTH)),
+    "runs_in_a_row": _SHEET.scratch(_RUNS / _HEIGHT),
+    "top": _SHEET.scratch(TOP / PHOTO_HEIGHT),
+    "bottom": _SHEET.scratch(_BOTTOM / PHOTO_HEIGHT),
+}
+PLACE = {  # of the centre, from 0 to 1
+    "down": _SHEET.scratch((ROW + 0.5) / PHOTO_HEIGHT),
+    "across": _SHEET.scratch((COLUMN + 0.5) / PHOTO_WIDTH),
+}
+_STEPS = _SHEET.take_steps()
 
 
 @dataclass(frozen=True)
 class Scene:
-    """On the back end. Tables have a row for each region of each layer, the finest layer first."""
+    """A batch of photos, on the back end."""
 
-    channels: Array  # (H, W, 32) uint8
-    owners: Array  # (H, W) int32: each pixel's region in the finest layer
-    regions: RegionSet
-    layers: list[slice]  # each one's rows
+    channels: Stack  # 32 uint8 at each pixel
+    partitions: Partitions  # the finest layer first
+    table: Array  # the columns above, with a row for each region of each layer
+    owners: Array  # (pixels,) int32: the row of each pixel's region in the finest layer
+    centres: Array  # int32: the pixel at the centre of each finest region
     ancestors: list[Array]  # for each coarser layer, the row that each finest region overlaps most
-    boxes: Array  # (n, 4) float32: top, left, bottom, right
-    centres: Array  # (n, 2) int32
-    areas: Array  # (n, 1) float32
-    runs: Array  # (n, 1) float32
-    means: Array  # (n, 32) float32, of the channels
+
+    def first_rows(self, layer: int) -> list[int]:
+        """Each photo's first row in that layer, and then the row after the layer's last."""
+        photos = len(self.channels.frames)
+        return list(self.partitions.photo_offsets[layer * photos : (layer + 1) * photos + 1])
 
 
-def describe_scene(image: Array, sigmas: Sequence[float]) -> Scene:
-    """Of an (H, W, 3) image on the back end. Only these layers of its scale space are made."""
-    channels, stack = backend.context.channels(image), partitions(image[None], sigmas)
-    firsts = stack.region_offsets.tolist()
-    regions = sets.from_partitions(stack, photos=1)
-    extents = backend.context.extents(regions)
-    sizes = extents.astype(np.float32)
-    finest = stack.planes(0, 1)
-    return Scene(
-        channels,
-        finest.labels[0] - 1,
-        regions,
-        list(map(slice, firsts, firsts[1:])),
-        [
-            backend.hierarchy.best_overlaps(finest, stack.planes(at, at + 1))[0] + firsts[at]
-            for at in range(1, len(sigmas))
-        ],
-        sizes[:, :4],
-        extents[:, 4:6].copy(),
-        sizes[:, 6:7],
-        sizes[:, 7:],
-        backend.sums.pooled_sums(regions, channels).astype(np.float32) / sizes[:, 6:7],
-    )
+def describe_scene(images: Stack, sigmas: Sequence[float]) -> Scene:
+    """Of RGB images. Only these layers of their scale space are made."""
+    channels, layers = backend.texture.channels(images), partitions(images, sigmas)
+    extents = backend.tallies.extents(layers)
+    table = _SHEET.new_table(len(layers.areas))
+    table[slots_of(_TOTALS.values())] = backend.tallies.totals(layers, channels).T
+    table[slots_of(_EXTENTS)], centres = extents[:-1], extents[-1]
+    backend.columns.coordinates(images.frames, centres, table[slots_of(_CENTRE)])
+    derive(table, _STEPS)
 
-
-def among_similar(keys: Array, others: Array, weights: Array, values: Array) -> tuple[Array, Array]:
-    """For each of (n, D) keys: the (n, 1) weight of the others like it, and their (n, C) means.
-
-    The (m, D) others, with (m, 1) positive weights and (m, C) values, count less and less from a
-    distance of about 1/2. All are float32.
-    """
-    weighted = backend.xp.concatenate([weights, weights * values], axis=1)
-    sums = backend.context.similar_sums(keys.T.copy(), others.copy(), weighted).T
-    return sums[:, :1], sums[:, 1:] / sums[:, :1]
-
-
-def constant(*values: float) -> Array:
-    """A float32 vector on the back end."""
-    return backend.device.upload(np.array(values, np.float32))
+    finest, firsts = layers.layers(0, 1), layers.region_offsets.tolist()
+    ancestors = [
+        backend.hierarchy.best_overlaps(finest, layers.layers(layer, layer + 1))[0] + firsts[layer]
+        for layer in range(1, len(sigmas))
+    ]
+    return Scene(channels, layers, table, finest.labels[0] - 1, centres[: firsts[1]], ancestors)

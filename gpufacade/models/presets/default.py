@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpufacade import backend
-from gpufacade.backend.contract import MAX_SIGMA, Array
+from gpufacade.backend.contract import MAX_SIGMA
+from gpufacade.backend.stacks import Stack
 from gpufacade.execution.runner import Job
 from gpufacade.features.scene import appearance, context
 from gpufacade.geometry.resizing import resized
@@ -19,7 +20,7 @@ from gpufacade.learning.trees import SCORE_UNIT, Trees, TreeSettings, fit_trees
 from gpufacade.models.corpus import Corpus, counter
 from gpufacade.models.model_file import Arrays, is_whole, prefixed, require, under
 from gpufacade.models.presets.rows import Sampler
-from gpufacade.models.presets.stages import Layout, first_stage, shares_of
+from gpufacade.models.presets.stages import Layout, first_stage, grid_points, shares_of
 
 WORKING_PIXELS = 170_000
 TABLE_BYTES = 1 << 30  # the most that a stage's training rows take
@@ -47,20 +48,16 @@ class Labeller:
         self._offsets = np.array(settings["offsets"], np.int16)
         require(self._offsets.shape == (n_classes,), "offsets")
 
-    def scores(self, images: Array) -> list[Array]:
-        device, layout = backend.device, self._layout
-        grid = layout.grid_shape(images.shape[1:])
-        points, found = device.upload(layout.points(images.shape[1:])), []
-        for image in images:
-            scene, shares = first_stage(image, self._first, layout)
-            second = self._second.scores(context.context(scene, shares, points)).astype(np.int64)
-            # With few photos the second stage is too sure of itself: the first keeps a say.
-            smooth = resized(shares, grid, cubic=False).reshape(second.shape)
-            first = backend.xp.take(device.resident(_logarithms()), smooth)
-            blend = second + (first - second) * self._first_weight // 100
-            blend += device.resident(self._offsets)
-            found.append(shares_of(blend.astype(np.int32)).reshape(*grid, -1))
-        return found
+    def scores(self, images: Stack) -> Stack:
+        resident, layout = backend.device.resident, self._layout
+        grids = images.frames.in_cells(layout.grid_step)
+        scene, shares = first_stage(images, self._first, layout)
+        columns = context.context(scene, shares, grid_points(shares.frames, grids))
+        second = self._second.scores(columns).astype(np.int64)
+        # With few photos the second stage is too sure of itself: the first keeps a say.
+        first = backend.xp.take(resident(_logarithms()), resized(shares, grids, cubic=False).values)
+        blend = second + (first - second) * self._first_weight // 100 + resident(self._offsets)
+        return Stack(grids, shares_of(blend.astype(np.int32)))
 
 
 def _score(odds: float) -> int:

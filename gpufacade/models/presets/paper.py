@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpufacade import backend
-from gpufacade.backend.contract import Array, RegionSet
+from gpufacade.backend.contract import Array
+from gpufacade.backend.stacks import Stack
 from gpufacade.backend.tables import CERTAIN
-from gpufacade.datasets.annotation import Annotation
+from gpufacade.datasets.annotation import Annotation, regions_of
 from gpufacade.execution.runner import Job
-from gpufacade.features.extraction import stack_images
 from gpufacade.features.paper.names import FEATURE_NAMES
 from gpufacade.features.paper.table import (
     MERGE_TOLERANCE,
@@ -19,7 +19,7 @@ from gpufacade.features.paper.table import (
     describe_pixels,
     measure,
 )
-from gpufacade.geometry.resizing import resized, resized_regions, shape_with
+from gpufacade.geometry.resizing import frames_with, resized, resized_regions
 from gpufacade.learning.coding import code_table
 from gpufacade.learning.stumps import VOTE_UNIT, Stumps, fit_stumps
 from gpufacade.learning.trees import SCORE_UNIT, softmax
@@ -30,7 +30,7 @@ from gpufacade.regions import sets
 from gpufacade.regions.hierarchy import WINDOW
 from gpufacade.regions.layers import SIGMAS
 from gpufacade.regions.stability import LEAST_AREA, LEAST_STABILITY, find_stable
-from gpufacade.regions.targets import best_fit
+from gpufacade.regions.targets import target_classes
 
 ROUNDS = 30
 MAX_ROWS = 250_000
@@ -55,17 +55,16 @@ class Labeller:
         require(self._stumps.n_features == len(FEATURE_NAMES), "number of features")
         require(self._stumps.n_classes == n_classes, "number of classes")
 
-    def scores(self, images: Array) -> list[Array]:
+    def scores(self, images: Stack) -> Stack:
         xp = backend.xp
         stable, pixels = find_stable(images), describe_pixels(images)
         coarsest, count = stable.coarsest, len(stable.regions)
         both = (stable.regions, sets.from_partitions(coarsest))
         table = xp.concatenate([measure(pixels, regions).features for regions in both])
-        firsts = backend.device.upload((coarsest.region_offsets[:-1] + count - 1).astype(np.int32))
-        canvas = (coarsest.labels + firsts[:, None, None]).reshape(stable.regions.shape)
+        canvas = Stack(images.frames, coarsest.labels[0] + (count - 1))
         owners = sets.paint(stable.regions, xp.arange(count, dtype=np.int32), canvas)
         shares = _shares(self._stumps.scores(table))
-        return list(xp.take(shares, owners.reshape(images.shape[:3]), axis=0))
+        return Stack(images.frames, xp.take(shares, owners.values, axis=0))
 
 
 def _shares(votes: Array) -> Array:
@@ -93,19 +92,22 @@ def _load(photo: TrainingPhoto) -> tuple[NDArray[np.uint8], Annotation, int]:
 
 
 def _rows(pixels: int, numbers: NDArray[np.int16], quota: int, batch: list[Any]) -> list[Rows]:
-    device, shape = backend.device, shape_with(pixels, batch[0][0].shape)
-    images = stack_images([resized(device.upload(entry[0]), shape) for entry in batch])
+    photos, annotations, photo_numbers = zip(*batch, strict=True)
+    originals = Stack.of(photos)
+    images = resized(originals, frames_with(pixels, originals.frames))
     stable = find_stable(images)
-    [table] = device.download(measure(describe_pixels(images), stable.regions).features)
-    regions, results = sets.to_host(stable.regions), []
-    for place, (_, annotation, number) in enumerate(batch):
-        own = np.flatnonzero(stable.photo == place)
-        own = own[spread(len(own), quota)]
-        stacked = sets.take(regions, own)
-        runs = stacked.runs - np.array([place * shape[0], 0, 0], np.int32)
-        annotated, left = resized_regions(annotation.regions, shape)
-        [fits] = device.download(best_fit(RegionSet(shape, stacked.offsets, runs), annotated))
-        labels = np.append(numbers[annotation.region_classes[left]], -1)[fits].astype(np.int32)
-        photos = np.full(len(own), number, np.int32)
-        results.append(Rows(table[own], labels, np.ones(len(own)), photos))
-    return results
+    [table] = backend.device.download(measure(describe_pixels(images), stable.regions).features)
+    by_photo = sets.unstacked(sets.to_host(stable.regions), images.frames)
+
+    tables, drawn, annotated = [], [], []
+    for place, (truth, classes) in enumerate(regions_of(annotations)):
+        chosen = spread(len(by_photo[place]), quota)
+        tables.append(table[stable.photo == place][chosen])
+        drawn.append(sets.take(by_photo[place], chosen))
+        scaled, left = resized_regions(truth, images.frames.shapes[place])
+        annotated.append((scaled, numbers[classes[left]]))
+    targets = target_classes(drawn, annotated)
+    return [
+        Rows(own, labels.astype(np.int32), np.ones(len(own)), np.full(len(own), number, np.int32))
+        for own, labels, number in zip(tables, targets, photo_numbers, strict=True)
+    ]

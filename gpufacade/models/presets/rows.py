@@ -1,22 +1,33 @@
-"""The default preset's training rows, photo by photo."""
+"""The default preset's training rows, for a batch of photos."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpufacade import backend
 from gpufacade.backend.contract import Array
+from gpufacade.backend.stacks import Stack
 from gpufacade.features.scene.appearance import appearance
 from gpufacade.features.scene.context import context
 from gpufacade.features.scene.description import describe_scene
 from gpufacade.geometry.resizing import nearest
 from gpufacade.learning.trees import Trees
 from gpufacade.models.corpus import Rows, TrainingPhoto
-from gpufacade.models.presets.stages import Layout, first_stage
-from gpufacade.models.presets.variants import draw_rows, draws, variant
+from gpufacade.models.presets.stages import Layout, first_stage, grid_points
+from gpufacade.models.presets.variants import Original, draw_rows, draws, variants
+
+
+class _Candidates(NamedTuple):
+    """All rows that one variant of some photos offers."""
+
+    columns: Array  # (features, n) on the back end
+    firsts: Sequence[int]  # each photo's first row
+    labels: list[NDArray[Any]]  # for each photo
+    weights: list[NDArray[np.float64]]
 
 
 @dataclass(frozen=True)
@@ -32,44 +43,79 @@ class Sampler:
     quota: int  # of rows from each variant
     folds: Sequence[Trees] = ()  # fold k has not seen the photos whose number leaves k
 
-    def load(self, photo: TrainingPhoto) -> tuple[NDArray[np.uint8], NDArray[np.int16], int]:
-        return photo.sample.read_image(), photo.sample.read_annotation().class_map, photo.number
+    def load(self, photo: TrainingPhoto) -> Original:
+        sample = photo.sample
+        return Original(sample.read_image(), sample.read_annotation().class_map, photo.number)
 
-    def compute(self, batch: list[Any]) -> list[Rows]:
-        return [self._of_photo(*loaded) for loaded in batch]
+    def compute(self, batch: list[Original]) -> list[Rows]:
+        originals = [photo._replace(image=backend.device.upload(photo.image)) for photo in batch]
+        parts: dict[int, list[Rows]] = {photo.number: [] for photo in batch}
+        n_groups = max(len(self.folds), 1)
+        for fold in sorted({photo.number % n_groups for photo in batch}):
+            group = [photo for photo in originals if photo.number % n_groups == fold]
+            for variant in range(self.variants):
+                for photo, rows in zip(group, self._of_variant(group, fold, variant), strict=True):
+                    parts[photo.number].append(rows)
+        return [Rows(*map(np.concatenate, zip(*own, strict=True))) for own in parts.values()]
 
-    def _of_photo(self, image: Array, class_map: NDArray[np.int16], photo: int) -> Rows:
-        image, parts = backend.device.upload(image), []
+    def _of_variant(self, photos: list[Original], fold: int, variant: int) -> list[Rows]:
+        sizes = [self._pixels_of(photo.number, variant) for photo in photos]
+        images, class_maps = variants(photos, sizes, variant)
+        classes = [self.numbers[class_map] for class_map in class_maps]
+        found = (
+            self._points(images, classes, fold) if self.folds else self._regions(images, classes)
+        )
+
+        drawn = [
+            draw_rows(weights, self.quota, photo.number, variant)
+            for photo, weights in zip(photos, found.weights, strict=True)
+        ]
+        wanted = [first + rows for first, (rows, _) in zip(found.firsts, drawn, strict=False)]
+        picked = backend.xp.take(
+            found.columns, backend.device.upload(np.concatenate(wanted)), axis=1
+        )
+        [columns] = backend.device.download(picked)  # waits for the device
+        tables = np.split(columns.T, np.cumsum([len(rows) for rows in wanted[:-1]], dtype=int))
+        return [
+            Rows(
+                table,
+                labels[rows].astype(np.int32),
+                weights,
+                np.full(len(rows), photo.number, np.int32),
+            )
+            for photo, table, labels, (rows, weights) in zip(
+                photos, tables, found.labels, drawn, strict=True
+            )
+        ]
+
+    def _pixels_of(self, photo: int, variant: int) -> int:
         # The first stage meets every view's scale, the second only that of the photo.
         smallest = 0.7 if self.folds else min(self.layout.views) / 120
-        for number, chance in enumerate(draws(self.variants, photo)):
-            scale = smallest + (1.25 - smallest) * chance * chance if number else 1
-            pixels = max(1, int(self.pixels * scale))
-            varied, classes = variant(image, class_map, pixels, photo, number)
-            rows = self._points if self.folds else self._regions
-            table, labels, weights = rows(varied, self.numbers[classes], photo, number)
-            parts.append((table, labels.astype(np.int32), weights))
-        table, labels, weights = map(np.concatenate, zip(*parts, strict=True))
-        return Rows(table, labels, weights, np.full(len(table), photo, np.int32))
+        chance = draws(self.variants, photo)[variant]
+        scale = smallest + (1.25 - smallest) * chance * chance if variant else 1
+        return max(1, int(self.pixels * scale))
 
-    def _regions(self, image: Array, classes: NDArray[np.int16], *seed: int) -> tuple[Any, ...]:
-        device, scene = backend.device, describe_scene(image, self.layout.sigmas)
-        counts = backend.sums.class_counts(
-            scene.regions, device.upload(classes), len(self.class_weights)
-        )
-        [counts] = device.download(counts[scene.layers[0]])
-        labels = counts.argmax(axis=1)
-        weights = counts.sum(axis=1) / classes.size * self.class_weights[labels]
-        drawn, weights = draw_rows(weights, self.quota, *seed)
-        [table] = device.download(appearance(scene)[device.upload(drawn)])
-        return table, labels[drawn], weights
+    def _regions(self, images: Stack, classes: list[NDArray[np.int16]]) -> _Candidates:
+        scene = describe_scene(images, self.layout.sigmas)
+        finest, firsts = scene.partitions.layers(0, 1), scene.first_rows(0)
+        truth = Stack.of(classes).values
+        counts = backend.tallies.class_counts(finest, truth, len(self.class_weights))
+        columns = appearance(scene)
+        [counts] = backend.device.download(counts)  # waits for the device
+        labels, weights = [], []
+        for (first, stop), class_map in zip(pairwise(firsts), classes, strict=True):
+            labels.append(counts[first:stop].argmax(axis=1))
+            areas = counts[first:stop].sum(axis=1) / class_map.size
+            weights.append(areas * self.class_weights[labels[-1]])
+        return _Candidates(columns, firsts, labels, weights)
 
-    def _points(self, image: Array, classes: NDArray[np.int16], *seed: int) -> tuple[Any, ...]:
-        rows, columns = map(nearest, classes.shape, self.layout.grid_shape(classes.shape))
-        labels = classes[rows][:, columns].ravel()
-        weights = np.append(self.class_weights, 0)[labels] / len(labels)
-        drawn, weights = draw_rows(weights, self.quota, *seed)
-        scene, shares = first_stage(image, self.folds[seed[0] % len(self.folds)], self.layout)
-        points = backend.device.upload(self.layout.points(classes.shape)[drawn])
-        [table] = backend.device.download(context(scene, shares, points))
-        return table, labels[drawn], weights
+    def _points(self, images: Stack, classes: list[NDArray[np.int16]], fold: int) -> _Candidates:
+        scene, shares = first_stage(images, self.folds[fold], self.layout)
+        grids = images.frames.in_cells(self.layout.grid_step)
+        labels, weights = [], []
+        for class_map, shape in zip(classes, grids.shapes, strict=True):
+            rows, columns = map(nearest, class_map.shape, shape)
+            labels.append(class_map[rows][:, columns].ravel())
+            weights.append(np.append(self.class_weights, 0)[labels[-1]] / len(labels[-1]))
+        table = context(scene, shares, grid_points(shares.frames, grids))
+        return _Candidates(table, grids.starts, labels, weights)

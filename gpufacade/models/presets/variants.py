@@ -1,14 +1,22 @@
 """Varied copies of a training photo, and draws of rows, that are the same on every machine."""
 
 import hashlib
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpufacade import backend
 from gpufacade.backend.contract import Array
+from gpufacade.backend.stacks import Frames, Stack
 from gpufacade.geometry.resizing import nearest, resized, shape_with
+
+
+class Original(NamedTuple):
+    image: Array
+    class_map: NDArray[np.int16]  # on the host
+    number: int  # in the corpus
 
 
 def draws(count: int, *seed: object) -> NDArray[np.float64]:
@@ -17,40 +25,43 @@ def draws(count: int, *seed: object) -> NDArray[np.float64]:
     return np.frombuffer(stream, "<u4").astype(np.float64) / (1 << 32)
 
 
-def variant(
-    image: Array, class_map: NDArray[np.int16], pixels: int, photo: int, number: int
-) -> tuple[Array, NDArray[np.int16]]:
-    """An image on the back end and its host class map, both resized to about that many pixels.
+def variants(
+    photos: Sequence[Original], sizes: Sequence[int], number: int
+) -> tuple[Stack, list[NDArray[np.int16]]]:
+    """The images and their host class maps, each resized to about as many pixels as `sizes` says.
 
-    All but number 0 are cropped, stretched and recoloured, and the odd ones are mirrored.
+    All but variant number 0 are cropped, stretched and recoloured, and the odd ones are mirrored.
     """
-    chance, mirrored = draws(11, photo, number), number % 2 == 1
-    height, width = class_map.shape
-    stretch = 100
+    chances, mirrored = [draws(11, photo.number, number) for photo in photos], number % 2 == 1
+    crops, class_maps = [], []
+    for (image, class_map, _), pixels, chance in zip(photos, sizes, chances, strict=True):
+        height, width = class_map.shape
+        stretch = 100
+        if number:
+            margins = chance[:4] * [0.05 * height, 0.03 * height, 0.2 * width, 0.2 * width]
+            top, bottom, left, right = margins.astype(int).tolist()
+            kept = np.s_[top : height - bottom, left : width - right]
+            image, class_map = image[kept], class_map[kept]
+            stretch = 85 + int(33 * chance[4])
+        shape = shape_with(pixels, (class_map.shape[0] * stretch, class_map.shape[1] * 100))
+        rows, columns = map(nearest, class_map.shape, shape)
+        class_maps.append(class_map[rows].take(columns[::-1] if mirrored else columns, axis=1))
+        crops.append(image)
+    frames = Frames(class_map.shape for class_map in class_maps)
+    images = resized(Stack.of(crops), frames, mirrored=mirrored)
     if number:
-        margins = chance[:4] * [0.05 * height, 0.03 * height, 0.2 * width, 0.2 * width]
-        top, bottom, left, right = margins.astype(int).tolist()
-        kept = np.s_[top : height - bottom, left : width - right]
-        image, class_map = image[kept].copy(), class_map[kept]
-        stretch = 85 + int(33 * chance[4])
-    shape = shape_with(pixels, (class_map.shape[0] * stretch, class_map.shape[1] * 100))
-    rows, columns = map(nearest, class_map.shape, shape)
-    class_map = class_map[rows].take(columns[::-1] if mirrored else columns, axis=1)
-    image = resized(image, shape, mirrored=mirrored)
-    return _recoloured(image, chance[5:]) if number else image, class_map
+        saturations = np.array([32 + int(64 * chance[5]) for chance in chances], np.int32)
+        tones = np.stack([_tones(chance[6:]) for chance in chances])
+        images = backend.warps.recolour(images, saturations, tones)
+    return images, class_maps
 
 
-def _recoloured(image: Array, chance: NDArray[np.float64]) -> Array:
-    """With another saturation, tone curve, exposure and white balance."""
-    xp = backend.xp
-    wide = image.astype(np.int32)
-    grey = (wide[..., :1] + 2 * wide[..., 1:2] + wide[..., 2:]) >> 2
-    levels = xp.clip(grey + ((wide - grey) * (32 + int(64 * chance[0])) >> 6), 0, 255)
+def _tones(chance: NDArray[np.float64]) -> NDArray[np.uint8]:
+    """(256, 3): another tone curve, exposure and white balance."""
     tone = np.arange(256) / 255
-    tone = tone + (1.6 * chance[1] - 0.8) * tone * (1 - tone)
-    gains = (0.75 + 0.4 * chance[2]) * (0.9 + 0.2 * chance[3:])
-    table = np.rint(np.minimum(tone[:, None] * gains, 1) * 255).astype(np.uint8)
-    return xp.take(backend.device.upload(table.ravel()), 3 * levels + xp.arange(3, dtype=np.int32))
+    tone = tone + (1.6 * chance[0] - 0.8) * tone * (1 - tone)
+    gains = (0.75 + 0.4 * chance[1]) * (0.9 + 0.2 * chance[2:])
+    return np.asarray(np.rint(np.minimum(tone[:, None] * gains, 1) * 255), np.uint8)
 
 
 def draw_rows(

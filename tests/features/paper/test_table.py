@@ -7,6 +7,7 @@ from scipy import stats
 from skimage import color, measure, segmentation
 
 import gpufacade as gf
+from gpufacade.backend.stacks import Stack
 from gpufacade.features.paper.table import _major_axes
 from gpufacade.regions import sets
 from tests.shapes import textured_photo
@@ -105,7 +106,9 @@ def test_a_plain_colour_has_no_variance():
 def test_major_axes_equal_scikit_image():
     labels = segmentation.slic(textured_photo(3, 60, 90), 25)
     sums = gf.backend.sums.region_sums(
-        gf.backend.sums.describe_pixels(np.zeros((1, 60, 90, 3), np.uint8), np.square(EDGES)),
+        gf.backend.sums.describe_pixels(
+            Stack.of([np.zeros((60, 90, 3), np.uint8)]), np.square(EDGES)
+        ),
         sets.from_labels(labels)[0],
         np.zeros((255, 2), np.int32),
     )
