@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from bench import inputs
 from bench.harness import Result, milliseconds, run_python
 
 FOLDER_SIZE = 96
+LARGE_FOLDER_SIZE = 48
 
 
 def _seconds(*arguments: Any, runs: bool = True, **environment: str) -> float:
@@ -23,22 +25,47 @@ def _seconds(*arguments: Any, runs: bool = True, **environment: str) -> float:
     return milliseconds(run, budget=8 if runs else 1e-9, warm_up=runs) / 1000
 
 
+def _write_folder(folder: Path, photos: list[np.ndarray], count: int) -> Path:
+    folder.mkdir()
+    for at in range(count):
+        Image.fromarray(photos[at % len(photos)]).save(folder / f"{at}.jpg", quality=95)
+    return folder
+
+
+def _on_folder(command: str, folder: Path, out: Path) -> Result:
+    count = len(list(folder.iterdir()))
+    two, single = (
+        _seconds(command, folder, "--out", out, runs=False, GPUFACADE_THREADS=threads)
+        * 1000 / count
+        for threads in "21"
+    )  # fmt: skip
+    work = f"{command}, a photo in a folder of {count}, {folder.name}, two cores"
+    return Result(work, two, {"one core": single})
+
+
 def commands(photos: list[np.ndarray]) -> Iterator[Result]:
     with tempfile.TemporaryDirectory() as scratch:
-        folder, out = Path(scratch, "photos"), Path(scratch, "out")
-        folder.mkdir()
-        for at in range(FOLDER_SIZE):
-            Image.fromarray(photos[at % len(photos)]).save(folder / f"{at}.jpg", quality=95)
+        folder, out = (
+            _write_folder(Path(scratch, "one size"), photos, FOLDER_SIZE),
+            Path(scratch, "out"),
+        )
         yield Result("gpufacade --help", _seconds("--help"), unit="s")
         one = ("predict", folder / "0.jpg", "--out", out)
-        cold = _seconds(*one, runs=False, NUMBA_CACHE_DIR=str(Path(scratch, "empty-cache")))
-        yield Result("predict, one photo", _seconds(*one), {"first run, compiling": cold}, "s")
+        two, single = (
+            _seconds(
+                *one, runs=False, NUMBA_CACHE_DIR=f"{scratch}/{cores}", GPUFACADE_THREADS=cores
+            )
+            for cores in "21"
+        )
+        yield Result("predict, one photo, compiling, two cores", two, {"one core": single}, "s")
+        yield Result("predict, one photo", _seconds(*one), unit="s")
         _seconds("extract", folder, "--out", out, runs=False)  # compiles
-        for command in ("predict", "extract"):
-            two, single = (
-                _seconds(command, folder, "--out", out, runs=False, GPUFACADE_THREADS=threads)
-                * 1000 / FOLDER_SIZE
-                for threads in "21"
-            )  # fmt: skip
-            work = f"{command}, a photo of {FOLDER_SIZE} in a folder, two cores"
-            yield Result(work, two, {"one core": single})
+        yield _on_folder("extract", folder, out)
+        yield _on_folder("predict", folder, out)
+        mixed = inputs.of_mixed_sizes([photos[at % len(photos)] for at in range(FOLDER_SIZE)])
+        yield _on_folder(
+            "predict", _write_folder(Path(scratch, "mixed sizes"), mixed, FOLDER_SIZE), out
+        )
+        large = [inputs.as_from_a_camera(photo, (3000, 4000)) for photo in photos]
+        folder = _write_folder(Path(scratch, "12 megapixels"), large, LARGE_FOLDER_SIZE)
+        yield _on_folder("predict", folder, out)

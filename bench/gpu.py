@@ -32,7 +32,7 @@ REHEARSED = Sizes(2, (16, 22), 1, (18, 24), (20, 30), 300, 10, 2)
 def _parts(folder: Path | None, sizes: Sizes) -> dict[str, Iterator[Result]]:
     """Those with a target first, in case time runs out. None starts before it is iterated."""
     loaded = inputs.load_photos(folder, sizes.photos)
-    photos = [gpu_photos.resized(photo, sizes.shape) for photo in loaded]
+    photos = [inputs.resized(photo, sizes.shape) for photo in loaded]
     return {
         "first call": gpu_photos.first_call(photos[0]),
         "extraction": gpu_peers.extraction(photos),

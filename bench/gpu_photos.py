@@ -27,25 +27,6 @@ Photos = list[np.ndarray]
 _MIXED_TARGET = "at most 1.3×"
 
 
-def resized(photo: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
-    return np.array(Image.fromarray(photo).resize(shape[::-1], Image.Resampling.BICUBIC))
-
-
-def _of_mixed_sizes(photos: Photos) -> Photos:
-    """Each side stretched by 0.7 to 1.3, so that the mean area stays about the same."""
-    stretches = np.random.default_rng(0).uniform(0.7, 1.3, (len(photos), 2))
-    return [
-        resized(photo, tuple(np.rint(photo.shape[:2] * stretch).astype(int).tolist()))
-        for photo, stretch in zip(photos, stretches, strict=True)
-    ]
-
-
-def _as_from_a_camera(photo: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
-    """Enlarged, with a sensor's noise: without it a JPEG is small and too quick to decode."""
-    noise = np.random.default_rng(0).integers(-5, 6, (*shape, 1), np.int16)
-    return (resized(photo, shape) + noise).clip(0, 255).astype(np.uint8)
-
-
 def _for_each_pixel(work: str, times: list[float], one_size: Photos, mixed: Photos) -> Result:
     """The ratio of two times, for as many photos of one size and of mixed sizes."""
     pixels = [sum(photo.size for photo in photos) for photos in (one_size, mixed)]
@@ -86,7 +67,7 @@ def kernels(photos: Photos) -> Iterator[Result]:
 
 
 def mixed_sizes(photos: Photos) -> Iterator[Result]:
-    mixed = _of_mixed_sizes(photos)
+    mixed = inputs.of_mixed_sizes(photos)
     for name, job in _batched_jobs().items():
         times = [harness.milliseconds(partial(job, these)) for these in (photos, mixed)]
         yield _for_each_pixel(name, times, photos, mixed)
@@ -153,7 +134,7 @@ def _on_a_folder(command: str, photos: Photos, copies: int, target: str = "") ->
 def predict_on_folders(photos: Photos, copies: int) -> Iterator[Result]:
     rate, busy = _on_a_folder("predict", photos, copies, "300 a second")
     yield from (rate, busy)
-    mixed = _of_mixed_sizes(photos)
+    mixed = inputs.of_mixed_sizes(photos)
     mixed_rate, busy = _on_a_folder("predict", mixed, copies)
     yield from (mixed_rate, busy)
     times = [1 / rate.ours, 1 / mixed_rate.ours]
@@ -163,7 +144,7 @@ def predict_on_folders(photos: Photos, copies: int) -> Iterator[Result]:
 def predict_on_large_photos(
     photos: Photos, shape: tuple[int, int], copies: int
 ) -> Iterator[Result]:
-    large = [_as_from_a_camera(photo, shape) for photo in photos]
+    large = [inputs.as_from_a_camera(photo, shape) for photo in photos]
     yield from _on_a_folder("predict", large, copies, "80 a second")
 
 

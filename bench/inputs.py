@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 import gpufacade as gf
 from gpufacade.datasets.finding import find_photos
@@ -48,3 +49,22 @@ def stump_table(rows: int) -> tuple[np.ndarray, np.ndarray]:
     table = random.standard_normal((rows, 164), np.float32)
     signal = table[:, :160:8] @ np.linspace(1, 0.1, 20) + random.standard_normal(rows)
     return table, (signal > 0).astype(np.int64)
+
+
+def resized(photo: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    return np.array(Image.fromarray(photo).resize(shape[::-1], Image.Resampling.BICUBIC))
+
+
+def of_mixed_sizes(photos: list[np.ndarray]) -> list[np.ndarray]:
+    """Each side stretched by 0.7 to 1.3, so that the mean area stays about the same."""
+    stretches = np.random.default_rng(0).uniform(0.7, 1.3, (len(photos), 2))
+    return [
+        resized(photo, tuple(np.rint(photo.shape[:2] * stretch).astype(int).tolist()))
+        for photo, stretch in zip(photos, stretches, strict=True)
+    ]
+
+
+def as_from_a_camera(photo: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    """Enlarged, with a sensor's noise: without it a JPEG is small and too quick to decode."""
+    noise = np.random.default_rng(0).integers(-5, 6, (*shape, 1), np.int16)
+    return (resized(photo, shape) + noise).clip(0, 255).astype(np.uint8)

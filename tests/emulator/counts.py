@@ -1,4 +1,4 @@
-"""Count what `extract` asks of a GPU: `python -m tests.emulator.counts [FOLDER]`."""
+"""Count what the jobs ask of a GPU: `python -m tests.emulator.counts [FOLDER]`."""
 
 import json
 import sys
@@ -29,11 +29,27 @@ def standing_for(pixels, photo, checked=False):
         yield stack.enter_context(machine.counting())
 
 
+def prediction(photos):
+    """What `street` asks for a batch, once its tables are on the device."""
+    model = gf.FacadeModel.load("street")
+    with using("emulated", checked=False):
+        model.predict(photos[0])
+        with machine.counting() as counts:
+            list(model.predict_many(photos))
+    return {
+        "launches a photo": counts.launches.total() / len(photos),
+        "waits a photo": counts.waits / len(photos),
+        "peak MB a photo": counts.peak_memory / len(photos) / 1e6,
+    }
+
+
 def main(folder=None):
     photos = load_photos(folder and Path(folder), BATCH)
     crops = [photo[224:288, 300:385] for photo in photos]
-    with standing_for(SHAPE[0] * SHAPE[1], crops[0]) as batch:
-        list(gf.extract_many(crops))
+    with standing_for(SHAPE[0] * SHAPE[1], crops[0]):
+        list(gf.extract_many(crops))  # tables that stay on the device arrive with a wait
+        with machine.counting() as batch:
+            list(gf.extract_many(crops))
     with using("emulated"), machine.counting() as single:
         gf.extract(photos[0])
     with standing_for(24_000_000, photos[0]) as large:
@@ -43,6 +59,7 @@ def main(folder=None):
         "waits a photo in a batch": batch.waits / len(crops),
         "peak MB of a batch": batch.peak_memory * photos[0].size / crops[0].size / 1e6,
         "peak MB at 24 megapixels": large.peak_memory * 24 / (photos[0].size / 3),
+        "predict in a batch of 8": prediction(photos[:8]),
         "one photo": {
             "launches": single.launches.total(),
             "waits": single.waits,

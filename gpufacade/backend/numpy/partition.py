@@ -164,7 +164,7 @@ def _fill(out: Array, start: Any, stop: Any, value: int) -> None:
 @jit
 def _join_runs(values: Array, width: int, starts: Array, bounds: Array, roots: Array) -> int:
     """Fill the arrays that `_areas_of` gives, and count their runs."""
-    count, one = np.uint64(0), np.uint64(1)
+    count = np.uint64(0)
     for index in range(len(starts) - 1):
         bounds[count, 0], bounds[count, 1], roots[count] = starts[index], starts[index + 1], count
         count += np.uint64(values[starts[index]] != 0)
@@ -181,8 +181,8 @@ def _join_runs(values: Array, width: int, starts: Array, bounds: Array, roots: A
             while roots[second] != second:
                 second = roots[second]
             roots[max(first, second)] = roots[run] = min(first, second)
-        above_ends_first = np.uint64(bounds[above, 1] < stop)
-        above, run = above + above_ends_first, run + one - above_ends_first
+        lead = np.int64(bounds[above, 1]) - stop
+        above, run = above + np.uint64(lead <= 0), run + np.uint64(lead >= 0)
     for index in range(np.int64(count)):
         roots[index] = roots[roots[index]]
     return int(np.int64(count))

@@ -22,6 +22,7 @@ from gpufacade.backend.numpy._vectors import (
     convert,
     count_bits,
     load,
+    load_some,
     pair_products,
     reinterpret,
     shuffler,
@@ -44,6 +45,7 @@ _first_fours_paired = shuffler(lane + side for lane in _FIRST_FOURS for side in 
 _last_fours_paired = shuffler(lane + side for lane in _LAST_FOURS for side in (0, _BLOCK))
 _fours_joined = shuffler(np.argsort(_FIRST_FOURS + _LAST_FOURS))
 _alternating = shuffler(np.arange(_BLOCK).reshape(2, -1).T.ravel())
+_reds, _greens, _blues = (shuffler(range(channel, 48, 3)) for channel in range(3))
 _eight_alternating = shuffler([0, 4, 1, 5, 2, 6, 3, 7])
 
 
@@ -116,7 +118,7 @@ def _samples(image: Array, taps: Array) -> Array:
     (height, width, _), margin = image.shape, taps.shape[1]
     # With an odd number of blocks in a row, a column's samples do not crowd into one cache set.
     samples = aligned((height + 2 * margin, 3, _whole_blocks(width) | _BLOCK), np.int16)
-    _split_channels(image.reshape(height, -1), samples[margin:])
+    _split_channels(image, samples[margin:])
     outside = np.r_[-margin:0, height : height + margin]
     samples[margin + outside] = samples[margin + _mirrored(outside, height)]
     return samples
@@ -154,10 +156,15 @@ def _filter(taps: tuple[int, ...], width: int) -> _Filter:
 
 @jit
 def _split_channels(image: Array, planes: Array) -> None:
-    for y in range(len(image)):
-        row, red, green, blue = image[y], planes[y, 0], planes[y, 1], planes[y, 2]
-        for x in range(len(row) // 3):
-            red[x], green[x], blue[x] = row[3 * x], row[3 * x + 1], row[3 * x + 2]
+    height, width, _ = image.shape
+    length = planes.shape[2]
+    for y in range(height):
+        for x in range(0, width, 16):
+            pixels = load_some(image, 3 * (y * width + x), 48, 3 * (width - x))
+            to = 3 * y * length + x
+            store(planes, to, convert(_reds(pixels, pixels), np.int16))
+            store(planes, to + length, convert(_greens(pixels, pixels), np.int16))
+            store(planes, to + 2 * length, convert(_blues(pixels, pixels), np.int16))
 
 
 @helper
