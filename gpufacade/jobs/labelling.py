@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import simplejpeg
 from numpy.typing import NDArray
 from PIL import Image
 
@@ -97,6 +96,8 @@ def _label(model: FacadeModel, with_overlays: bool, batch: list[_Loaded]) -> lis
 
 
 def _encode(model: FacadeModel, task: Task, computed: _Computed) -> Labelled:
+    import simplejpeg
+
     digest, classes, objects, photos = computed
     labels = Image.fromarray(classes)
     pixels = np.array(labels.histogram()[: len(model.class_names)])

@@ -28,7 +28,7 @@ _log = logging.getLogger(__name__)
 
 _PIXELS_AT_ONCE = 1 << 25
 _BATCH_PIXELS = _PIXELS_AT_ONCE // 3  # so that three layers of a whole batch go at once
-_BATCH_PHOTOS = 32  # a model takes about 60 MB for each, however small it is
+_BATCH_PHOTOS = 32  # a model takes about 35 MB for each, however small it is
 _RUNS_HELD = 1 << 26
 # Past this size a copy takes far longer than a wait, and pinning its memory would not pay.
 _MAX_PINNED_BYTES = 1 << 26
