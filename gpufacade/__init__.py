@@ -18,7 +18,10 @@ from gpufacade.errors import PhotoError as PhotoError
 
 if TYPE_CHECKING:
     from gpufacade.backend.arrays import to_numpy as to_numpy
+    from gpufacade.datasets.in_memory import make_dataset as make_dataset
     from gpufacade.datasets.opening import open_dataset as open_dataset
+    from gpufacade.facades.objects import Objects as Objects
+    from gpufacade.facades.result import FacadeResult as FacadeResult
     from gpufacade.features.extraction import StableRegions as StableRegions
     from gpufacade.features.extraction import extract as extract
     from gpufacade.features.extraction import extract_many as extract_many
@@ -44,12 +47,15 @@ _HOMES = {
     "AdaBoost": "learning.estimator",
     "FEATURE_NAMES": "features.paper.names",
     "FacadeModel": "models.model",
+    "FacadeResult": "facades.result",
+    "Objects": "facades.objects",
     "SIGMAS": "regions.layers",
     "StableRegions": "features.extraction",
     "evaluate": "studies.evaluation",
     "extract": "features.extraction",
     "extract_many": "features.extraction",
     "label": "regions.partition",
+    "make_dataset": "datasets.in_memory",
     "open_dataset": "datasets.opening",
     "pool": "features.pooling",
     "read_image": "io.photos",

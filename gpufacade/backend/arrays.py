@@ -1,6 +1,6 @@
 """Take in callers' arrays, check them, and answer in kind."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
@@ -63,6 +63,13 @@ def _holds_real_numbers(dtype: np.dtype[Any]) -> bool:
 def to_numpy(array: Any) -> NDArray[Any]:
     """Any host or device array as a NumPy array.
 
+    Parameters
+    ----------
+    array : NumPy or CuPy array, or anything with DLPack
+        One on the host is not copied.
+
+    Examples
+    --------
     >>> import gpufacade as gf
     >>> gf.to_numpy(gf.label([[7, 0, 7]]))
     array([[1, 0, 2]], dtype=int32)
@@ -74,6 +81,13 @@ def to_numpy(array: Any) -> NDArray[Any]:
 def in_kind(result: Array, *given: Any) -> Array:
     """The result on the device if any of the given arrays was there, else on the host."""
     return result if any(map(on_device, given)) else backend.device.download(result)[0]
+
+
+def each_in_kind(results: Sequence[Array], given: Sequence[Any]) -> list[Array]:
+    """`in_kind` for views of a batch, after one wait at most. On a GPU each gets its own memory."""
+    pairs = list(zip(results, map(on_device, given), strict=True))
+    fetched = iter(backend.device.download(*(result for result, stays in pairs if not stays)))
+    return [result.copy() if stays else next(fetched) for result, stays in pairs]
 
 
 def on_callers_device(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from itertools import pairwise
-from typing import TypeVar
+from typing import Generic, Self, TypeVar
 
 from gpufacade.errors import BackendError
 
@@ -40,6 +40,36 @@ if hasattr(os, "register_at_fork"):  # a child inherits the pool but none of its
     os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
+class Backlog(Generic[Result]):
+    """Work under way, oldest first. Leaving its `with` block cancels what has not yet started."""
+
+    def __init__(self) -> None:
+        self._futures: deque[Future[Result]] = deque()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for future in self._futures:
+            future.cancel()
+
+    def __len__(self) -> int:
+        return len(self._futures)
+
+    def add(self, future: Future[Result]) -> None:
+        self._futures.append(future)
+
+    def beyond(self, most: int) -> Iterator[Result]:
+        """Wait for the oldest results, until at most that many are under way."""
+        while len(self) > most:
+            yield self._futures.popleft().result()
+
+    def ready_or_beyond(self, most: int) -> Iterator[Result]:
+        """As `beyond`, and also the oldest results that need no waiting."""
+        while self._futures and (self._futures[0].done() or len(self) > most):
+            yield self._futures.popleft().result()
+
+
 def _submitted(
     pool: ThreadPoolExecutor, work: Callable[[Item], Result], items: Iterable[Item]
 ) -> Iterator[Future[Result]]:
@@ -64,17 +94,11 @@ def stream(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Re
     if size == 1:
         yield from map(work, items)
         return
-    pending: deque[Future[Result]] = deque()
-    try:
+    with Backlog[Result]() as pending:
         for future in _submitted(_pool(size), work, items):
-            pending.append(future)
-            if len(pending) >= 2 * size:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
-    finally:
-        for future in pending:
-            future.cancel()
+            pending.add(future)
+            yield from pending.beyond(2 * size - 1)
+        yield from pending.beyond(0)
 
 
 def each(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:

@@ -13,6 +13,8 @@ from gpufacade.cli import options as opt
 from gpufacade.cli import results
 from gpufacade.cli.console import log
 from gpufacade.cli.results import show
+from gpufacade.jobs.export_formats import EXPORTS
+from gpufacade.models.presets import PRESETS
 
 if TYPE_CHECKING:
     from gpufacade.execution.runner import Progress
@@ -32,9 +34,9 @@ _PAGE_MARK = b" gpufacade</title>"
 _SELECTION_MARK = b'"regions","class",'
 
 
-class Preset(StrEnum):
-    default = "default"
-    paper = "paper"
+Preset = StrEnum("Preset", PRESETS)  # type: ignore[misc]
+Export = StrEnum("Export", EXPORTS)  # type: ignore[misc]
+_DEFAULT_PRESET = Preset(PRESETS[0])
 
 
 class Regions(StrEnum):
@@ -86,8 +88,16 @@ def demo(context: typer.Context, out: opt.OutFolder = Path("gpufacade-demo")) ->
 
 
 @app.command()
-def info() -> None:
-    """Say which back end runs, and why."""
+def info(
+    model: Annotated[
+        str | None,
+        typer.Argument(metavar="[MODEL]", help="A model's file, or street or rectified."),
+    ] = None,
+) -> None:
+    """Say which back end runs, and why; or what a model holds."""
+    if model is not None:
+        results.show_model(_load(model))
+        return
     facts = {"gpufacade": gf.__version__, "python": platform.python_version()}
     facts |= {"back end": gf.backend.name, "because": gf.backend.reason}
     facts |= gf.backend.device.describe()
@@ -105,7 +115,7 @@ def train(
     out: Annotated[Path, typer.Option(metavar="MODEL", help="The model's file.")],
     preset: Annotated[
         Preset, typer.Option(help="default labels best; paper is the paper's AdaBoost.")
-    ] = Preset.default,
+    ] = _DEFAULT_PRESET,
     classes: Annotated[
         list[str] | None, typer.Option(metavar="NAME|FILE", help=opt.CLASSES_HELP)
     ] = None,
@@ -129,6 +139,7 @@ def train(
     With several DATA, give --classes, --list and --masks once for all, or once for each.
     """
     from gpufacade.datasets.dataset import merge
+    from gpufacade.facades.roles import find_roles
     from gpufacade.jobs.folder import check_file
 
     mapping = opt.mapping_of(renames)
@@ -149,6 +160,8 @@ def train(
         for path, own_classes, own_list, own_masks in sources
     ).renamed(mapping)
     log.info("%s", united.survey(progress))
+    # Before the long work, so that a wrong guess costs nothing.
+    results.show_roles(united.class_names, find_roles(united.class_names, roles))
     model = gf.train(united, preset.value, roles=roles, scheduler=scheduler, progress=progress)
     model.save(out)
     show(f"Model: {out} ({', '.join(model.class_names)})")
@@ -210,6 +223,10 @@ def predict(
             help="Rectify the listed facades first. Header: photo,x1,y1,x2,y2,x3,y3,x4,y4.",
         ),
     ] = None,
+    export: Annotated[
+        Export | None,
+        typer.Option(help="Also write DIR/export/, to correct in a labelling tool and train on."),
+    ] = None,
     overwrite: opt.Overwrite = False,
     scheduler: opt.Scheduler = None,
 ) -> None:
@@ -229,6 +246,7 @@ def predict(
             _load(model),
             overlays=overlays,
             corners=corners,
+            export=export and export.value,
             overwrite=overwrite,
             scheduler=scheduler,
             progress=progress,
@@ -328,5 +346,5 @@ def view(
     check_file(out, _PAGE_MARK)
     _start(context)
     loaded = _load(model) if model else None
-    write_view(gf.read_image(photo), photo.name, out, loaded)
+    write_view(photo, photo.name, out, loaded)
     show(f"Open this page in a browser: {out}")

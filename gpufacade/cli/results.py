@@ -1,6 +1,7 @@
 """The commands' results, as text for standard output."""
 
 import math
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,7 +10,9 @@ import typer
 from gpufacade.cli.console import printable
 
 if TYPE_CHECKING:
+    from gpufacade.facades.roles import Roles
     from gpufacade.jobs.resume import Tally
+    from gpufacade.models.model import FacadeModel
     from gpufacade.studies.scores import Evaluation
     from gpufacade.studies.selection import Selection
 
@@ -33,11 +36,43 @@ def show_tally(tally: "Tally", verb: str, out: Path) -> None:
     show(f"Photos: {', '.join(counts)}. Results: {out}")
 
 
+def show_model(model: "FacadeModel") -> None:
+    height = round(math.sqrt(model.working_pixels * 3 / 4))
+    facts = {
+        "preset": model.preset,
+        "classes": ", ".join(model.class_names),
+        "scale": f"{model.working_pixels:,} pixels, such as {round(height * 4 / 3)}×{height}",
+        "size": f"{model.file_size:,} bytes",
+        "fingerprint": model.fingerprint,
+    }
+    show_table([[f"{key}:", value] for key, value in facts.items()], "<<")
+    show_roles(model.class_names, model.roles)
+
+
+def show_roles(class_names: Sequence[str], roles: "Roles") -> None:
+    show("Roles:")
+    for role, indices in roles._asdict().items():
+        show(f"  {role + ':':<8}{', '.join(class_names[index] for index in indices) or 'none'}")
+    if lacking := [role for role in ("window", "wall") if not getattr(roles, role)]:
+        options = " ".join(f"--role {role}=CLASS" for role in lacking)
+        show(
+            f"There will be no window-to-wall ratio, as no class is a {' or a '.join(lacking)}. "
+            f"If one is, train with {options}."
+        )
+
+
 def show_evaluation(scores: "Evaluation") -> None:
     rows = [["class", "recall", "precision", "IoU"]]
     for name, own in scores.per_class.items():
         rows.append([name, *(_score(own[key]) for key in ("recall", "precision", "iou"))])
     show_table(rows, "<>>>")
+    if objects := scores.objects:
+        rows = [["whole objects", "recall", "precision", "F1", "annotated", "found"]]
+        for name, it in objects.items():
+            shares = map(_score, (it.recall, it.precision, it.f1))
+            rows.append([name, *shares, f"{it.annotated:,}", f"{it.found:,}"])
+        show("")
+        show_table(rows, "<>>>>>")
     show(
         f"\n{len(scores.photos):,} photos: pixel accuracy {_score(scores.pixel_accuracy)}, "
         f"class accuracy {_score(scores.class_accuracy)}, mean IoU {_score(scores.mean_iou)}"
@@ -50,7 +85,11 @@ def show_evaluation(scores: "Evaluation") -> None:
             f"({windows.found:,} found, {windows.annotated:,} annotated)"
         )
     if not math.isnan(scores.ratio_error):
-        show(f"Window-to-wall ratio: mean absolute error {_score(scores.ratio_error)}")
+        show(
+            f"Window-to-wall ratio: mean absolute error {_score(scores.ratio_error)}, "
+            f"bias {scores.ratio_bias:+.3f}; always guessing the median errs by "
+            f"{_score(scores.ratio_baseline_error)}"
+        )
 
 
 def show_selection(selection: "Selection") -> None:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple, Protocol, TypeAlias
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +16,10 @@ from gpufacade.errors import DatasetError
 
 SMALLEST_OBJECT = 10  # pixels; smaller ones are specks in a mask
 
-Objects: TypeAlias = tuple[RegionSet, NDArray[np.int16]]
+
+class AnnotatedRegions(NamedTuple):
+    regions: RegionSet  # on the host
+    classes: NDArray[np.int16]
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +28,7 @@ class Annotation:
 
     class_map: NDArray[np.int16]  # (H, W) indices into the data set's class names; -1 is void
     blended: int = 0  # pixels that are void because they mix two classes' colours
-    find_objects: Callable[[], Objects] | None = field(default=None, repr=False)
+    find_objects: Callable[[], AnnotatedRegions] | None = field(default=None, repr=False)
 
     @property
     def regions(self) -> RegionSet:
@@ -37,17 +40,17 @@ class Annotation:
         return self._objects[1]
 
     @cached_property
-    def _objects(self) -> Objects:
+    def _objects(self) -> AnnotatedRegions:
         return regions_of([self])[0]
 
 
-def regions_of(annotations: Sequence[Annotation]) -> list[Objects]:
+def regions_of(annotations: Sequence[Annotation]) -> list[AnnotatedRegions]:
     """The `regions` and `region_classes` of each, with one pass through the back end for all."""
     areas = iter(_connected_areas([it.class_map for it in annotations if not it.find_objects]))
     return [it.find_objects() if it.find_objects else next(areas) for it in annotations]
 
 
-def _connected_areas(class_maps: Sequence[NDArray[np.int16]]) -> list[Objects]:
+def _connected_areas(class_maps: Sequence[NDArray[np.int16]]) -> list[AnnotatedRegions]:
     if not class_maps:
         return []
     from gpufacade.regions import sets
@@ -58,7 +61,7 @@ def _connected_areas(class_maps: Sequence[NDArray[np.int16]]) -> list[Objects]:
     by_photo = sets.unstacked(sets.to_host(sets.from_partitions(pieces)), frames)
     for regions, class_map in zip(by_photo, class_maps, strict=True):
         first_runs = regions.runs[regions.offsets[:-1]]
-        found.append((regions, class_map[first_runs[:, 0], first_runs[:, 1]]))
+        found.append(AnnotatedRegions(regions, class_map[first_runs[:, 0], first_runs[:, 1]]))
     return found
 
 

@@ -19,7 +19,7 @@ VOID = -1
 BACKGROUND = "background"
 
 _VOID_NAMES = frozenset({"", "void", "ignore", "unlabeled", "unlabelled"})
-_FAMILIAR_COLOURS: dict[str, Colour] = {
+FAMILIAR_COLOURS: dict[str, Colour] = {
     BACKGROUND: (72, 72, 72),
     "balcony": (150, 80, 220),
     "building": (200, 90, 70),
@@ -128,7 +128,7 @@ def distinct_colours(names: Sequence[str], wishes: Mapping[str, Colour]) -> NDAr
     """(K, 3) colours, no two alike. A class gets the one wished for if that is still free."""
     by_key = {class_key(name): colour for name, colour in reversed(list(wishes.items()))}
     chosen: dict[str, Colour] = {}
-    for source in (by_key, _FAMILIAR_COLOURS):
+    for source in (by_key, FAMILIAR_COLOURS):
         for name in names:
             colour = source.get(class_key(name))
             if name not in chosen and colour and colour not in chosen.values():

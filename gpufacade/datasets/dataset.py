@@ -24,7 +24,7 @@ MAX_CLASSES = 255  # with void, they fit a palette PNG
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
-    """Annotated photos and their classes. `open_dataset` makes one; it never changes."""
+    """Annotated photos and their classes, from `open_dataset` or `make_dataset`; immutable."""
 
     path: Path
     class_names: tuple[str, ...]  # without void
@@ -35,6 +35,8 @@ class Dataset:
     splits: Mapping[str, Collection[str]] = field(default_factory=dict)  # until one is chosen
     files: tuple[Path, ...] = ()  # of classes and lists; each sample knows its own
     lists: tuple[Path, ...] = ()  # those of the files that only pick photos
+    # Reads its own splits, where a list or `split="all"` chose photos regardless of them.
+    read_splits: Callable[[], Mapping[str, Collection[str]]] = dict
 
     def __len__(self) -> int:
         return len(self.samples)
@@ -101,7 +103,7 @@ class Dataset:
         table = [*indices, VOID]
         shared = {id(sample.lookup): sample.lookup for sample in self.samples}
         new = {key: {n: table[i] for n, i in lookup.items()} for key, lookup in shared.items()}
-        return [Sample(s.name, s.path, s.source, new[id(s.lookup)]) for s in self.samples]
+        return [replace(sample, lookup=new[id(sample.lookup)]) for sample in self.samples]
 
     def take_split(self, split: str) -> "Dataset":
         """One of its own splits. Training is left without the photos that another split has."""

@@ -9,13 +9,13 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from gpufacade.backend.contract import RegionSet
-from gpufacade.datasets.annotation import Annotation, Canvas, Objects
+from gpufacade.datasets.annotation import AnnotatedRegions, Annotation, Canvas
 from gpufacade.datasets.classes import BACKGROUND, VOID
 from gpufacade.errors import DatasetError
 from gpufacade.geometry.shapes import Points, Runs, bitmap_runs, polygon_runs, union
 from gpufacade.io.text import parsing
 
-Part: TypeAlias = Points | Callable[[Canvas], Runs]
+Piece: TypeAlias = Points | Callable[[Canvas], Runs]
 """A polygon in pixels, or a function for what can be drawn only once the photo is known."""
 
 _UNCOVERED = -2
@@ -25,7 +25,7 @@ _OVERHANG = 0.1
 
 class Drawn(NamedTuple):
     label: str
-    parts: Sequence[Part]
+    parts: Sequence[Piece]
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -93,8 +93,9 @@ class DrawingFile:
         return self.parse(self.path).read(canvas, lookup)
 
 
-def _as_objects(regions: list[tuple[Runs, int]], shape: tuple[int, int]) -> Objects:
+def _as_objects(regions: list[tuple[Runs, int]], shape: tuple[int, int]) -> AnnotatedRegions:
     kept = [(runs, index) for runs, index in regions if len(runs) and index != VOID]
     offsets = np.cumsum([0, *(len(runs) for runs, _ in kept)], dtype=np.int32)
     runs = np.concatenate([np.empty((0, 3), np.int32), *(runs for runs, _ in kept)])
-    return RegionSet(shape, offsets, runs), np.array([index for _, index in kept], np.int16)
+    classes = np.array([index for _, index in kept], np.int16)
+    return AnnotatedRegions(RegionSet(shape, offsets, runs), classes)

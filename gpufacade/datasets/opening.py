@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from gpufacade.datasets.class_files import read_class_file
@@ -34,15 +35,32 @@ def open_dataset(
 ) -> Dataset:
     """Open a folder of annotated photos, or an annotation file with its photos near it.
 
-    classes: what masks' values mean: `etrims`, `cmp`, `ecp` or a file. An export that names its
-        own classes needs none.
-    list_file: a file that picks photos, one a line, relative to the data.
-    split: `train`, `val`, `test` or `all`. Without it or a list, `train` and `evaluate` each take
-        their own split, if the data has any.
-    masks: the folder of masks, where the layout is not a usual one.
-    mapping: new names for classes, which may merge them; `void` drops one.
-    exclude: folders that are not entered.
+    Parameters
+    ----------
+    path : path
+        The folder or the annotation file.
+    classes : str or path, optional
+        What masks' values mean: `etrims`, `cmp`, `ecp` or a file. An export that names its own
+        classes needs none.
+    list_file : path, optional
+        A file that picks photos, one a line, relative to the data.
+    split : {"train", "val", "test", "all"}, optional
+        Without it or a list, `train` and `evaluate` each take their own split, if the data has any.
+    masks : path, optional
+        The folder of masks, where the layout is not a usual one.
+    mapping : dict, optional
+        New names for classes, which may merge them; `void` drops one.
+    exclude : list of paths
+        Folders that are not entered.
+    need_annotations : bool
+        Whether to refuse photos of which none is annotated.
 
+    Returns
+    -------
+    Dataset
+
+    Examples
+    --------
     >>> import gpufacade as gf
     >>> from gpufacade.datasets.synthetic import write_dataset
     >>> write_dataset("drawn", n_train=2, n_test=1, shape=(48, 64))
@@ -85,11 +103,9 @@ def open_dataset(
         lists.append(_existing(list_file, (root, Path())))
         if not (photos := sorted(read_list(lists[-1], locator))):
             raise DatasetError(f"{lists[-1]} names no photo of {root}")
-    splits: dict[str, set[str]] = {}
-    if split != "all" and (split or list_file is None):
-        splits = own_splits(own_lists, locator) | export.splits
-        if "val" in splits and splits["val"] == splits.get("train"):  # YOLO insists on a `val`
-            del splits["val"]
+    read_splits = partial(_named_splits, own_lists, locator, export.splits, names)
+    follows_splits = split != "all" and (split or list_file is None)
+    splits = read_splits() if follows_splits else {}
 
     class_names, lookup = unite(export.names)
     if len(class_names) > MAX_CLASSES:
@@ -107,7 +123,6 @@ def open_dataset(
             "CMP's format"
         )
     colours = distinct_colours(class_names, found.classes.colours() if found.classes else {})
-    named = {key: {names[photo] for photo in members} for key, members in splits.items()}
     data = Dataset(
         path,
         class_names,
@@ -115,15 +130,29 @@ def open_dataset(
         samples,
         unannotated,
         split,
-        named,
+        splits,
         (*files, *lists),
         tuple(lists),
+        dict if follows_splits else read_splits,
     )
     if split and split != "all":
         data = data.take_split(checked_split(split, splits, str(path)))
     elif _divide_nothing(data):
         data = replace(data, splits={})
     return data.renamed(mapping)
+
+
+def _named_splits(
+    lists: Mapping[str, str],
+    locator: Locator,
+    exported: Mapping[str, set[str]],
+    names: Mapping[str, str],
+) -> dict[str, set[str]]:
+    """The names of the photos in each of the data's own splits."""
+    splits = {**own_splits(lists, locator), **exported}
+    if "val" in splits and splits["val"] == splits.get("train"):  # YOLO insists on a `val`
+        del splits["val"]
+    return {split: {names[photo] for photo in photos} for split, photos in splits.items()}
 
 
 def _divide_nothing(data: Dataset) -> bool:

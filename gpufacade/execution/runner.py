@@ -1,18 +1,17 @@
 """The one batch runner: read ahead, compute in batches, finish behind, here or on Dask."""
 
 import logging
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
 from math import prod
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, Protocol, TypeAlias, TypeVar
 
 from gpufacade import backend
 from gpufacade.backend import threads
+from gpufacade.backend.contract import Array
+from gpufacade.backend.threads import Backlog
 from gpufacade.errors import PhotoError
 
 log = logging.getLogger(__name__)
@@ -32,7 +31,14 @@ class Named(Protocol):
     def path(self) -> Path: ...
 
 
+class HasImage(Protocol):
+    @property
+    def image(self) -> Array: ...
+
+
 Item = TypeVar("Item", bound=Named)
+Loaded = TypeVar("Loaded", bound=HasImage)
+Computed = TypeVar("Computed")
 Result = TypeVar("Result")
 
 
@@ -44,23 +50,28 @@ class Failure(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Job(Generic[Item, Result]):
+class Job(Generic[Item, Loaded, Computed, Result]):
     """The work for each photo, in three steps. All must pickle, to run on Dask.
 
-    - `load(item)` reads files, on any thread. It returns a tuple that starts with the image.
-    - `compute(tuples)` gets a batch of those, of any sizes, and returns something for each, on the
+    - `load(item)` reads files, on any thread. Its `image` says how large a batch may be.
+    - `compute(loaded)` gets a batch of those, of any sizes, and returns something for each, on the
       host. Only this step may use the back end. It may be called again with fewer photos.
-    - `finish(item, computed)`, if given, encodes or counts, on any thread.
+    - `finish(item, computed)` encodes or counts, on any thread.
     """
 
     title: str
-    load: Callable[[Item], tuple[Any, ...]]
-    compute: Callable[[list[Any]], list[Any]]
-    finish: Callable[[Item, Any], Result] | None = None
+    load: Callable[[Item], Loaded]
+    compute: Callable[[list[Loaded]], list[Computed]]
+    finish: Callable[[Item, Computed], Result]
+
+
+def as_computed(_: Named, computed: Computed) -> Computed:
+    """The `finish` of a job that needs none."""
+    return computed
 
 
 def run(
-    job: Job[Item, Result],
+    job: Job[Item, Any, Any, Result],
     items: Sequence[Item],
     *,
     scheduler: str | None = None,
@@ -93,7 +104,7 @@ def run(
             progress(job.title, done, len(items))
 
 
-def run_here(job: Job[Item, Result], items: Sequence[Item]) -> Iterator[Result | Failure]:
+def run_here(job: Job[Item, Any, Any, Result], items: Sequence[Item]) -> Iterator[Result | Failure]:
     """The outcome for each item, computed in this process."""
     load, compute, finish = partial(_load, job), partial(_compute, job), partial(_finish, job)
     if len(items) == 1:  # outside the pool, a lone photo's stages can use every core
@@ -104,48 +115,42 @@ def run_here(job: Job[Item, Result], items: Sequence[Item]) -> Iterator[Result |
 
 
 def _overlapped(
-    load: Callable[[Item], Any],
-    compute: Callable[[list[Any]], list[Any]],
-    finish: Callable[[Any], Any],
+    load: Callable[[Item], tuple[Item, Loaded | Failure]],
+    compute: Callable[[list[tuple[Item, Loaded | Failure]]], list[Computed]],
+    finish: Callable[[Computed], Result],
     items: Sequence[Item],
-) -> Iterator[Any]:
+) -> Iterator[Result]:
     """The pool reads a whole batch ahead and finishes one behind; only this thread waits."""
-    loading: deque[Future[Any]] = deque()
-    finishing: deque[Future[Any]] = deque()
+    loading, finishing = Backlog[tuple[Item, Loaded | Failure]](), Backlog[Result]()
     least = depth = threads.count()
 
-    def loaded() -> Iterator[Any]:
+    def read_ahead() -> Iterator[tuple[Item, Loaded | Failure]]:
+        for item in items:
+            loading.add(threads.submit(load, item))
+            yield from loading.beyond(depth - 1)
+        yield from loading.beyond(0)
+
+    def loaded() -> Iterator[tuple[Item, Loaded | Failure]]:
         nonlocal depth
-        waiting = iter(items)
-        while True:
-            more = islice(waiting, max(0, depth - len(loading)))
-            loading.extend(threads.submit(load, item) for item in more)
-            if not loading:
-                return
-            entry = loading.popleft().result()
+        for entry in read_ahead():
             if not isinstance(entry[1], Failure):
                 # It grows slowly and shrinks at once, so a thumbnail does not let in 32 giants.
                 room = min(_PHOTOS_AHEAD, _PIXELS_AHEAD // prod(_shape(entry)[:2]))
                 depth = min(depth + 1, least + room)
             yield entry
 
-    try:
+    with loading, finishing:
         for computed in backend.device.map_batches(compute, loaded(), _shape):
-            finishing.append(threads.submit(finish, computed))
-            while finishing and (finishing[0].done() or len(finishing) > depth):
-                yield finishing.popleft().result()
-        while finishing:
-            yield finishing.popleft().result()
-    finally:
-        for future in (*loading, *finishing):
-            future.cancel()
+            finishing.add(threads.submit(finish, computed))
+            yield from finishing.ready_or_beyond(depth)
+        yield from finishing.beyond(0)
 
 
-def _shape(entry: tuple[Any, Any]) -> tuple[int, ...]:
-    return (0, 0) if isinstance(entry[1], Failure) else tuple(entry[1][0].shape)
+def _shape(entry: tuple[Named, HasImage | Failure]) -> tuple[int, ...]:
+    return (0, 0) if isinstance(entry[1], Failure) else tuple(entry[1].image.shape)
 
 
-def _load(job: Job[Item, Any], item: Item) -> tuple[Item, Any]:
+def _load(job: Job[Item, Loaded, Any, Any], item: Item) -> tuple[Item, Loaded | Failure]:
     try:
         return item, job.load(item)
     except PhotoError as error:
@@ -154,7 +159,9 @@ def _load(job: Job[Item, Any], item: Item) -> tuple[Item, Any]:
         return item, _too_large(item)
 
 
-def _compute(job: Job[Item, Any], batch: list[tuple[Item, Any]]) -> list[tuple[Item, Any]]:
+def _compute(
+    job: Job[Item, Loaded, Computed, Any], batch: list[tuple[Item, Loaded | Failure]]
+) -> list[tuple[Item, Computed | Failure]]:
     readable = [loaded for _, loaded in batch if not isinstance(loaded, Failure)]
     try:
         computed = iter(job.compute(readable) if readable else ())
@@ -165,9 +172,11 @@ def _compute(job: Job[Item, Any], batch: list[tuple[Item, Any]]) -> list[tuple[I
     return [(item, it if isinstance(it, Failure) else next(computed)) for item, it in batch]
 
 
-def _finish(job: Job[Item, Any], entry: tuple[Item, Any]) -> Any:
+def _finish(
+    job: Job[Item, Any, Computed, Result], entry: tuple[Item, Computed | Failure]
+) -> Result | Failure:
     item, computed = entry
-    if job.finish is None or isinstance(computed, Failure):
+    if isinstance(computed, Failure):
         return computed
     try:
         return job.finish(item, computed)

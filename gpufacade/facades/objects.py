@@ -1,5 +1,7 @@
-"""Whole windows and doors, and the window-to-wall ratio, from class maps."""
+"""Whole windows, doors and other objects, from class maps."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import pairwise
 from math import isqrt, prod
 from typing import Any, NamedTuple
@@ -8,11 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpufacade import backend
-from gpufacade.backend.stacks import Frames, Stack
+from gpufacade.backend.stacks import Frames, Shape, Stack
+from gpufacade.facades.roles import Roles
 from gpufacade.features.paper.table import MERGE_TOLERANCE, POLYGON_TOLERANCE
-from gpufacade.learning import metrics
-from gpufacade.models.model import FacadeModel
-from gpufacade.models.roles import Roles
 from gpufacade.regions import sets
 
 KINDS = ("window", "door")
@@ -25,41 +25,96 @@ _ENOUGH_PIXELS = 500_000
 _SEAM_LENGTH = 1 / 18
 _SEAM_REACH = 1 / 50  # how far to the left and right a seam is compared
 _SEAM_PERCENT = 90  # of the confidence there
-_LEAST_SHARE = 1 / 10_000  # of the photo's area
-_LEAST_OF_USUAL = 1 / 4  # of the summed confidence of the photo's median window
+LEAST_SHARE = 1 / 10_000  # of the photo's area
+_LEAST_OF_USUAL = 1 / 4  # of the summed confidence of the photo's median window, or like object
 
 
-class Objects(NamedTuple):
-    """One photo's windows and doors, on the host, in raster order of their first pixels."""
+@dataclass(frozen=True, eq=False, repr=False)
+class Objects:
+    """Objects of one photo, as NumPy columns, in raster order of their first pixels.
 
-    kinds: NDArray[np.uint8]  # WINDOW or DOOR
-    boxes: NDArray[np.int32]  # (n, 4): top, left, row after the last, column after the last
+    Attributes
+    ----------
+    boxes : (n, 4) int32
+        Top, left, and the row and the column after the last.
+    areas : (n,) int64
+        In pixels.
+    scores : (n,) float64
+        The mean confidence of the pixels, from 0 to 1.
+    polygons : list of (v, 2) int32
+        The simplified outer boundaries, as (row, column) of pixel corners, clockwise.
+
+    Examples
+    --------
+    >>> import gpufacade as gf
+    >>> from gpufacade.datasets.synthetic import draw_facade
+    >>> windows = gf.FacadeModel.load("street").measure(draw_facade(0)[0]).windows
+    >>> windows.boxes.shape == (len(windows), 4)
+    True
+    """
+
+    boxes: NDArray[np.int32]
     areas: NDArray[np.int64]
-    scores: NDArray[np.float64]  # the mean confidence of the pixels, in 0..1
-    polygons: list[NDArray[np.int32]]  # each (v, 2): pixel corners as (row, column)
+    scores: NDArray[np.float64]
+    polygons: list[NDArray[np.int32]]
+
+    def __len__(self) -> int:
+        return len(self.areas)
+
+    def __repr__(self) -> str:
+        return f"<Objects: {len(self)}>"
+
+    def take(self, wanted: NDArray[Any]) -> "Objects":
+        """Some of them, by a boolean mask or by indices."""
+        rows = np.arange(len(self))[wanted]
+        polygons = [self.polygons[row] for row in rows]
+        return Objects(self.boxes[rows], self.areas[rows], self.scores[rows], polygons)
 
 
-def label_photos(model: FacadeModel, images: Stack, frames: Frames) -> tuple[Stack, list[Objects]]:
-    """The class maps of RGB images at the shapes of `frames`, and each photo's objects."""
-    classes, confidence = model.label(images, frames)
-    return classes, find_objects(classes, confidence, model.roles)
+class Found(NamedTuple):
+    """One photo's objects of several kinds."""
+
+    kinds: NDArray[np.uint8]
+    objects: Objects
+
+    def of_kind(self, kind: int) -> Objects:
+        return self.objects.take(self.kinds == kind)
 
 
-def find_objects(classes: Stack, confidence: Stack, roles: Roles) -> list[Objects]:
-    """The objects in uint8 class maps, given their uint8 confidences."""
-    xp, shapes = backend.xp, classes.frames.shapes
-    # Models work on fewer pixels than a large photo has, so a sample of it shows every object.
-    steps = [max(1, min(*shape, isqrt(prod(shape) // _ENOUGH_PIXELS))) for shape in shapes]
+def find_openings(classes: Stack, confidence: Stack, roles: Roles) -> list[Found]:
+    """The objects of the kinds WINDOW and DOOR in uint8 class maps, given their confidences."""
+    kind_of = np.zeros(256, np.uint8)
+    kind_of[list(roles.door)], kind_of[list(roles.window)] = DOOR, WINDOW
+    return _find(classes, confidence, kind_of, are_openings=True)
+
+
+def find_others(classes: Stack, confidence: Stack, wanted: Sequence[int]) -> list[Found]:
+    """The objects of any classes. An object's kind is its class plus 1."""
+    kind_of = np.zeros(256, np.uint8)
+    kind_of[list(wanted)] = np.add(wanted, 1)
+    return _find(classes, confidence, kind_of, are_openings=False)
+
+
+def sampling_step(shape: Shape) -> int:
+    """Models work on fewer pixels than a large photo has, so a sample of it shows every object."""
+    return max(1, min(*shape, isqrt(prod(shape) // _ENOUGH_PIXELS)))
+
+
+def _find(
+    classes: Stack, confidence: Stack, kind_of: NDArray[np.uint8], are_openings: bool
+) -> list[Found]:
+    shapes = classes.frames.shapes
+    steps = [sampling_step(shape) for shape in shapes]
     frames = Frames((h // step, w // step) for (h, w), step in zip(shapes, steps, strict=True))
     if max(steps) > 1:
         sides = [(step, step) for step in steps]
         classes = backend.painting.block_centres(classes, sides, frames)
         confidence = backend.painting.block_centres(confidence, sides, frames)
-    kind_of = np.zeros(256, np.uint8)
-    kind_of[list(roles.door)], kind_of[list(roles.window)] = DOOR, WINDOW
-    kinds = Stack(frames, xp.take(backend.device.upload(kind_of), classes.values))
+    kinds = Stack(frames, backend.xp.take(backend.device.upload(kind_of), classes.values))
 
-    pieces = backend.partition.components(_without_seams(kinds, confidence))
+    pieces = backend.partition.components(
+        _without_seams(kinds, confidence) if are_openings else kinds
+    )
     regions = sets.from_partitions(pieces)
     outlines = backend.polygons.trace(regions, POLYGON_TOLERANCE, MERGE_TOLERANCE)
     extents, kind_sums, sums, ends, vertices = backend.device.download(  # waits for the device
@@ -69,21 +124,19 @@ def find_objects(classes: Stack, confidence: Stack, roles: Roles) -> list[Object
         *outlines,
     )
     boxes, areas, masses = extents[:4].T, extents[4].astype(np.int64), sums[:, 0] / 255
-    found = (kind_sums[:, 0] // areas).astype(np.uint8)
+    piece_kinds = (kind_sums[:, 0] // areas).astype(np.uint8)
 
-    objects = []
+    found = []
     for photo, (first, stop) in enumerate(pairwise(pieces.photo_offsets)):
         (height, width), step = frames.shapes[photo], steps[photo]
-        own = first + np.flatnonzero(areas[first:stop] >= _LEAST_SHARE * height * width)
-        if len(windows := own[found[own] == WINDOW]):
-            own = own[masses[own] >= _LEAST_OF_USUAL * np.median(masses[windows])]
+        own = first + np.flatnonzero(areas[first:stop] >= LEAST_SHARE * height * width)
+        own = own[~_are_scraps(piece_kinds[own], masses[own], are_openings)]
         origin = np.array([frames.tops[photo], 0], np.int32)
         polygons = [(vertices[ends[index] : ends[index + 1]] - origin) * step for index in own]
         scores = masses[own] / areas[own]
-        objects.append(
-            Objects(found[own], boxes[own] * step, areas[own] * step**2, scores, polygons)
-        )
-    return objects
+        objects = Objects(boxes[own] * step, areas[own] * step**2, scores, polygons)
+        found.append(Found(piece_kinds[own], objects))
+    return found
 
 
 def _without_seams(kinds: Stack, confidence: Stack) -> Stack:
@@ -95,9 +148,12 @@ def _without_seams(kinds: Stack, confidence: Stack) -> Stack:
     return backend.seams.cut_seams(kinds, confidence.values, WINDOW, reaches, _SEAM_PERCENT)
 
 
-def window_to_wall_ratio(pixels: NDArray[Any], roles: Roles) -> float:
-    """Window area over gross wall area, from each class's pixels. NaN where there is no wall."""
-    wall = pixels[list(roles.wall)].sum()
-    if not roles.window or not wall:
-        return float("nan")
-    return float(metrics.share(pixels[list(roles.window)].sum(), wall))
+def _are_scraps(
+    kinds: NDArray[np.uint8], masses: NDArray[np.float64], are_openings: bool
+) -> NDArray[np.bool_]:
+    """Doors are too few to say what is usual, so they are held against the windows."""
+    judges = np.full_like(kinds, WINDOW) if are_openings else kinds
+    usual = np.zeros(256)
+    for kind in np.intersect1d(judges, kinds):
+        usual[kind] = np.median(masses[kinds == kind])
+    return masses < _LEAST_OF_USUAL * usual[judges]

@@ -1,28 +1,41 @@
 """From photos to their stable regions and features."""
 
 import operator
-import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from gpufacade import backend
-from gpufacade.backend import arrays, threads
+from gpufacade.backend import arrays
 from gpufacade.backend.contract import Array, Polygons, RegionSet
 from gpufacade.backend.stacks import Frames, Stack
 from gpufacade.errors import InputError
 from gpufacade.features.paper.names import FEATURE_NAMES
-from gpufacade.features.paper.table import describe_pixels, measure
-from gpufacade.io.photos import Decoded, read_image
+from gpufacade.features.paper.table import (
+    MERGE_TOLERANCE,
+    POLYGON_TOLERANCE,
+    describe_pixels,
+    measure,
+)
+from gpufacade.io.photos import as_image, read_ahead
 from gpufacade.regions import sets
+from gpufacade.regions.hierarchy import WINDOW
 from gpufacade.regions.layers import SIGMAS
-from gpufacade.regions.stability import LayerWatcher, find_stable
+from gpufacade.regions.stability import LEAST_AREA, LEAST_STABILITY, LayerWatcher, find_stable
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+SETTINGS = {
+    "sigmas": list(SIGMAS),
+    "stability_layers": WINDOW,
+    "least_stability": LEAST_STABILITY,
+    "least_area": LEAST_AREA,
+    "polygon_tolerances": [POLYGON_TOLERANCE, MERGE_TOLERANCE],
+}
+"""What stable regions and their features depend on. Models and feature stores record it."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -159,34 +172,21 @@ def extract_batch(
     return results
 
 
-def as_image(photo: Any) -> Array:
-    """The picture in a file, or a checked view of an array."""
-    return (
-        read_image(photo) if isinstance(photo, str | os.PathLike) else arrays.checked_image(photo)
-    )
-
-
-@arrays.on_callers_device  # or CuPy would copy it to the current device
-def _copied(image: Any) -> Array:
-    return arrays.checked_image(image).copy()
-
-
-def read_ahead(photos: Iterable[Any], read: Callable[[Path], Decoded]) -> Iterator[Decoded]:
-    """The pixels of arrays or paths, in order, with the files read ahead of their turn."""
-    if isinstance(photos, str | os.PathLike) or not isinstance(photos, Iterable):
-        raise InputError(f"expected a list of photos, not {photos!r}: put a single photo in [ ]")
-    # Arrays are copied at once, since a video reader may refill one buffer for every frame.
-    taken = (
-        Path(photo) if isinstance(photo, str | os.PathLike) else Decoded.whole(_copied(photo))
-        for photo in photos
-    )
-    return threads.stream(lambda photo: read(photo) if isinstance(photo, Path) else photo, taken)
-
-
 @arrays.on_callers_device
 def extract(image: Any) -> StableRegions:
-    """Find the stable regions of an (H, W, 3) uint8 image, or of a photo's file, and measure them.
+    """Find the stable regions of a photo, and measure the paper's 164 features on each.
 
+    Parameters
+    ----------
+    image : photo
+        An (H, W, 3) uint8 array, a path, bytes, a file object or a PIL image.
+
+    Returns
+    -------
+    StableRegions
+
+    Examples
+    --------
     >>> import numpy as np, gpufacade as gf
     >>> regions = gf.extract(np.zeros((40, 60, 3), np.uint8))
     >>> regions.features.shape, regions.stability.tolist()
@@ -196,12 +196,22 @@ def extract(image: Any) -> StableRegions:
 
 
 def extract_many(photos: Iterable[Any]) -> Iterator[StableRegions]:
-    """`extract` for many arrays or paths: lazily, in order, in batches and on all cores.
+    """`extract` for many photos: lazily, in order, in batches and on all cores.
 
+    Parameters
+    ----------
+    photos : iterable of photos
+        Of any sizes, each in any form that `extract` takes.
+
+    Yields
+    ------
+    StableRegions
+
+    Examples
+    --------
     >>> import numpy as np, gpufacade as gf
     >>> [len(regions) for regions in gf.extract_many(np.zeros((2, 40, 60, 3), np.uint8))]
     [1, 1]
     """
-    decoded = read_ahead(photos, lambda path: Decoded.whole(read_image(path)))
-    images = (photo.image for photo in decoded)
+    images = (photo.image for photo in read_ahead(photos))
     return backend.device.map_batches(extract_batch, images, lambda image: image.shape)

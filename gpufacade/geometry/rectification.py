@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from gpufacade import backend
 from gpufacade.backend.arrays import (
     check_size,
-    checked_image,
     in_kind,
     on_callers_device,
     on_device,
@@ -16,6 +15,7 @@ from gpufacade.backend.arrays import (
 )
 from gpufacade.backend.contract import Array
 from gpufacade.errors import InputError
+from gpufacade.io.photos import as_image
 
 Floats = NDArray[np.float64]
 
@@ -34,19 +34,30 @@ class Warp(NamedTuple):
 
 @on_callers_device
 def rectify(image: Any, corners: Any) -> Array:
-    """Map the facade between four corners to an upright rectangle, (h, w, 3) uint8.
+    """Map the facade between four corners to an upright rectangle.
 
-    `corners` holds four (row, column) points in any order; (0, 0) is the photo's top-left corner
-    and (H, W) its bottom-right one. They may lie outside it by a tenth of its side, where the
-    photo's edge is repeated. The result has about as many pixels as the facade has in the photo,
-    and the proportions that the perspective implies for a photo that was not cropped.
+    Parameters
+    ----------
+    image : photo
+        An (H, W, 3) uint8 array, a path, bytes, a file object or a PIL image.
+    corners : (4, 2) array
+        (row, column) points in any order; (0, 0) is the photo's top-left corner and (H, W) its
+        bottom-right one. They may lie outside it by a tenth of its side, where its edge repeats.
 
+    Returns
+    -------
+    (h, w, 3) uint8 array
+        With about as many pixels as the facade has in the photo, and the proportions that the
+        perspective implies for a photo that was not cropped.
+
+    Examples
+    --------
     >>> import numpy as np, gpufacade as gf
     >>> photo = np.zeros((300, 400, 3), np.uint8)
     >>> gf.rectify(photo, [(50, 100), (50, 300), (150, 300), (150, 100)]).shape
     (100, 200, 3)
     """
-    photo = checked_image(image)
+    photo = as_image(image)
     warp = rectifying_warp(photo.shape, corners)
     return in_kind(backend.warps.warp(backend.device.upload(photo), *warp), image)
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from PIL import Image
 from PIL.ImageFile import ImageFile
 
-from gpufacade.io.decoding import BITS_TAG, decode
+from gpufacade.io.decoding import BITS_TAG, decode, orientation, upright
 
 if TYPE_CHECKING:
     from PIL.ImageCms import ImageCmsTransform
@@ -20,7 +20,17 @@ _PHOTOMETRIC_TAG, _WHITE_IS_ZERO = 262, 0
 def shown(picture: ImageFile) -> NDArray[np.uint8]:
     """Decode an open picture: upright, 8-bit sRGB, with transparent parts over white."""
     _scale_colour_key(picture)
-    image = decode(picture)
+    return _in_srgb(decode(picture), picture)
+
+
+def shown_in_memory(picture: Image.Image) -> NDArray[np.uint8]:
+    """`shown` for a caller's PIL image, which is loaded but not changed."""
+    picture.load()
+    return _in_srgb(upright(picture, orientation(picture)), picture)
+
+
+def _in_srgb(image: Image.Image, picture: Image.Image) -> NDArray[np.uint8]:
+    """`picture` has the tags and the profile that belong to the image's pixels."""
     alpha = None
     if image.mode.startswith(("I", "F")):
         values = np.asarray(image)

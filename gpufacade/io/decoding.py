@@ -49,16 +49,22 @@ def open_picture(path: Path, content: bytes | None = None) -> Iterator["ImageFil
 
     `content` is the picture's file where `path` only embeds it.
     """
+    with reading(path), path.open("rb") if content is None else io.BytesIO(content) as file:
+        picture = _identify(file, path)
+        width, height = picture.size
+        if width * height > MAX_PIXELS or max(width, height) > MAX_SIDE:
+            raise PhotoError(
+                f"{path} is {width}×{height} pixels; the limits are {MAX_PIXELS:,} pixels "
+                f"and {MAX_SIDE:,} a side"
+            )
+        yield picture
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Whatever fails in the block is a PhotoError that names the photo."""
     try:
-        with path.open("rb") if content is None else io.BytesIO(content) as file:
-            picture = _identify(file, path)
-            width, height = picture.size
-            if width * height > MAX_PIXELS or max(width, height) > MAX_SIDE:
-                raise PhotoError(
-                    f"{path} is {width}×{height} pixels; the limits are {MAX_PIXELS:,} pixels "
-                    f"and {MAX_SIDE:,} a side"
-                )
-            yield picture
+        yield
     except (GpuFacadeError, MemoryError):
         raise
     except Exception as error:  # decoders raise errors of every type on damaged files
@@ -92,7 +98,7 @@ def _identify(file: IO[bytes], path: Path) -> "ImageFile":
     return picture
 
 
-def _orientation(picture: "ImageFile") -> int:
+def orientation(picture: "Image") -> int:
     """The EXIF orientation that remains to be applied after decoding."""
     from PIL.Image import Image
 
@@ -106,7 +112,7 @@ def _orientation(picture: "ImageFile") -> int:
 def upright_shape(picture: "ImageFile") -> tuple[int, int]:
     """Height and width as a viewer shows the picture."""
     width, height = picture.size
-    return (width, height) if _orientation(picture) in (5, 6, 7, 8) else (height, width)
+    return (width, height) if orientation(picture) in (5, 6, 7, 8) else (height, width)
 
 
 def decode(picture: "ImageFile") -> "Image":
@@ -120,7 +126,7 @@ def decode(picture: "ImageFile") -> "Image":
         file.seek(0)
         image: Image.Image = import_module("pillow_heif").open_heif(file).to_pillow()
         return image
-    turn = _TURNS.get(_orientation(picture))
+    tag = orientation(picture)
     if tags := getattr(picture, "tag_v2", None):
         # Pillow's own reader takes each byte of such planes for a pixel.
         is_planar = tags.get(_PLANAR_TAG) == 2 and len(picture.getbands()) > 1
@@ -130,7 +136,14 @@ def decode(picture: "ImageFile") -> "Image":
         picture.im = Image.new(picture.mode, (tags[256], tags[257]), None).im
     with _refusing_the_end(picture):
         picture.load()
-    return picture if turn is None else picture.transpose(Image.Transpose(turn))
+    return upright(picture, tag)
+
+
+def upright(image: "Image", tag: int) -> "Image":
+    """Turned as that EXIF orientation says."""
+    from PIL.Image import Transpose
+
+    return image.transpose(Transpose(_TURNS[tag])) if tag in _TURNS else image
 
 
 def _check_end(file: IO[bytes], kind: str) -> None:

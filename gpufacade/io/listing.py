@@ -15,6 +15,7 @@ from gpufacade.io.decoding import HEADER_BYTES, format_of
 log = logging.getLogger(__name__)
 
 RESULTS_MARKER = ".gpufacade"  # lies in every folder that `predict` has written to
+EXPORT_FOLDER, EXPORT_MARKER = "export", ".gpufacade-export"
 
 LOSSLESS = frozenset({"png", "tif", "tiff", "bmp"})
 PICTURES = LOSSLESS | {"jpg", "jpeg", "jpe", "jfif", "webp", "heic", "heif", "hif"}
@@ -86,7 +87,9 @@ def _walk(folder: str, prefix: str, barred: frozenset[str]) -> Iterator[str]:
     except OSError as error:
         raise PhotoError(f"{folder} cannot be listed: {error.strerror}") from error
     if any(entry.name == RESULTS_MARKER for entry in entries):
-        entries = [entry for entry in entries if entry.name not in _RESULTS]
+        has_export = Path(folder, EXPORT_FOLDER, EXPORT_MARKER).exists()
+        results = _RESULTS | {EXPORT_FOLDER} if has_export else _RESULTS
+        entries = [entry for entry in entries if entry.name not in results]
     barred |= {os.path.realpath(folder)}  # links are followed, but not in circles
     for entry in entries:
         name = entry.name

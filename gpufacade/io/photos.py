@@ -1,21 +1,35 @@
-"""Read photos."""
+"""Read a photo, however it comes: a path, bytes, a file object, a PIL image or an array."""
 
+import io
 import os
+from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
+from gpufacade.backend import arrays, threads
 from gpufacade.backend.contract import Array
 from gpufacade.errors import InputError
-from gpufacade.io.decoding import open_picture, upright_shape
-from gpufacade.io.files import PathLike
+from gpufacade.io import colour
+from gpufacade.io.decoding import open_picture, reading, upright_shape
 
 # A reduced photo keeps twice the model's scale, at which textures still look as they did in
 # training, and a side long enough for its overlay.
 _PIXELS_FOR_A_WORKING_PIXEL = 4
 _LONGEST_SIDE_OVER = 960
+
+_BYTES = bytes | bytearray
+
+
+class Encoded(NamedTuple):
+    """A photo's file, not yet decoded."""
+
+    path: Path  # if there is content, only a name for it in messages
+    content: bytes | None = None
 
 
 class Decoded(NamedTuple):
@@ -23,59 +37,120 @@ class Decoded(NamedTuple):
 
     image: Array  # (h, w, 3) uint8
     shape: tuple[int, int]  # the photo's own height and width
-    reduction: int  # the photo's pixels for each of the image's, along a side
-
-    @classmethod
-    def whole(cls, image: Array) -> "Decoded":
-        return cls(image, image.shape[:2], 1)
+    reduction: int = 1  # the photo's pixels for each of the image's, along a side
 
 
-def read_image(path: PathLike) -> NDArray[np.uint8]:
-    """Read a JPEG, PNG, TIFF, WebP, HEIC or BMP photo as (H, W, 3) uint8, as a viewer shows it.
+def read_image(path: Any) -> NDArray[np.uint8]:
+    """Read a JPEG, PNG, TIFF, WebP, HEIC or BMP photo as a viewer shows it.
 
-    The result is upright, in sRGB, and white where the photo is transparent. A missing, damaged
-    or oversized file raises `PhotoError`.
+    Parameters
+    ----------
+    path : path, bytes, binary file object, PIL image or (H, W, 3) uint8 array
+        The photo. Every function that takes a photo takes all of these.
 
+    Returns
+    -------
+    (H, W, 3) uint8 array
+        Upright by the EXIF tag, in sRGB, and white where the photo is transparent.
+
+    Raises
+    ------
+    PhotoError
+        If the file is missing, damaged or too large.
+
+    Examples
+    --------
     >>> import gpufacade as gf
     >>> from PIL import Image
     >>> Image.new("L", (4, 3), 200).save("grey.png")
     >>> gf.read_image("grey.png").shape
     (3, 4, 3)
     """
-    if not isinstance(path, str | os.PathLike):
-        raise InputError(f"path must be a file's path, not {type(path).__name__}")
-    return read_photo(Path(path))
+    return arrays.to_numpy(as_image(path))
 
 
-def read_photo(path: Path, content: bytes | None = None) -> NDArray[np.uint8]:
-    """`read_image`, also for a photo whose `content` is embedded in the file at `path`."""
-    from gpufacade.io.colour import shown
-
-    with open_picture(path, content) as picture:
-        return shown(picture)
+def as_image(photo: Any) -> Array:
+    """All of a photo's pixels: (H, W, 3) uint8. For an array that is a view, where the array is."""
+    return decoded(photo).image
 
 
-def read_reduced(path: Path, working_pixels: int, content: bytes | None = None) -> Decoded:
-    """`read_photo` for a model that will shrink the photo to that many pixels.
+def decoded(photo: Any, working_pixels: int | None = None) -> Decoded:
+    """A photo's pixels, for a model that will shrink it to that many, or else all of them.
 
-    A large JPEG is decoded at a half, a quarter or an eighth of its size, which is much quicker.
+    For a model, a large JPEG is decoded at a half, a quarter or an eighth of its size, which is
+    much quicker.
     """
-    from gpufacade.io.colour import shown
-
-    with open_picture(path, content) as picture:
-        height, width = shape = upright_shape(picture)
-        reduction = 1
-        for factor in (2, 4, 8) if picture.format == "JPEG" else ():
-            is_fine = height * width >= _PIXELS_FOR_A_WORKING_PIXEL * working_pixels * factor**2
-            if is_fine and max(shape) > _LONGEST_SIDE_OVER * factor and min(shape) >= factor:
-                reduction = factor
+    photo = _file_or_array(photo)
+    if not isinstance(photo, Encoded):
+        return Decoded(photo, photo.shape[:2])
+    with open_picture(*photo) as picture:
+        shape = upright_shape(picture)
+        reduction = _reduction(shape, working_pixels) if picture.format == "JPEG" else 1
         if reduction > 1:
             # Pillow takes the largest factor that leaves at least this size.
             picture.draft(None, (picture.width // reduction, picture.height // reduction))
-        return Decoded(shown(picture), shape, reduction)
+        return Decoded(colour.shown(picture), shape, reduction)
 
 
-def photo_shape(path: Path, content: bytes | None = None) -> tuple[int, int]:
-    """Height and width of the upright photo, from its header alone."""
-    with open_picture(path, content) as picture:
+def photo_shape(photo: Any) -> tuple[int, int]:
+    """Height and width of the upright photo; of a file, from its header alone."""
+    photo = _file_or_array(photo)
+    if not isinstance(photo, Encoded):
+        return photo.shape[0], photo.shape[1]
+    with open_picture(*photo) as picture:
         return upright_shape(picture)
+
+
+@arrays.on_callers_device  # or CuPy would copy it to the current device
+def detached(photo: Any) -> Encoded | Array:
+    """The photo in a form that lasts, even if the caller then closes its file or refills its
+    buffer, as a video reader does for every frame."""
+    photo = _file_or_array(photo)
+    return photo if isinstance(photo, Encoded) else photo.copy()
+
+
+def read_ahead(photos: Iterable[Any], working_pixels: int | None = None) -> Iterator[Decoded]:
+    """`decoded` for each photo, in order, with the files decoded ahead of their turn."""
+    return threads.stream(
+        partial(decoded, working_pixels=working_pixels), map(detached, several(photos))
+    )
+
+
+def several(photos: Iterable[Any]) -> Iterable[Any]:
+    """Refuse a single photo, which Python would go through by character, byte or line."""
+    is_one = isinstance(photos, str | os.PathLike | _BYTES | io.IOBase)
+    if is_one or not isinstance(photos, Iterable):
+        raise InputError(f"expected a list of photos, not {photos!r:.60}: put a single one in [ ]")
+    return photos
+
+
+def _file_or_array(photo: Any) -> Encoded | Array:
+    if isinstance(photo, Encoded):
+        return photo
+    if isinstance(photo, str | os.PathLike):
+        return Encoded(Path(photo))
+    if isinstance(photo, _BYTES):
+        return Encoded(Path("<bytes>"), bytes(photo))
+    if isinstance(photo, Image.Image):
+        arrays.check_size(photo.size[::-1], "image")
+        with reading(Path(getattr(photo, "filename", None) or "<PIL image>")):
+            return colour.shown_in_memory(photo)
+    if hasattr(photo, "read"):
+        name = Path(str(getattr(photo, "name", None) or "<file object>"))
+        if isinstance(photo, io.TextIOBase) or getattr(photo, "closed", False):
+            raise InputError(f"{name} must be open for reading bytes, as with mode 'rb'")
+        with reading(name):
+            # Uploads and buffers that were just written often stand at their end.
+            if getattr(photo, "seekable", bool)():
+                photo.seek(0)
+            return Encoded(name, photo.read())
+    return arrays.checked_image(photo)
+
+
+def _reduction(shape: tuple[int, int], working_pixels: int | None) -> int:
+    for factor in (8, 4, 2) if working_pixels else ():
+        least_pixels = _PIXELS_FOR_A_WORKING_PIXEL * (working_pixels or 0) * factor**2
+        is_long = max(shape) > _LONGEST_SIDE_OVER * factor and min(shape) >= factor
+        if is_long and shape[0] * shape[1] >= least_pixels:
+            return factor
+    return 1

@@ -15,18 +15,15 @@ import pyarrow.compute as pc
 
 from gpufacade.datasets.dataset import Dataset, Sample
 from gpufacade.datasets.finding import Photo
-from gpufacade.errors import OutputError
+from gpufacade.errors import InputError, OutputError
 from gpufacade.execution.runner import Failure, Progress, run
-from gpufacade.features.paper.table import MERGE_TOLERANCE, POLYGON_TOLERANCE
+from gpufacade.features import extraction
 from gpufacade.io.files import PathLike, remove_unfinished
 from gpufacade.io.listing import some
 from gpufacade.jobs import resume, store
 from gpufacade.jobs.folder import check_folder, locked, writer, writing
 from gpufacade.jobs.measuring import Task, measuring_job
-from gpufacade.jobs.resume import Source, Tally, Wanted
-from gpufacade.regions.hierarchy import WINDOW
-from gpufacade.regions.layers import SIGMAS
-from gpufacade.regions.stability import LEAST_AREA, LEAST_STABILITY
+from gpufacade.jobs.resume import Origin, Tally, Wanted
 
 log = logging.getLogger(__name__)
 
@@ -53,11 +50,13 @@ def extract_to_store(
     >>> extract_to_store(gf.open_dataset("drawn"), "features")
     Tally(new=2, resumed=0, skipped=0)
     """
+    if any(sample.held is not None for sample in data):
+        raise InputError("a store follows its photos' files: for arrays, use extract_many")
     out = Path(out).resolve()
     check_folder(out)
     tasks, wanted = _list_photos(data)
     log.info("Photos found: %s", f"{len(tasks):,}")
-    settings = _settings(data)
+    settings = {**extraction.SETTINGS, "classes": list(data.class_names)}
     with writing(out):
         _make_folder(out)
         with locked(out / _LOCK):
@@ -83,29 +82,18 @@ def extract_to_store(
     return Tally(len(tasks) - len(failures), len(wanted) - len(tasks), len(failures))
 
 
-def _settings(data: Dataset) -> dict[str, Any]:
-    return {
-        "sigmas": list(SIGMAS),
-        "stability_layers": WINDOW,
-        "least_stability": LEAST_STABILITY,
-        "least_area": LEAST_AREA,
-        "polygon_tolerances": [POLYGON_TOLERANCE, MERGE_TOLERANCE],
-        "classes": list(data.class_names),
-    }
-
-
 def _list_photos(data: Dataset) -> tuple[list[Task], list[Wanted]]:
     """A file that many photos share, such as a COCO export, is read once and joins the recipe."""
     uses = Counter(file for sample in data.samples for file in sample.files)
     digest = cache(lambda path: resume.digest_of([path]))
     common = [digest(path) for path in data.files if path not in data.lists and path not in uses]
-    tasks, wanted = [], []
+    tasks, wanted, own_splits = [], [], data.splits or data.read_splits()
     photos: list[Sample | Photo] = [*data.samples, *data.unannotated]
     for photo in sorted(photos, key=lambda photo: photo.name):
         sample = photo if isinstance(photo, Sample) else None
         files = sample.files if sample else (photo.path,)
         own = tuple(file for file in files if uses[file] < 2)
-        splits = sorted(split for split, names in data.splits.items() if photo.name in names)
+        splits = sorted(split for split, names in own_splits.items() if photo.name in names)
         split = "+".join(splits) or data.split
         shared = [digest(file) for file in files if file not in own]
         recipe = json.dumps([split, sample and [common, shared, dict(sample.lookup)]])
@@ -135,7 +123,7 @@ def _plan(
 ) -> resume.Plan:
     for part in parts:
         resume.check_settings(out, part.settings, settings)
-    known = [Source.parse(text, out) for part in parts for text in part.photos]
+    known = [Origin.parse(text, out) for part in parts for text in part.photos]
     folder = root if root.is_dir() else root.parent
     plan = resume.plan(known, wanted, [folder])
     below = f"{folder}{os.sep}"
@@ -149,10 +137,10 @@ def _plan(
     return plan
 
 
-def _keep_only(out: Path, parts: Sequence[store.Part], finished: Mapping[str, Source]) -> None:
+def _keep_only(out: Path, parts: Sequence[store.Part], finished: Mapping[str, Origin]) -> None:
     """Drop the rows of all other photos, and record where moved ones are now."""
     for part in parts:
-        held = [Source.parse(text, out) for text in part.photos]
+        held = [Origin.parse(text, out) for text in part.photos]
         kept = [finished[source.name] for source in held if source.name in finished]
         if not kept:
             store.part_path(out, part.number).unlink()
@@ -163,10 +151,10 @@ def _keep_only(out: Path, parts: Sequence[store.Part], finished: Mapping[str, So
 
 
 def _append(
-    out: Path, settings: dict[str, Any], results: Iterable[tuple[Source, pa.Table]]
+    out: Path, settings: dict[str, Any], results: Iterable[tuple[Origin, pa.Table]]
 ) -> None:
     number = max(store.part_numbers(out), default=-1) + 1
-    batch: list[tuple[Source, pa.Table]] = []
+    batch: list[tuple[Origin, pa.Table]] = []
     rows = 0
 
     def flush() -> None:
@@ -188,7 +176,7 @@ def _append(
 
 
 def _write(
-    out: Path, number: int, settings: dict[str, Any], batch: list[tuple[Source, pa.Table]]
+    out: Path, number: int, settings: dict[str, Any], batch: list[tuple[Origin, pa.Table]]
 ) -> None:
     part = store.Part(number, settings, [source.dump(out) for source, _ in batch])
     store.write_part(out, part, pa.concat_tables(table for _, table in batch))

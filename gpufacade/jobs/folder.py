@@ -3,12 +3,12 @@
 import os
 import sqlite3
 import tempfile
-from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from gpufacade.backend.threads import Backlog
 from gpufacade.errors import OutputError
 
 
@@ -44,17 +44,15 @@ def writer(backlog: int) -> Iterator[Callable[[Callable[[], None]], None]]:
 
     What is queued is written even after an error or Ctrl-C.
     """
-    queued: deque[Future[None]] = deque()
+    queued = Backlog[None]()
 
     def queue(write: Callable[[], None]) -> None:
-        queued.append(thread.submit(write))
-        while queued and (queued[0].done() or len(queued) > backlog):
-            queued.popleft().result()
+        queued.add(thread.submit(write))
+        list(queued.ready_or_beyond(backlog))  # raises a write's error
 
     with ThreadPoolExecutor(1, "gpufacade-writer") as thread:
         yield queue
-    for future in queued:
-        future.result()
+    list(queued.beyond(0))
 
 
 def check_folder(folder: Path) -> None:

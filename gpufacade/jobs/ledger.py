@@ -8,13 +8,14 @@ import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from gpufacade.datasets.formats import Outline, OutlinedPhoto
 from gpufacade.errors import OutputError
 from gpufacade.io.files import remove_unfinished, write_atomically
 from gpufacade.io.listing import RESULTS_MARKER
 from gpufacade.jobs.folder import check_folder, writing
-from gpufacade.jobs.resume import Source
+from gpufacade.jobs.resume import Origin
 
 PICTURES = {"labels": "png", "overlays": "jpg", "rectified": "jpg"}  # folder: extension
 SUMMARY, OBJECTS = "summary.csv", "objects.json"
@@ -28,8 +29,29 @@ BEGIN EXCLUSIVE;
 CREATE TABLE IF NOT EXISTS notes (key TEXT PRIMARY KEY, value TEXT);
 CREATE TABLE IF NOT EXISTS claims (name TEXT PRIMARY KEY);
 CREATE TABLE IF NOT EXISTS photos (name TEXT PRIMARY KEY, source TEXT, sizes TEXT, result TEXT);
+CREATE TABLE IF NOT EXISTS exported (name TEXT PRIMARY KEY, entry TEXT);
+CREATE TABLE IF NOT EXISTS outlined (name TEXT PRIMARY KEY, made_from TEXT, file TEXT, photo TEXT);
 COMMIT;
 """
+
+
+class Record(NamedTuple):
+    """What the summary and the objects' file keep of a photo's result."""
+
+    file: str
+    height: int
+    width: int
+    rectified: bool
+    pixels: list[int]  # of each class
+    ratio: float | None
+    objects: list[dict[str, Any]]  # COCO's annotations, without ids
+
+
+class Exported(NamedTuple):
+    """A file of the export, as it was written."""
+
+    digests: list[str]  # its own, and that of the version before, which a crash may have left
+    photos: list[str]  # the names of those that it annotates
 
 
 class Ledger:
@@ -52,18 +74,18 @@ class Ledger:
         with self._database:
             self._database.execute("REPLACE INTO notes VALUES (?, ?)", [key, json.dumps(value)])
 
-    def sources(self) -> list[Source]:
+    def sources(self) -> list[Origin]:
         rows = self._database.execute("SELECT source FROM photos ORDER BY name")
-        return [Source.parse(text, self.out) for (text,) in rows]
+        return [Origin.parse(text, self.out) for (text,) in rows]
 
     def sizes(self, name: str) -> dict[str, int]:
         """The sizes that a finished photo's files were written with, by folder."""
         row = self._database.execute("SELECT sizes FROM photos WHERE name = ?", [name]).fetchone()
         return dict(json.loads(row[0])) if row else {}
 
-    def results(self) -> Iterator[tuple[str, dict[str, Any]]]:
+    def records(self) -> Iterator[tuple[str, Record]]:
         for name, text in self._database.execute("SELECT name, result FROM photos ORDER BY name"):
-            yield name, json.loads(text)
+            yield name, Record(**json.loads(text))
 
     def claims(self) -> list[str]:
         return [name for (name,) in self._database.execute("SELECT name FROM claims")]
@@ -75,12 +97,13 @@ class Ledger:
             self._database.executemany("INSERT INTO claims VALUES (?)", zip(names))
         self._database.execute("PRAGMA wal_checkpoint")
 
-    def enter(self, source: Source, sizes: dict[str, int], result: str) -> None:
+    def enter(self, source: Origin, sizes: dict[str, int], record: Record) -> None:
+        result = json.dumps(record._asdict(), separators=(",", ":"))
         with self._database:
             row = source.name, source.dump(self.out), json.dumps(sizes), result
             self._database.execute("REPLACE INTO photos VALUES (?, ?, ?, ?)", row)
 
-    def update(self, sources: Iterable[Source]) -> None:
+    def update(self, sources: Iterable[Origin]) -> None:
         """Record where unchanged photos are now, and their new stamps."""
         rows = ((source.dump(self.out), source.name) for source in sources)
         with self._database:
@@ -89,6 +112,37 @@ class Ledger:
     def forget(self, names: Iterable[str]) -> None:
         with self._database:
             self._database.executemany("DELETE FROM photos WHERE name = ?", zip(names))
+
+    def exported(self) -> dict[str, Exported]:
+        rows = self._database.execute("SELECT name, entry FROM exported")
+        return {name: Exported(*json.loads(entry)) for name, entry in rows}
+
+    def enter_exported(self, name: str, entry: Exported | None) -> None:
+        """With None, forget the file."""
+        with self._database:
+            self._database.execute("DELETE FROM exported WHERE name = ?", [name])
+            if entry:
+                row = name, json.dumps(entry)
+                self._database.execute("INSERT INTO exported VALUES (?, ?)", row)
+
+    def outlined_states(self) -> dict[str, tuple[str, str]]:
+        """For each exported photo, what its outlines were made from, and its file's name."""
+        rows = self._database.execute("SELECT name, made_from, file FROM outlined")
+        return {name: (made_from, file) for name, made_from, file in rows}
+
+    def outlined(self, name: str) -> OutlinedPhoto:
+        query = self._database.execute("SELECT photo FROM outlined WHERE name = ?", [name])
+        file, height, width, outlines = json.loads(query.fetchone()[0])
+        return OutlinedPhoto(file, height, width, [Outline(*outline) for outline in outlines])
+
+    def enter_outlined(self, name: str, made_from: str, photo: OutlinedPhoto) -> None:
+        with self._database:
+            row = name, made_from, photo.file, json.dumps(photo, separators=(",", ":"))
+            self._database.execute("REPLACE INTO outlined VALUES (?, ?, ?, ?)", row)
+
+    def forget_outlined(self, names: Iterable[str]) -> None:
+        with self._database:
+            self._database.executemany("DELETE FROM outlined WHERE name = ?", zip(names))
 
     def set_aside(self, paths: Iterable[Path]) -> Path | None:
         """Move those of the files that exist into a new archive, if there are any."""
@@ -115,7 +169,7 @@ def open_ledger(out: Path) -> Iterator[Ledger]:
     with writing(out):
         if not path.exists():
             for entry in (out / name for name in (*PICTURES, SUMMARY, OBJECTS)):
-                if any(entry.iterdir()) if entry.is_dir() else os.path.lexists(entry):
+                if is_taken(entry):
                     raise foreign(entry)
         path.parent.mkdir(parents=True, exist_ok=True)
         with closing(sqlite3.connect(path, timeout=0, check_same_thread=False)) as database:
@@ -123,6 +177,11 @@ def open_ledger(out: Path) -> Iterator[Ledger]:
             for folder in (RESULTS_MARKER, *PICTURES):
                 remove_unfinished(out / folder)
             yield Ledger(out, database)
+
+
+def is_taken(path: Path) -> bool:
+    """Whether there is anything but an empty folder."""
+    return any(path.iterdir()) if path.is_dir() else os.path.lexists(path)
 
 
 def foreign(path: Path) -> OutputError:

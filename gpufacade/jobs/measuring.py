@@ -3,14 +3,16 @@
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
-from gpufacade.datasets.annotation import regions_of
+from gpufacade.datasets.annotation import Annotation, regions_of
 from gpufacade.datasets.sample import Sample
 from gpufacade.execution.runner import Job
-from gpufacade.features.extraction import extract_batch
+from gpufacade.features.extraction import StableRegions, extract_batch
 from gpufacade.io.photos import read_image
 from gpufacade.jobs.resume import digest_of
 from gpufacade.regions.targets import target_classes
@@ -24,31 +26,48 @@ class Task(NamedTuple):
     split: str | None
 
 
-def measuring_job(class_names: Sequence[str]) -> Job[Task, tuple[str, pa.Table]]:
-    """Its result for a photo is the digest of its files, and its rows."""
+class _Loaded(NamedTuple):
+    image: NDArray[np.uint8]
+    digest: str  # of the photo's own files
+    annotation: Annotation | None
+
+
+class _Measured(NamedTuple):
+    digest: str
+    regions: StableRegions
+    targets: NDArray[np.int_] | None
+
+
+class Tabulated(NamedTuple):
+    digest: str
+    rows: pa.Table
+
+
+def measuring_job(class_names: Sequence[str]) -> Job[Task, _Loaded, _Measured, Tabulated]:
     return Job("Extracting", _load, _measure, partial(_tabulate, class_names))
 
 
-def _load(task: Task) -> tuple[Any, ...]:
+def _load(task: Task) -> _Loaded:
     digest = digest_of(task.files)
     if task.sample is None:
-        return read_image(task.path), digest, None
-    return task.sample.read_image(), digest, task.sample.read_annotation()
+        return _Loaded(read_image(task.path), digest, None)
+    return _Loaded(task.sample.read_image(), digest, task.sample.read_annotation())
 
 
-def _measure(batch: list[Any]) -> list[Any]:
+def _measure(batch: list[_Loaded]) -> list[_Measured]:
     images, digests, annotations = zip(*batch, strict=True)
     found = extract_batch(images)
     annotated = [place for place, annotation in enumerate(annotations) if annotation]
     truths = regions_of([annotations[place] for place in annotated])
     classes = target_classes([found[place].regions for place in annotated], truths)
     targets = dict(zip(annotated, classes, strict=True))
-    return [(digests[place], regions, targets.get(place)) for place, regions in enumerate(found)]
+    return [
+        _Measured(digests[place], regions, targets.get(place))
+        for place, regions in enumerate(found)
+    ]
 
 
-def _tabulate(
-    class_names: Sequence[str], task: Task, measured: tuple[Any, ...]
-) -> tuple[str, pa.Table]:
+def _tabulate(class_names: Sequence[str], task: Task, measured: _Measured) -> Tabulated:
     digest, regions, targets = measured
     rows = regions.to_arrow()
 
@@ -61,4 +80,4 @@ def _tabulate(
         place = rows.schema.get_field_index("polygon_columns") + 1
         rows = rows.add_column(place, "target", column)
         rows = rows.add_column(place, "split", repeated(task.split))
-    return digest, rows.add_column(0, "photo", repeated(task.name))
+    return Tabulated(digest, rows.add_column(0, "photo", repeated(task.name)))

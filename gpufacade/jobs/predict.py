@@ -9,17 +9,18 @@ from functools import partial
 from pathlib import Path
 
 from gpufacade.datasets.finding import Photo, find_photos
-from gpufacade.errors import OutputError, PhotoError
+from gpufacade.errors import InputError, OutputError, PhotoError
 from gpufacade.execution.runner import Failure, Progress, run
 from gpufacade.io.files import PathLike, write_atomically
-from gpufacade.io.listing import RESULTS_MARKER, some
+from gpufacade.io.listing import EXPORT_FOLDER, EXPORT_MARKER, RESULTS_MARKER, some
 from gpufacade.io.photos import read_image
 from gpufacade.jobs import resume
 from gpufacade.jobs.corners import read_corners
+from gpufacade.jobs.export_formats import EXPORTS
 from gpufacade.jobs.folder import check_folder, writer
 from gpufacade.jobs.labelling import Labelled, Task, labelling_job
 from gpufacade.jobs.ledger import OBJECTS, PICTURES, SUMMARY, Ledger, foreign, open_ledger
-from gpufacade.jobs.resume import Source, Tally, Wanted
+from gpufacade.jobs.resume import Origin, Tally, Wanted
 from gpufacade.jobs.tables import write_objects, write_summary
 from gpufacade.models.model import FacadeModel
 
@@ -39,6 +40,7 @@ def predict_to_folder(
     *,
     overlays: bool = True,
     corners: PathLike | None = None,
+    export: str | None = None,
     overwrite: bool = False,
     scheduler: str | None = None,
     progress: Progress | None = None,
@@ -54,6 +56,8 @@ def predict_to_folder(
     >>> predict_to_folder("wall.jpg", "labelled", model)
     Tally(new=0, resumed=1, skipped=0)
     """
+    if export not in (None, *EXPORTS):
+        raise InputError(f"export must be one of {', '.join(EXPORTS)}, not {export!r}")
     out = Path(out).resolve()
     check_folder(out)
     paths = [paths] if isinstance(paths, str | os.PathLike) else paths
@@ -65,6 +69,11 @@ def predict_to_folder(
         for path, name in photos
     ]
     with open_ledger(out) as ledger:
+        exporter = None
+        if export:
+            from gpufacade.jobs.export import Exporter
+
+            exporter = Exporter(ledger, export, model)
         version = _settle(ledger, model, overwrite)
         todo = _prepare(ledger, wanted, [path for path in given if path.is_dir()], overlays)
         tasks = [Task(s.name, Path(s.path), listed.get(Path(s.path))) for s in todo.values()]
@@ -76,6 +85,8 @@ def predict_to_folder(
                 queue(partial(_write, ledger, todo[task.name], labelled))
         ledger.claim([])
         _write_tables(ledger, model)
+        if exporter:
+            exporter.run(progress)
     return Tally(len(tasks) - len(failures), len(photos) - len(tasks), len(failures))
 
 
@@ -86,6 +97,7 @@ def _real(path: Path) -> Path:
 
 def _find(given: Sequence[Path], out: Path) -> list[Photo]:
     own = [out / folder for folder in PICTURES]
+    own += [out / EXPORT_FOLDER] * (out / EXPORT_FOLDER / EXPORT_MARKER).exists()
     for path in given:
         if any(map(path.is_relative_to, own)):
             raise OutputError(f"{path} lies where the results go: choose another output folder")
@@ -118,7 +130,7 @@ def _settle(ledger: Ledger, model: FacadeModel, overwrite: bool) -> int:
 
 def _prepare(
     ledger: Ledger, wanted: Sequence[Wanted], folders: Sequence[Path], overlays: bool
-) -> dict[str, Source]:
+) -> dict[str, Origin]:
     """Clear away what is stale, and claim the photos that are left to do, by name."""
     known = ledger.sources()
     plan = resume.plan(known, wanted, folders)
@@ -171,7 +183,7 @@ def _is_whole(path: Path, size: int | None) -> bool:
     return False
 
 
-def _write(ledger: Ledger, source: Source, labelled: Labelled) -> None:
+def _write(ledger: Ledger, source: Origin, labelled: Labelled) -> None:
     sizes = ledger.sizes(source.name)
     for folder, content in labelled.pictures.items():
         path = ledger.picture(folder, source.name)
@@ -180,7 +192,7 @@ def _write(ledger: Ledger, source: Source, labelled: Labelled) -> None:
             with write_atomically(path) as file:
                 file.write(content)
             sizes[folder] = len(content)
-    ledger.enter(source._replace(digest=labelled.digest), sizes, labelled.result)
+    ledger.enter(source._replace(digest=labelled.digest), sizes, labelled.record)
 
 
 def _retire_tables(ledger: Ledger) -> None:

@@ -15,7 +15,7 @@ from gpufacade.io.listing import fold, some
 log = logging.getLogger(__name__)
 
 
-class Source(NamedTuple):
+class Origin(NamedTuple):
     """What a result was made from."""
 
     name: str
@@ -31,7 +31,7 @@ class Source(NamedTuple):
         return json.dumps(self._replace(path=path)._asdict())
 
     @classmethod
-    def parse(cls, text: str, out: Path) -> "Source":
+    def parse(cls, text: str, out: Path) -> "Origin":
         source = cls(**json.loads(text))
         return source._replace(path=os.path.normpath(os.path.join(out, source.path)))  # noqa: PTH118
 
@@ -46,9 +46,9 @@ class Wanted(NamedTuple):
 
 
 class Plan(NamedTuple):
-    sources: list[Source]  # for each wanted photo; one that is finished has its digest
-    stale: list[Source]  # earlier results of photos that have changed or are gone
-    others: list[Source]  # earlier results that this run does not concern
+    sources: list[Origin]  # for each wanted photo; one that is finished has its digest
+    stale: list[Origin]  # earlier results of photos that have changed or are gone
+    others: list[Origin]  # earlier results that this run does not concern
 
 
 class Tally(NamedTuple):
@@ -78,16 +78,16 @@ def digest_of(files: Iterable[Path]) -> str:
     return whole.hexdigest()
 
 
-def plan(known: Sequence[Source], wanted: Sequence[Wanted], folders: Iterable[Path]) -> Plan:
+def plan(known: Sequence[Origin], wanted: Sequence[Wanted], folders: Iterable[Path]) -> Plan:
     """Compare a folder's results with a run's photos, which were found below `folders`."""
     paths = {str(photo.path) for photo in wanted}
     by_path = {source.path: source for source in known}
     others = {fold(source.name): source for source in known if source.path not in paths}
 
-    def compare(photo: Wanted) -> tuple[Source, Source | None]:
+    def compare(photo: Wanted) -> tuple[Origin, Origin | None]:
         """The photo's source, and the earlier result that it continues or replaces."""
         path, stamp = str(photo.path), stamp_of(photo.files)
-        source = Source(photo.name, path, stamp, "", photo.recipe)
+        source = Origin(photo.name, path, stamp, "", photo.recipe)
         old = by_path.get(path) or others.get(fold(photo.name))
         if old is None:
             return source, None
@@ -115,7 +115,7 @@ def plan(known: Sequence[Source], wanted: Sequence[Wanted], folders: Iterable[Pa
     return Plan(_with_free_names(sources, rest), [*stale, *gone.values()], rest)
 
 
-def _with_free_names(sources: list[Source], others: list[Source]) -> list[Source]:
+def _with_free_names(sources: list[Origin], others: list[Origin]) -> list[Origin]:
     """Rename the unfinished photos whose names belong to another photo's results."""
     taken = {fold(source.name) for source in (*others, *sources) if source.digest}
     asked = {fold(source.name) for source in sources}
@@ -137,7 +137,7 @@ def _with_free_names(sources: list[Source], others: list[Source]) -> list[Source
     return sources
 
 
-def _longer_names(source: Source) -> Iterator[str]:
+def _longer_names(source: Origin) -> Iterator[str]:
     name = source.name
     for folder in reversed(PurePath(source.path).parts[1 : -1 - name.count("/")]):
         name = f"{os.fsencode(folder).decode(errors='replace')}/{name}"
@@ -155,7 +155,7 @@ def check_settings(out: Path, old: dict[str, object], new: dict[str, object]) ->
         )
 
 
-def report_resuming(finished: int, total: int, others: Collection[Source]) -> None:
+def report_resuming(finished: int, total: int, others: Collection[Origin]) -> None:
     if finished:
         log.info("Already done: %s of %s photos", f"{finished:,}", f"{total:,}")
     if others:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from gpufacade.backend.stacks import Stack
 from gpufacade.datasets.sample import Sample
 from gpufacade.errors import DatasetError
-from gpufacade.execution.runner import Job, Progress, run
+from gpufacade.execution.runner import Job, Progress, as_computed, run
 from gpufacade.features.signature import signatures
 
 log = logging.getLogger(__name__)
@@ -43,6 +43,17 @@ class Rows(NamedTuple):
     photos: NDArray[np.int32]  # the number of each row's photo
 
 
+class _Counted(NamedTuple):
+    image: NDArray[np.uint8]
+    counts: NDArray[np.int64]  # the pixels of each class, up to the last that occurs
+
+
+class _Glance(NamedTuple):
+    signature: NDArray[np.uint8]
+    pixels: int
+    counts: NDArray[np.int64]
+
+
 @dataclass(frozen=True)
 class Corpus:
     """The photos that can be read and have annotated pixels."""
@@ -56,7 +67,7 @@ class Corpus:
     scheduler: str | None
     progress: Progress | None
 
-    def gather(self, job: Job[TrainingPhoto, Rows], most_rows: int) -> Rows:
+    def gather(self, job: Job[TrainingPhoto, Any, Rows, Rows], most_rows: int) -> Rows:
         """Join what a job gives for each photo, which is at most `most_rows` in all."""
         table, filled, columns = None, 0, []
         for _, rows in run(job, self.photos, scheduler=self.scheduler, progress=self.progress):
@@ -76,7 +87,7 @@ def read_corpus(
     if len(samples) > MAX_PHOTOS:
         log.info("Training on %d of the %d photos, evenly spread", MAX_PHOTOS, len(samples))
     chosen = [samples[index] for index in spread(len(samples), MAX_PHOTOS)]
-    job: Job[Sample, Any] = Job("Reading", _load, _look)
+    job: Job[Sample, _Counted, _Glance, _Glance] = Job("Reading", _load, _look, as_computed)
     photos: list[TrainingPhoto] = []
     sizes, marks = [], []
     totals = np.zeros(n_classes, np.int64)
@@ -115,17 +126,17 @@ def counter(progress: Progress | None, title: str, total: int) -> Callable[[], N
     return step
 
 
-def _load(sample: Sample) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
+def _load(sample: Sample) -> _Counted:
     class_map = sample.read_annotation().class_map
     counts = np.zeros(max(class_map.max(), 0) + 2, np.int64)
     for band in np.array_split(class_map, 1 + (class_map.size >> 22)):  # bincount widens to int64
         counts += np.bincount(band.ravel() + 1, minlength=len(counts))
-    return sample.read_image(), counts[1:]
+    return _Counted(sample.read_image(), counts[1:])
 
 
-def _look(batch: list[Any]) -> list[Any]:
+def _look(batch: list[_Counted]) -> list[_Glance]:
     marks = signatures(Stack.of([image for image, _ in batch]))
     return [
-        (mark, image.shape[0] * image.shape[1], counts)
+        _Glance(mark, image.shape[0] * image.shape[1], counts)
         for mark, (image, counts) in zip(marks, batch, strict=True)
     ]

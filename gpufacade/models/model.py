@@ -1,27 +1,32 @@
-"""A trained model: its classes, its file, and a class for each pixel of a photo."""
+"""A trained model: its classes, its file, and what it finds in photos."""
 
 import hashlib
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
 from importlib import import_module
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gpufacade import backend
-from gpufacade.backend.arrays import checked_image, in_kind, on_callers_device, on_device
+from gpufacade.backend.arrays import each_in_kind, in_kind, on_callers_device
 from gpufacade.backend.contract import Array
 from gpufacade.backend.stacks import Frames, Stack
 from gpufacade.errors import InputError, ModelError
-from gpufacade.features.extraction import read_ahead
+from gpufacade.facades.legend import overlay_colours
+from gpufacade.facades.result import ClassMeanings, FacadeResult, results_of
+from gpufacade.facades.roles import Roles
 from gpufacade.features.signature import SIGNATURE_BYTES, is_among, signatures
 from gpufacade.geometry.resizing import frames_with, resized
 from gpufacade.io.files import write_atomically
-from gpufacade.io.photos import Decoded, read_reduced
+from gpufacade.io.photos import Decoded, as_image, decoded, detached, read_ahead
 from gpufacade.models.model_file import MAX_BYTES, is_whole, reading, require, unpack
 from gpufacade.models.presets import MAX_CLASSES, MAX_WORKING_PIXELS, PRESETS
-from gpufacade.models.roles import Roles
+
+Answer = TypeVar("Answer")
 
 BUNDLED = ("street", "rectified")
 
@@ -38,9 +43,25 @@ class Labeller(Protocol):
 class FacadeModel:
     """Gives each pixel of a photo a class. Get one from `FacadeModel.load` or `gpufacade.train`.
 
-    It works at the scale that it was trained at, about `working_pixels` a photo, and answers at
-    the photo's size.
+    It works at the scale that it was trained at, and answers at the photo's size. A photo is an
+    (H, W, 3) uint8 array, a path, bytes, a file object or a PIL image. A large JPEG is decoded at
+    reduced size, as the commands do, so its classes may differ a little from those of its array.
 
+    Attributes
+    ----------
+    class_names : tuple of str
+    colours : (K, 3) uint8 array
+        The palette of its label files.
+    roles : Roles
+        The indices of the classes that are `window`, `door` and `wall`.
+    working_pixels : int
+        The area to which it resizes each photo.
+    preset : str
+    fingerprint : str
+        The SHA-256 of its file.
+
+    Examples
+    --------
     >>> import gpufacade as gf, numpy as np
     >>> model = gf.FacadeModel.load("street")
     >>> "window" in model.class_names
@@ -81,7 +102,13 @@ class FacadeModel:
 
     @classmethod
     def load(cls, name: str | os.PathLike[str]) -> "FacadeModel":
-        """Open a bundled model, `"street"` or `"rectified"`, or a file that `save` wrote."""
+        """Open a model.
+
+        Parameters
+        ----------
+        name : str or path
+            A bundled model, `"street"` or `"rectified"`, or a file that `save` wrote.
+        """
         if not isinstance(name, str | os.PathLike):
             raise InputError(f"a model is loaded by its name or path, not from {name!r:.60}")
         path = _BUNDLED_FOLDER / f"{name}.model" if name in BUNDLED else Path(name)
@@ -96,7 +123,13 @@ class FacadeModel:
             ) from error
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model as one file, whole or not at all."""
+        """Write the model as one file, whole or not at all.
+
+        Parameters
+        ----------
+        path : path
+            An existing file is replaced.
+        """
         with write_atomically(Path(path)) as file:
             file.write(self._content)
 
@@ -106,65 +139,162 @@ class FacadeModel:
     def __repr__(self) -> str:
         return f"<FacadeModel {self.preset}: {', '.join(self.class_names)}>"
 
+    @property
+    def file_size(self) -> int:
+        """In bytes."""
+        return len(self._content)
+
+    @cached_property
+    def overlay_colours(self) -> NDArray[np.uint8]:
+        """(K, 3) uint8: `colours`, or others where those cannot be told apart."""
+        return overlay_colours(self.class_names, self.colours)
+
+    @on_callers_device
+    def measure(self, photo: Any) -> FacadeResult:
+        """Find a photo's classes, its windows and doors, and its window-to-wall ratio.
+
+        Parameters
+        ----------
+        photo : photo
+
+        Returns
+        -------
+        FacadeResult
+            With the same figures as `gpufacade predict` writes.
+        """
+        return self._results([decoded(detached(photo), self.working_pixels)])[0]
+
+    def measure_many(self, photos: Iterable[Any]) -> Iterator[FacadeResult]:
+        """`measure` for many photos: lazily, in order, in batches and on all cores.
+
+        Parameters
+        ----------
+        photos : iterable of photos
+            Of any sizes.
+
+        Yields
+        ------
+        FacadeResult
+        """
+        return self._in_batches(self._results, photos)
+
     @on_callers_device
     def predict(self, image: Any) -> Array:
-        """An (H, W, 3) uint8 image's classes: (H, W) uint8 indices into `class_names`."""
-        return self._classes([Decoded.whole(checked_image(image))])[0]
+        """Only a photo's classes.
+
+        Parameters
+        ----------
+        image : photo
+
+        Returns
+        -------
+        (H, W) uint8 array
+            Indices into `class_names`.
+        """
+        return self._classes([decoded(image, self.working_pixels)])[0]
+
+    def predict_many(self, photos: Iterable[Any]) -> Iterator[Array]:
+        """`predict` for many photos: lazily, in order, in batches and on all cores.
+
+        Parameters
+        ----------
+        photos : iterable of photos
+            Of any sizes.
+
+        Yields
+        ------
+        (H, W) uint8 array
+        """
+        return self._in_batches(self._classes, photos)
+
+    def predict_batch(self, images: Sequence[Any]) -> list[tuple[Array, Array]]:
+        """The classes of some photos, and how sure the model is of them.
+
+        Parameters
+        ----------
+        images : list of photos
+            Of any sizes.
+
+        Returns
+        -------
+        list of pairs of (H, W) uint8 arrays
+            The classes, and their scores out of 255.
+        """
+        return list(self._in_batches(self._classes_and_confidence, images))
 
     @on_callers_device
     def predict_proba(self, image: Any) -> Array:
-        """(H, W, K) float32 class scores that sum to 1, in steps of about 1/255.
+        """Every class's score at each pixel.
 
-        Their `argmax` over the last axis is exactly `predict(image)`.
+        Parameters
+        ----------
+        image : photo
+
+        Returns
+        -------
+        (H, W, K) float32 array
+            Scores that sum to 1, in steps of about 1/255. Their `argmax` over the last axis is
+            exactly `predict(image)`.
         """
-        image = checked_image(image)
-        images = Stack.of([image])
-        [scores] = resized(
-            self._scores(images, images.frames), images.frames, cubic=False
-        ).pictures()
-        xp = backend.xp
+        xp, photo = backend.xp, decoded(image, self.working_pixels)
+        frames = Frames([photo.shape])
+        coarse = self._scores(Stack.of([photo.image]), frames)
+        [scores] = resized(coarse, frames, cubic=False).pictures()
         shares = scores.astype(xp.float32)
         shares /= scores.sum(axis=2, dtype=xp.int32).astype(xp.float32)[:, :, None]
         return in_kind(shares, image)
 
-    def predict_many(self, photos: Iterable[Any]) -> Iterator[Array]:
-        """Lazily yield the classes of each array or path, in order, working in batches.
-
-        A large JPEG is decoded at reduced size, as the commands do, so its classes may differ a
-        little from `predict(read_image(path))`.
-        """
-        decoded = read_ahead(photos, lambda path: read_reduced(path, self.working_pixels))
-        return backend.device.map_batches(self._classes, decoded, lambda photo: photo.image.shape)
-
-    def predict_batch(self, images: Sequence[Any]) -> list[tuple[Array, Array]]:
-        """For each image, its classes and their scores: two (H, W) uint8."""
-        checked = [checked_image(image) for image in images]
-        return list(backend.device.map_batches(self._with_scores, checked, lambda it: it.shape))
-
     @on_callers_device
     def was_trained_on(self, image: Any) -> bool:
-        """Whether the image is one of the training photos, perhaps resized or saved again."""
-        return self.recognises(Stack.of([checked_image(image)]))[0]
+        """Whether a photo is one of the training photos, perhaps resized or saved again.
+
+        Parameters
+        ----------
+        image : photo
+        """
+        return self.recognises(Stack.of([as_image(image)]))[0]
 
     def recognises(self, images: Stack) -> list[bool]:
-        """`was_trained_on` for a batch on the back end."""
+        """`was_trained_on` for a job's batch, which is on the back end."""
         return [is_among(signature, self._signatures) for signature in signatures(images)]
 
-    def label(self, images: Stack, frames: Frames) -> tuple[Stack, Stack]:
-        """For a batch on the back end, the uint8 classes and their scores at the photos' shapes."""
-        classes, confidence = backend.resize.winners(self._scores(images, frames), frames)
-        return Stack(frames, classes), Stack(frames, confidence)
+    def measure_batch(
+        self,
+        photos: Sequence[Decoded],
+        images: Stack,
+        *,
+        paint: bool = False,
+        objects_of: Sequence[int] = (),
+    ) -> list[FacadeResult]:
+        """`measure` for a job's batch, whose images are on the back end: see `results_of`."""
+        labels = self._labels(images, photos)
+        meanings = ClassMeanings(self.class_names, self.roles, self.overlay_colours)
+        return results_of(photos, images, labels, meanings, paint=paint, objects_of=objects_of)
+
+    def _in_batches(
+        self, work: Callable[[list[Decoded]], list[Answer]], photos: Iterable[Any]
+    ) -> Iterator[Answer]:
+        ahead = read_ahead(photos, self.working_pixels)
+        return backend.device.map_batches(work, ahead, lambda photo: photo.image.shape)
+
+    def _results(self, photos: list[Decoded]) -> list[FacadeResult]:
+        return self.measure_batch(photos, Stack.of([photo.image for photo in photos]))
 
     def _classes(self, photos: list[Decoded]) -> list[Array]:
         images = [photo.image for photo in photos]
-        classes, _ = self.label(Stack.of(images), Frames(photo.shape for photo in photos))
-        return _handed_back(classes.pictures(), images)
+        return each_in_kind(self._labels(Stack.of(images), photos)[0].pictures(), images)
 
-    def _with_scores(self, images: list[Array]) -> list[tuple[Array, Array]]:
-        stack = Stack.of(images)
-        classes, confidence = self.label(stack, stack.frames)
-        planes = _handed_back(classes.pictures() + confidence.pictures(), images * 2)
+    def _classes_and_confidence(self, photos: list[Decoded]) -> list[tuple[Array, Array]]:
+        images = [photo.image for photo in photos]
+        classes, confidence = self._labels(Stack.of(images), photos)
+        planes = each_in_kind(classes.pictures() + confidence.pictures(), images * 2)
         return list(zip(planes[: len(images)], planes[len(images) :], strict=True))
+
+    def _labels(self, images: Stack, photos: Sequence[Decoded]) -> tuple[Stack, Stack]:
+        """The uint8 classes and their scores, at the photos' own shapes."""
+        frames = Frames(photo.shape for photo in photos)
+        classes, confidence = backend.resize.winners(self._scores(images, frames), frames)
+        return Stack(frames, classes), Stack(frames, confidence)
 
     def _scores(self, images: Stack, frames: Frames) -> Stack:
         """`frames` has the photos' own shapes, which reduced images have only to within a pixel."""
@@ -174,10 +304,3 @@ class FacadeModel:
         widened = backend.xp.zeros((found.frames.pixels, len(self.class_names)), np.uint8)
         widened[:, backend.device.resident(self._learnt)] = found.values
         return Stack(found.frames, widened)
-
-
-def _handed_back(planes: list[Array], images: list[Array]) -> list[Array]:
-    """Each plane where its image is, after one wait at most, and in memory of its own."""
-    pairs = list(zip(planes, map(on_device, images), strict=True))
-    fetched = iter(backend.device.download(*(plane for plane, stays in pairs if not stays)))
-    return [plane.copy() if stays else next(fetched) for plane, stays in pairs]

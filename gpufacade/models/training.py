@@ -7,11 +7,11 @@ from importlib import import_module
 from gpufacade.datasets.dataset import Dataset, merge
 from gpufacade.errors import InputError
 from gpufacade.execution.runner import Progress
+from gpufacade.facades.roles import find_roles
 from gpufacade.models.corpus import read_corpus
 from gpufacade.models.model import FacadeModel
 from gpufacade.models.model_file import pack
 from gpufacade.models.presets import PRESETS
-from gpufacade.models.roles import find_roles
 
 log = logging.getLogger(__name__)
 
@@ -29,11 +29,24 @@ def train(
     The same data give the same model, byte for byte. A data set with splits of its own gives only
     its training split.
 
-    preset: `default` labels best; `paper` is AdaBoost on the 164 features of stable regions.
-    roles: the classes that are `window`, `door` and `wall`, where their names do not say so.
-    scheduler: the address of a Dask scheduler, whose workers then do the work on each photo.
-    progress: called with a stage's title, the steps done and the steps in all.
+    Parameters
+    ----------
+    data : Dataset, or a list of them
+    preset : {"default", "paper"}
+        `default` labels best; `paper` is AdaBoost on the 164 features of stable regions.
+    roles : dict of lists of class names, optional
+        The classes that are `window`, `door` and `wall`, where their names do not say so.
+    scheduler : str, optional
+        The address of a Dask scheduler, whose workers then do the work on each photo.
+    progress : callable, optional
+        Called with a stage's title, the steps done and the steps in all.
 
+    Returns
+    -------
+    FacadeModel
+
+    Examples
+    --------
     >>> import gpufacade as gf
     >>> from gpufacade.datasets.synthetic import write_dataset
     >>> write_dataset("few", n_train=2, n_test=1, shape=(48, 64))
@@ -45,7 +58,7 @@ def train(
         raise InputError(f"unknown preset {preset!r}: the presets are {', '.join(PRESETS)}")
     parts = data if isinstance(data, Sequence) else [data]
     if not all(isinstance(part, Dataset) for part in parts):
-        raise InputError(f"train needs data sets from open_dataset, not {data!r}")
+        raise InputError(f"train needs data sets from open_dataset or make_dataset, not {data!r}")
     united = merge(part.for_training() for part in parts)
     names = united.class_names
     played = find_roles(names, roles)

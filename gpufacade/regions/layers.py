@@ -13,6 +13,7 @@ from gpufacade.backend import arrays
 from gpufacade.backend.contract import MAX_SIGMA, Array
 from gpufacade.backend.stacks import Frames
 from gpufacade.errors import InputError
+from gpufacade.io.photos import as_image
 
 _ONE = 1 << 16  # the sum of a blur's taps
 _DECIMALS = Context(prec=24)  # `decimal` gives the same digits on every machine; libm does not
@@ -53,16 +54,28 @@ def floors_of(reliefs: Array, frames: Frames) -> Array:
 
 @arrays.on_callers_device
 def scale_space(image: Any, sigmas: Iterable[float] = SIGMAS) -> Array:
-    """Blur an (H, W, 3) uint8 image with each σ, to (len(sigmas), H, W, 3) float32 grey levels.
+    """Blur a photo with Gaussians, with mirrored borders.
 
-    Borders are mirrored. σ may be 0 to 64.
+    Parameters
+    ----------
+    image : photo
+        An (H, W, 3) uint8 array, a path, bytes, a file object or a PIL image.
+    sigmas : list of float
+        Each from 0 to 64. By default the 42 of `SIGMAS`.
 
+    Returns
+    -------
+    (len(sigmas), H, W, 3) float32 array
+        Grey levels from 0 to 255.
+
+    Examples
+    --------
     >>> import numpy as np, gpufacade as gf
     >>> layers = gf.scale_space(np.full((20, 30, 3), 99, np.uint8))
     >>> layers.shape, float(layers.max())
     ((42, 20, 30, 3), 99.0)
     """
-    checked = arrays.checked_image(image)
+    checked = as_image(image)
     try:
         wanted = tuple(float(sigma + 0) for sigma in sigmas)  # adding refuses text
     except (TypeError, ValueError) as error:
@@ -75,10 +88,20 @@ def scale_space(image: Any, sigmas: Iterable[float] = SIGMAS) -> Array:
 
 @arrays.on_callers_device
 def relief(layer: Any) -> Array:
-    """The squared gradient of an (H, W, 3) layer of grey levels, floored at its 0.3 quantile.
+    """The squared gradient of a layer, raised to at least its 0.3 quantile.
 
-    Gives (H, W) int64, in which a central difference of one grey level in one channel is 2³².
+    Parameters
+    ----------
+    layer : (H, W, 3) array
+        Grey levels from 0 to 255, such as one layer of `scale_space`.
 
+    Returns
+    -------
+    (H, W) int64 array
+        A central difference of one grey level in one channel gives 2³².
+
+    Examples
+    --------
     >>> import numpy as np, gpufacade as gf
     >>> layer = np.zeros((1, 6, 3), np.float32)
     >>> layer[:, 3:, 0] = 2

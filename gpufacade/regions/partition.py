@@ -38,10 +38,19 @@ def _ordered_integers(heights: Array) -> Array:
 
 @arrays.on_callers_device
 def watershed(relief: Any) -> Array:
-    """Split an (H, W) relief into a 4-connected region for each of its regional minima.
+    """Split a relief into a 4-connected region for each of its regional minima.
 
-    Gives (H, W) int32 labels 1..n, in raster order of the regions' first pixels.
+    Parameters
+    ----------
+    relief : (H, W) array of real numbers
 
+    Returns
+    -------
+    (H, W) int32 array
+        Labels 1..n, in raster order of the regions' first pixels.
+
+    Examples
+    --------
     >>> import gpufacade as gf
     >>> gf.watershed([[0, 1, 5, 2, 2]]).tolist()
     [[1, 1, 1, 2, 2]]
@@ -54,10 +63,22 @@ def watershed(relief: Any) -> Array:
 
 @arrays.on_callers_device
 def label(values: Any) -> Array:
-    """Label the 4-connected areas of equal value in an (H, W) array of integers or booleans.
+    """Label the 4-connected areas of equal value.
 
-    Gives (H, W) int32: 0 where the value is 0, else 1..n in raster order of first pixels.
+    To count windows or other objects, use `FacadeModel.measure`: it also parts merged windows and
+    drops scraps, which count as areas here.
 
+    Parameters
+    ----------
+    values : (H, W) array of integers or booleans
+
+    Returns
+    -------
+    (H, W) int32 array
+        0 where the value is 0, else 1..n in raster order of first pixels.
+
+    Examples
+    --------
     >>> import gpufacade as gf
     >>> gf.label([[4, 4, 0], [9, 0, 4]]).tolist()
     [[1, 1, 0], [2, 0, 3]]

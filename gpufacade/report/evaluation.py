@@ -3,7 +3,6 @@
 from typing import TYPE_CHECKING
 
 from gpufacade.backend.arrays import to_numpy
-from gpufacade.backend.stacks import Frames, Stack
 from gpufacade.io.files import PathLike
 from gpufacade.learning import metrics
 from gpufacade.report.overlay import overlay, shrink
@@ -46,11 +45,10 @@ def _pictures(
 ) -> dict[str, str]:
     image = photo.sample.read_image()
     truth = evaluation.from_data[photo.sample.read_annotation().class_map]
-    reduced = Stack.of([photo.sample.read_reduced(model.working_pixels).image])  # as it was scored
-    [predicted] = model.label(reduced, Frames([truth.shape]))[0].pictures()
+    predicted = model.measure(photo.sample.photo).classes
     pictures = {
         "Photo": to_numpy(shrink(image, _PICTURE_SIDE)),
         "Truth": overlay(image, truth, evaluation.colours, _PICTURE_SIDE),
-        "Prediction": overlay(image, to_numpy(predicted), evaluation.colours, _PICTURE_SIDE),
+        "Prediction": overlay(image, predicted, evaluation.colours, _PICTURE_SIDE),
     }
     return {caption: jpeg_url(picture) for caption, picture in pictures.items()}

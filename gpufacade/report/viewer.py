@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpufacade import backend
-from gpufacade.backend.arrays import checked_image, on_callers_device, to_numpy
+from gpufacade.backend.arrays import on_callers_device, to_numpy
 from gpufacade.features.extraction import StableRegions, extract_batch
 from gpufacade.features.paper.names import FEATURE_NAMES
 from gpufacade.io.files import PathLike
+from gpufacade.io.photos import as_image, detached
 from gpufacade.regions import sets
 from gpufacade.regions.layers import SIGMAS
 from gpufacade.report.layer_record import LayerRecord
@@ -26,7 +27,7 @@ MAX_SIDE = 1400  # the page holds all 42 layers, so larger photos are shrunk fir
 
 @on_callers_device
 def write_view(image: Any, name: str, out: PathLike, model: "FacadeModel | None" = None) -> None:
-    """Write one offline HTML file for exploring an (H, W, 3) uint8 image, with `name` as its title.
+    """Write one offline HTML file for exploring a photo, with `name` as its title.
 
     A model adds each region's class scores. A photo with a side over 1,400 pixels is shrunk by a
     whole factor before its regions are found.
@@ -34,7 +35,8 @@ def write_view(image: Any, name: str, out: PathLike, model: "FacadeModel | None"
     >>> import numpy as np
     >>> write_view(np.zeros((40, 60, 3), np.uint8), "night", "night.html")
     """
-    original = checked_image(image)
+    image = detached(image)  # it is read twice
+    original = as_image(image)
     photo = to_numpy(shrink(original, MAX_SIDE))
     layers = LayerRecord()
     regions = extract_batch([photo], on_layers=layers)[0]
@@ -53,8 +55,9 @@ def write_view(image: Any, name: str, out: PathLike, model: "FacadeModel | None"
     if model is not None:
         shares = model.predict_proba(photo)
         arrays["scores"] = _percentages(shares, regions)
-        data |= {"class_names": model.class_names, "colours": model.colours.tolist()}
-        classes = jpeg_url(overlay(photo, shares.argmax(axis=2), model.colours))
+        data |= {"class_names": model.class_names, "colours": model.overlay_colours.tolist()}
+        labels = model.measure(image).classes
+        classes = jpeg_url(to_numpy(overlay(original, labels, model.overlay_colours, MAX_SIDE)))
     data["arrays"] = {key: _packed(array) for key, array in arrays.items()}
     write_page(
         "viewer.html",

@@ -1,31 +1,56 @@
 """Score a model on annotated photos."""
 
 import logging
+import math
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gpufacade import backend
-from gpufacade.backend.stacks import Frames, Stack
-from gpufacade.datasets.annotation import SMALLEST_OBJECT, Annotation, regions_of
-from gpufacade.datasets.classes import class_key, distinct_colours
+from gpufacade.backend.stacks import Stack
+from gpufacade.datasets.annotation import SMALLEST_OBJECT, AnnotatedRegions, Annotation, regions_of
+from gpufacade.datasets.classes import BACKGROUND, class_key, distinct_colours
 from gpufacade.datasets.dataset import Dataset, Sample
 from gpufacade.datasets.survey import Survey
 from gpufacade.errors import DatasetError, InputError, ModelError
 from gpufacade.execution.runner import Failure, Job, Progress, run
-from gpufacade.facades.objects import WINDOW, label_photos, window_to_wall_ratio
+from gpufacade.facades.objects import Objects
+from gpufacade.facades.result import FacadeResult
+from gpufacade.facades.roles import Roles
 from gpufacade.io.listing import some
+from gpufacade.io.photos import Decoded, decoded
 from gpufacade.learning import metrics
 from gpufacade.models.model import FacadeModel
-from gpufacade.models.roles import Roles
 from gpufacade.regions import sets
-from gpufacade.studies.scores import Evaluation, PhotoScore, WindowCounts
+from gpufacade.studies.scores import Evaluation, ObjectCounts, PhotoScore
 
 log = logging.getLogger(__name__)
 
 SIZEABLE_SHARE = 0.01
+
+
+class _Loaded(NamedTuple):
+    photo: Decoded
+    annotation: Annotation
+
+    @property
+    def image(self) -> NDArray[np.uint8]:
+        return np.asarray(self.photo.image)
+
+
+class _Measured(NamedTuple):
+    result: FacadeResult
+    class_map: NDArray[np.int16]
+    annotated: AnnotatedRegions
+    is_drawn: bool  # as objects, not only as a mask
+    seen_in_training: bool
+
+
+class _Scored(NamedTuple):
+    confusion: metrics.Confusion
+    score: PhotoScore
 
 
 def evaluate(
@@ -40,6 +65,20 @@ def evaluate(
     Classes are matched by name. One that the model lacks is refused if it covers 1 % of the
     annotated pixels or more, and otherwise counts as wrong.
 
+    Parameters
+    ----------
+    model : FacadeModel
+    data : Dataset
+    scheduler, progress : optional
+        As for `train`.
+
+    Returns
+    -------
+    Evaluation
+        Scores of pixels, of whole objects and of the window-to-wall ratio.
+
+    Examples
+    --------
     >>> import gpufacade as gf
     >>> from gpufacade.datasets.synthetic import write_dataset
     >>> write_dataset("drawn", n_train=1, n_test=2, shape=(96, 128))
@@ -61,15 +100,15 @@ def evaluate(
         roles = roles._replace(wall=())  # only openings are annotated, so there is no true ratio
     if set(roles.window).isdisjoint(from_data.tolist()):
         roles = roles._replace(window=())  # nobody marked windows, so none that is found is wrong
-    score = partial(_score, roles, from_data, len(names))
-    job = Job("Scoring", partial(_load, model.working_pixels), partial(_label, model), score)
+    score = partial(_score, roles, from_data, names)
+    job = Job("Scoring", partial(_load, model.working_pixels), partial(_measure, model), score)
     confusion = np.zeros((len(names), len(names)), np.int64)
     photos: list[PhotoScore] = []
     failures: list[Failure] = []
     scored = run(job, data.samples, scheduler=scheduler, progress=progress, failures=failures)
-    for sample, (counts, scores) in scored:
+    for sample, (counts, photo) in scored:
         confusion += counts
-        photos.append(PhotoScore(sample, **scores))
+        photos.append(replace(photo, sample=sample))  # not the copy that a Dask worker had
     if not confusion.any():
         cause = "all of their pixels are void" if photos else "none of them could be read"
         raise DatasetError(f"the photos of {data.path} cannot be scored: {cause}")
@@ -80,7 +119,7 @@ def evaluate(
             len(photos),
             some(seen),
         )
-    wishes = dict(zip(model.class_names, map(tuple, model.colours.tolist()), strict=True))
+    wishes = dict(zip(model.class_names, map(tuple, model.overlay_colours.tolist()), strict=True))
     colours = distinct_colours(names, wishes)
     return Evaluation(names, colours, confusion, from_data, tuple(photos), tuple(failures))
 
@@ -104,34 +143,54 @@ def _match_classes(model: FacadeModel, survey: Survey) -> tuple[tuple[str, ...],
     return (*model.class_names, *lacking), from_data
 
 
-def _load(working_pixels: int, sample: Sample) -> tuple[NDArray[np.uint8], Annotation]:
-    return sample.read_reduced(working_pixels).image, sample.read_annotation()
+def _load(working_pixels: int, sample: Sample) -> _Loaded:
+    return _Loaded(decoded(sample.photo, working_pixels), sample.read_annotation())
 
 
-def _label(model: FacadeModel, batch: list[Any]) -> list[Any]:
+def _measure(model: FacadeModel, batch: list[_Loaded]) -> list[_Measured]:
     photos, annotations = zip(*batch, strict=True)
-    images, class_maps = Stack.of(photos), [annotation.class_map for annotation in annotations]
-    classes, objects = label_photos(model, images, Frames(truth.shape for truth in class_maps))
-    found = backend.device.download(*classes.pictures()), objects, model.recognises(images)
-    return list(zip(class_maps, regions_of(annotations), *found, strict=True))
+    images, drawn = (
+        Stack.of([it.image for it in photos]),
+        [bool(it.find_objects) for it in annotations],
+    )
+    every_class = range(len(model.class_names))
+    results = model.measure_batch(photos, images, objects_of=every_class if any(drawn) else ())
+    class_maps = [annotation.class_map for annotation in annotations]
+    columns = results, class_maps, regions_of(annotations), drawn, model.recognises(images)
+    return list(map(_Measured, *columns))
 
 
 def _score(
-    roles: Roles, from_data: NDArray[np.int16], n_classes: int, _: Sample, labelled: tuple[Any, ...]
-) -> tuple[metrics.Confusion, dict[str, Any]]:
-    class_map, (regions, region_classes), classes, objects, seen = labelled
-    is_window = np.isin(from_data[region_classes], roles.window)
-    windows = sets.boxes(regions)[is_window & (sets.areas(regions) >= SMALLEST_OBJECT)]
-    confusion = metrics.confusion_matrix(from_data[class_map], classes, n_classes)
-    order = np.argsort(-objects.scores, kind="stable")
-    found = objects.boxes[order[objects.kinds[order] == WINDOW]]
-    found = found if roles.window else found[:0]
-    matched = metrics.count_matches(found, windows)
-    return confusion, {
-        "pixels": int(confusion.sum()),
-        "pixel_accuracy": metrics.pixel_accuracy(confusion),
-        "windows": WindowCounts(len(windows), len(found), matched),
-        "true_ratio": window_to_wall_ratio(confusion.sum(axis=1), roles),
-        "predicted_ratio": window_to_wall_ratio(confusion.sum(axis=0), roles),
-        "seen_in_training": seen,
-    }
+    roles: Roles,
+    from_data: NDArray[np.int16],
+    names: tuple[str, ...],
+    sample: Sample,
+    measured: _Measured,
+) -> _Scored:
+    result, (regions, region_classes) = measured.result, measured.annotated
+    confusion = metrics.confusion_matrix(from_data[measured.class_map], result.classes, len(names))
+    large = sets.areas(regions) >= SMALLEST_OBJECT
+    boxes, classes = sets.boxes(regions)[large], from_data[region_classes][large]
+
+    windows = ObjectCounts()
+    if roles.window:
+        windows = _matched(result.windows, boxes[np.isin(classes, roles.window)])
+    objects = {}
+    for index, name in enumerate(names if measured.is_drawn else ()):
+        if name not in result.class_names:
+            objects[name] = ObjectCounts(annotated=int((classes == index).sum()))
+        elif name != BACKGROUND:  # which is whatever nobody drew
+            objects[name] = _matched(result.objects(name), boxes[classes == index])
+    # Both over the pixels that are not void, so that they can be compared.
+    ratios = (roles.window_to_wall_ratio(confusion.sum(axis)) for axis in (1, 0))
+    true_ratio, predicted_ratio = (math.nan if ratio is None else ratio for ratio in ratios)
+    pixels = int(confusion.sum()), metrics.pixel_accuracy(confusion)
+    seen = measured.seen_in_training
+    return _Scored(
+        confusion, PhotoScore(sample, *pixels, windows, true_ratio, predicted_ratio, seen, objects)
+    )
+
+
+def _matched(found: Objects, annotated: NDArray[np.int32]) -> ObjectCounts:
+    surest_first = found.boxes[np.argsort(-found.scores, kind="stable")]
+    return ObjectCounts(len(annotated), len(found), metrics.count_matches(surest_first, annotated))

@@ -1,7 +1,8 @@
 """What `evaluate` returns."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import astuple, dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,14 +14,19 @@ from gpufacade.learning import metrics
 if TYPE_CHECKING:
     from gpufacade.datasets.dataset import Sample
 
+_OBJECT_SCORES = ("precision", "recall", "f1", "annotated", "found")
+
 
 @dataclass(frozen=True)
-class WindowCounts:
-    """Whole windows: annotated, found, and paired at a box IoU of 0.5 or more."""
+class ObjectCounts:
+    """Whole objects: annotated, found, and paired at a box IoU of 0.5 or more."""
 
-    annotated: int
-    found: int
-    matched: int
+    annotated: int = 0
+    found: int = 0
+    matched: int = 0
+
+    def __add__(self, other: "ObjectCounts") -> "ObjectCounts":
+        return ObjectCounts(*map(sum, zip(astuple(self), astuple(other), strict=True)))
 
     @property
     def precision(self) -> float:
@@ -42,10 +48,11 @@ class PhotoScore:
     sample: "Sample"
     pixels: int  # those that are not void
     pixel_accuracy: float
-    windows: WindowCounts
+    windows: ObjectCounts
     true_ratio: float
     predicted_ratio: float
     seen_in_training: bool
+    objects: Mapping[str, ObjectCounts] = field(default_factory=dict)  # if it was drawn as objects
 
     @property
     def name(self) -> str:
@@ -93,12 +100,17 @@ class Evaluation:
         }
 
     @property
-    def windows(self) -> WindowCounts:
-        return WindowCounts(
-            sum(photo.windows.annotated for photo in self.photos),
-            sum(photo.windows.found for photo in self.photos),
-            sum(photo.windows.matched for photo in self.photos),
-        )
+    def windows(self) -> ObjectCounts:
+        return sum((photo.windows for photo in self.photos), ObjectCounts())
+
+    @property
+    def objects(self) -> dict[str, ObjectCounts]:
+        """For each class that the data draws as objects, over the photos that are so drawn."""
+        totals = {
+            name: sum((it.objects.get(name, ObjectCounts()) for it in self.photos), ObjectCounts())
+            for name in self.class_names
+        }
+        return {name: counts for name, counts in totals.items() if counts.annotated}
 
     @property
     def ratio_error(self) -> float:
@@ -106,12 +118,26 @@ class Evaluation:
 
         Where the model finds no wall, its ratio counts as 0.
         """
-        errors = [
-            abs(np.nan_to_num(photo.predicted_ratio) - photo.true_ratio)
-            for photo in self.photos
-            if not math.isnan(photo.true_ratio)
-        ]
-        return float(metrics.share(math.fsum(errors), len(errors)))
+        true, predicted = self._ratios()
+        return _mean(abs(predicted - true))
+
+    @property
+    def ratio_bias(self) -> float:
+        """The mean of the predicted less the true ratio: above 0, the model overestimates."""
+        true, predicted = self._ratios()
+        return _mean(predicted - true)
+
+    @property
+    def ratio_baseline_error(self) -> float:
+        """The `ratio_error` of always guessing these photos' median ratio."""
+        true, _ = self._ratios()
+        return _mean(abs(true - np.median(true))) if len(true) else math.nan
+
+    def _ratios(self) -> NDArray[np.float64]:
+        """Two rows, true and predicted, over the photos with a true wall."""
+        known = [photo for photo in self.photos if not math.isnan(photo.true_ratio)]
+        rows = [photo.true_ratio for photo in known], [photo.predicted_ratio for photo in known]
+        return np.nan_to_num(np.array(rows, np.float64))
 
     def to_dict(self) -> dict[str, Any]:
         """The scores as plain values for JSON, with None for NaN."""
@@ -128,6 +154,12 @@ class Evaluation:
                 "windows_annotated": windows.annotated,
                 "windows_found": windows.found,
                 "window_to_wall_ratio_error": self.ratio_error,
+                "window_to_wall_ratio_bias": self.ratio_bias,
+                "window_to_wall_ratio_baseline_error": self.ratio_baseline_error,
+                "objects": {
+                    name: {key: getattr(counts, key) for key in _OBJECT_SCORES}
+                    for name, counts in self.objects.items()
+                },
                 "photos": len(self.photos),
                 "seen_in_training": [p.name for p in self.photos if p.seen_in_training],
                 "skipped": [failure.name for failure in self.failures],
@@ -139,6 +171,10 @@ class Evaluation:
             f"Evaluation({len(self.photos)} photos, pixel_accuracy={self.pixel_accuracy:.3f}, "
             f"class_accuracy={self.class_accuracy:.3f}, mean_iou={self.mean_iou:.3f})"
         )
+
+
+def _mean(values: NDArray[np.float64]) -> float:
+    return float(metrics.share(math.fsum(values), len(values)))
 
 
 def _without_nan(values: dict[str, Any]) -> dict[str, Any]:

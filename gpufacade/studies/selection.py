@@ -14,9 +14,9 @@ from gpufacade import backend
 from gpufacade.backend.stacks import Stack
 from gpufacade.datasets.annotation import SMALLEST_OBJECT, regions_of
 from gpufacade.datasets.dataset import Dataset
-from gpufacade.datasets.sample import Sample
+from gpufacade.datasets.sample import AnnotatedImage, Sample
 from gpufacade.errors import DatasetError, InputError
-from gpufacade.execution.runner import Failure, Job, Progress, run
+from gpufacade.execution.runner import Failure, Job, Progress, as_computed, run
 from gpufacade.features.extraction import extract_batch
 from gpufacade.features.paper.names import FEATURE_NAMES
 from gpufacade.features.paper.table import describe_pixels, measure
@@ -69,12 +69,20 @@ class Selection:
         return [(self.feature_names[index], float(study.alphas[index])) for index in study.ranking]
 
 
+class _Measured(NamedTuple):
+    """One photo's part of `_Rows`."""
+
+    features: NDArray[np.float32]
+    labels: NDArray[Any]
+    member: NDArray[np.bool_]
+
+
 class _Rows(NamedTuple):
     features: NDArray[np.float32]
     labels: NDArray[np.int32]  # -1 for a region that no annotation fits
     member: NDArray[np.bool_]  # (n, sets of regions)
     photo: NDArray[np.int32]
-    luck: NDArray[np.uint64]
+    lot: NDArray[np.uint64]  # a random number from the photo's name; the lowest are sampled
 
 
 def select_features(
@@ -89,10 +97,27 @@ def select_features(
 ) -> Selection:
     """Cross-validate AdaBoost for each class against the rest, and see which features it picks.
 
-    Folds keep a photo's regions together; with fewer photos than folds, each photo is one. Past
-    `max_rows` regions, an even sample of that many is used. A data set with splits of its own is
-    studied on its training split.
+    Parameters
+    ----------
+    data : Dataset
+        One with splits of its own is studied on its training split.
+    regions : {"stable", "annotated"}
+        Which regions are measured.
+    folds : int or "leave-one-out"
+        Folds keep a photo's regions together; with fewer photos than folds, each photo is one.
+    rounds : int
+        Of boosting, for each class.
+    max_rows : int
+        Past this many regions, an even sample of that many is used.
+    scheduler, progress : optional
+        As for `train`.
 
+    Returns
+    -------
+    Selection
+
+    Examples
+    --------
     >>> import gpufacade as gf
     >>> from gpufacade.datasets.synthetic import write_dataset
     >>> write_dataset("drawn", 4, 0, shape=(192, 256))
@@ -119,7 +144,8 @@ def select_features(
 
     stable = regions == "stable"
     names = (regions, *(f"stable at σ = {sigma}" for sigma in STABLE_AT if stable))
-    job: Job[Sample, Any] = Job("Measuring regions", Sample.read, _stable if stable else _annotated)
+    job: Job[Sample, AnnotatedImage, _Measured, _Measured]
+    job = Job("Measuring regions", Sample.read, _stable if stable else _annotated, as_computed)
     failures: list[Failure] = []
     measured = run(job, data.samples, scheduler=scheduler, progress=progress, failures=failures)
     rows, found = _sample(measured, max_rows)
@@ -138,7 +164,7 @@ def select_features(
     return Selection(names, tuple(data.class_names), studies, skipped, *counts, tuple(failures))
 
 
-def _stable(batch: list[Any]) -> list[Any]:
+def _stable(batch: list[AnnotatedImage]) -> list[_Measured]:
     results = []
     images, annotations = zip(*batch, strict=True)
     stable = extract_batch(images)
@@ -146,11 +172,11 @@ def _stable(batch: list[Any]) -> list[Any]:
     for found, classes in zip(stable, targets, strict=True):
         at = [(found.sigma_min <= sigma) & (sigma <= found.sigma_max) for sigma in STABLE_AT]
         member = np.column_stack([np.ones(len(found), bool), *at])
-        results.append((found.features, classes, member))
+        results.append(_Measured(found.features, classes, member))
     return results
 
 
-def _annotated(batch: list[Any]) -> list[Any]:
+def _annotated(batch: list[AnnotatedImage]) -> list[_Measured]:
     images, annotations = zip(*batch, strict=True)
     regions, classes = [], []
     for annotated, own_classes in regions_of(annotations):
@@ -161,31 +187,31 @@ def _annotated(batch: list[Any]) -> list[Any]:
     (features,) = backend.device.download(measured.features)
     tables = np.split(features, np.cumsum([len(own) for own in classes[:-1]], dtype=int))
     return [
-        (table, own, np.ones((len(own), 1), bool))
+        _Measured(table, own, np.ones((len(own), 1), bool))
         for table, own in zip(tables, classes, strict=True)
     ]
 
 
-def _sample(measured: Iterable[tuple[Sample, Any]], max_rows: int) -> tuple[_Rows, int]:
-    """The `max_rows` luckiest regions, with at most twice that many held, and the count of all."""
+def _sample(measured: Iterable[tuple[Sample, _Measured]], max_rows: int) -> tuple[_Rows, int]:
+    """A sample of `max_rows` regions, with at most twice that many held, and the count of all."""
     held: list[_Rows] = []
     found = waiting = 0
     for photo, (sample, (features, labels, member)) in enumerate(measured):
         seed = sample.name.encode(errors="backslashreplace")
-        luck = np.frombuffer(hashlib.shake_128(seed).digest(8 * len(labels)), "<u8")
-        held.append(_Rows(features, labels, member, np.full(len(labels), photo, np.int32), luck))
+        lot = np.frombuffer(hashlib.shake_128(seed).digest(8 * len(labels)), "<u8")
+        held.append(_Rows(features, labels, member, np.full(len(labels), photo, np.int32), lot))
         found, waiting = found + len(labels), waiting + len(labels)
         if waiting > max_rows:
-            held, waiting = [_luckiest(held, max_rows)], 0
+            held, waiting = [_lowest_lots(held, max_rows)], 0
     if not held:
         raise DatasetError("none of the photos could be read")
-    return _luckiest(held, max_rows), found
+    return _lowest_lots(held, max_rows), found
 
 
-def _luckiest(parts: list[_Rows], count: int) -> _Rows:
+def _lowest_lots(parts: list[_Rows], count: int) -> _Rows:
     rows = _Rows._make(map(np.concatenate, zip(*parts, strict=True)))
     parts.clear()
-    kept = np.sort(np.argsort(rows.luck, kind="stable")[:count])
+    kept = np.sort(np.argsort(rows.lot, kind="stable")[:count])
     return _Rows._make(column[kept] for column in rows)
 
 

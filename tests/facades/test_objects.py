@@ -4,7 +4,7 @@ from skimage import measure
 
 from gpufacade.backend.stacks import Stack
 from gpufacade.facades.objects import DOOR, WINDOW, find_objects, window_to_wall_ratio
-from gpufacade.models.roles import Roles
+from gpufacade.facades.roles import Roles
 from tests.emulator import machine
 
 SKY, WALL, GLASS, GATE = range(4)

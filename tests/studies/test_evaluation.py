@@ -7,7 +7,7 @@ from PIL import Image
 import gpufacade as gf
 from gpufacade.backend.stacks import Stack
 from gpufacade.datasets.synthetic import write_dataset
-from gpufacade.models.roles import Roles
+from gpufacade.facades.roles import Roles
 from tests import small
 
 

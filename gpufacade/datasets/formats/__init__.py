@@ -1,10 +1,26 @@
-"""A small reader for each annotation format."""
+"""A small reader for each annotation format, and a writer for those that `predict` exports."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 from gpufacade.datasets.annotation import Source
+
+
+class Outline(NamedTuple):
+    """A polygon to be written."""
+
+    class_index: int
+    points: list[list[float]]  # (x, y) in pixels
+
+
+class OutlinedPhoto(NamedTuple):
+    """A photo to be written. Later outlines lie on top."""
+
+    file: str  # below the folder of photos
+    height: int
+    width: int
+    outlines: list[Outline]
 
 
 class Entry(NamedTuple):

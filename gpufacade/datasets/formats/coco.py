@@ -1,8 +1,11 @@
 """COCO's JSON: polygons, run-length masks or boxes, for many photos in one file."""
 
+import json
 import math
 from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +13,8 @@ import numpy as np
 
 from gpufacade.datasets.annotation import Canvas
 from gpufacade.datasets.classes import label_of
-from gpufacade.datasets.drawing import Drawing, Drawn, Part
-from gpufacade.datasets.formats import Entry
+from gpufacade.datasets.drawing import Drawing, Drawn, Piece
+from gpufacade.datasets.formats import Entry, OutlinedPhoto
 from gpufacade.geometry.shapes import Runs, bitmap_runs, box, polygon, turned
 
 KIND = "COCO"
@@ -45,7 +48,7 @@ def read(document: Any, path: Path) -> tuple[list[str], list[Entry]]:
     return [name for category, name in names.items() if category in used], entries
 
 
-def _parts(annotation: Any, path: Path) -> list[Part]:
+def _parts(annotation: Any, path: Path) -> list[Piece]:
     segmentation = annotation.get("segmentation") or []
     if isinstance(segmentation, dict):
         return [partial(_bitmap, path, tuple(segmentation["size"]), segmentation["counts"])]
@@ -83,3 +86,53 @@ def _unpack(text: str) -> list[int]:
             lengths.append(value + (lengths[-2] if len(lengths) > 2 else 0))
             value = shift = 0
     return lengths
+
+
+def written(
+    info: object,
+    class_names: Sequence[str],
+    photos: Sequence[str],
+    outlined: Callable[[str], OutlinedPhoto],
+) -> Iterator[bytes]:
+    """A file for some photos, whose outlines are fetched one photo at a time."""
+
+    def images() -> Iterator[object]:
+        for number, photo in enumerate(map(outlined, photos), 1):
+            size = {"width": photo.width, "height": photo.height}
+            yield {"id": number, "file_name": photo.file, **size}
+
+    def annotations() -> Iterator[object]:
+        numbers = count(1)
+        for image, photo in enumerate(map(outlined, photos), 1):
+            for class_index, points in photo.outlines:
+                x, y = np.transpose(points)
+                area = abs(x @ np.roll(y, 1) - y @ np.roll(x, 1)) / 2
+                yield {
+                    "id": next(numbers),
+                    "image_id": image,
+                    "category_id": class_index + 1,
+                    "segmentation": [np.ravel(points).tolist()],
+                    "bbox": np.round([x.min(), y.min(), np.ptp(x), np.ptp(y)], 1).tolist(),
+                    "area": round(float(area), 1),
+                    "iscrowd": 0,
+                }
+
+    categories = [{"id": number, "name": name} for number, name in enumerate(class_names, 1)]
+    return document(info, categories, images(), annotations())
+
+
+def document(
+    info: object,
+    categories: Iterable[object],
+    images: Iterable[object],
+    annotations: Iterable[object],
+) -> Iterator[bytes]:
+    """A COCO file in pieces, with a line for each entry, so that it need not fit in memory."""
+    yield f'{{"info": {json.dumps(info)}'.encode()
+    lists = {"categories": categories, "images": images, "annotations": annotations}
+    for key, entries in lists.items():
+        yield f',\n"{key}": ['.encode()
+        for index, entry in enumerate(entries):
+            yield f"{',' if index else ''}\n{json.dumps(entry)}".encode()
+        yield b"\n]"
+    yield b"}\n"

@@ -3,6 +3,8 @@
 import base64
 import json
 import math
+import posixpath
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from gpufacade.datasets.annotation import Canvas
-from gpufacade.datasets.classes import label_of
-from gpufacade.datasets.drawing import Drawing, DrawingFile, Drawn, Part
-from gpufacade.datasets.formats import Entry
+from gpufacade.datasets.classes import BACKGROUND, label_of
+from gpufacade.datasets.drawing import Drawing, DrawingFile, Drawn, Piece
+from gpufacade.datasets.formats import Entry, OutlinedPhoto
 from gpufacade.geometry.shapes import Runs, bitmap_runs, box, ellipse, polygon
 from gpufacade.io.decoding import decode, open_picture
 from gpufacade.io.text import parsing
@@ -43,8 +45,42 @@ def embedded_photo(path: Path) -> bytes:
         return base64.b64decode(json.loads(path.read_bytes())["imageData"])
 
 
+def written(photo: OutlinedPhoto, class_names: Sequence[str]) -> bytes:
+    """The file that lies beside a photo."""
+    shapes: list[dict[str, Any]] = [
+        {
+            "label": _spelt(class_names[class_index]),
+            "points": points,
+            "group_id": None,
+            "shape_type": "polygon",
+            "flags": {},
+        }
+        for class_index, points in photo.outlines
+    ]
+    document: dict[str, Any] = {
+        "version": "5.0.0",
+        "flags": {},
+        "shapes": shapes,
+        "imagePath": posixpath.basename(photo.file),
+        "imageData": None,
+        "imageHeight": photo.height,
+        "imageWidth": photo.width,
+    }
+    return json.dumps(document).encode()
+
+
+def class_file(class_names: Sequence[str]) -> bytes:
+    """For `labelme --labels`. Its converters insist on the first two lines."""
+    lines = dict.fromkeys(["__ignore__", *map(_spelt, (BACKGROUND, *class_names))])
+    return "".join(f"{line}\n" for line in lines).encode()
+
+
+def _spelt(class_name: str) -> str:
+    return "_background_" if class_name == BACKGROUND else class_name
+
+
 def _drawing(document: Any, path: Path) -> Drawing:
-    groups: dict[tuple[str, object], list[Part]] = {}  # shapes of one group are one object
+    groups: dict[tuple[str, object], list[Piece]] = {}  # shapes of one group are one object
     for position, shape in enumerate(document["shapes"]):
         if shape.get("shape_type") not in _NO_AREA:
             group = position if shape.get("group_id") is None else f"group {shape['group_id']}"
@@ -54,7 +90,7 @@ def _drawing(document: Any, path: Path) -> Drawing:
     return Drawing(path, objects, (height, width) if height and width else None)
 
 
-def _part(shape: Any, path: Path) -> Part:
+def _part(shape: Any, path: Path) -> Piece:
     kind, points = shape.get("shape_type") or "polygon", polygon(shape["points"])
     if kind == "rectangle":
         return box(*points.min(axis=0), *points.max(axis=0))

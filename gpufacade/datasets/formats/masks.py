@@ -1,6 +1,6 @@
 """Class masks: palette, grey or colour pictures with a value for each pixel."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from itertools import compress
@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gpufacade.datasets.annotation import Annotation, Canvas, Objects, Source
+from gpufacade.datasets.annotation import AnnotatedRegions, Annotation, Canvas, Source
 from gpufacade.datasets.classes import BUILT_IN, VOID, ClassSet, Colour
 from gpufacade.errors import DatasetError, PhotoError
 from gpufacade.io.decoding import decode, open_picture, upright_shape
@@ -40,9 +40,17 @@ class MaskFile:
         return Annotation(mask.spread(indices), blended, objects)
 
 
-def _objects(source: Source, canvas: Canvas, lookup: Mapping[str, int]) -> Objects:
+def _objects(source: Source, canvas: Canvas, lookup: Mapping[str, int]) -> AnnotatedRegions:
     annotation = source.read(canvas, lookup)
-    return annotation.regions, annotation.region_classes
+    return AnnotatedRegions(annotation.regions, annotation.region_classes)
+
+
+def class_file(class_names: Sequence[str], colours: Sequence[Sequence[int]]) -> bytes:
+    """CVAT's labelmap.txt."""
+    lines = ["# label:color_rgb:parts:actions"]
+    for name, (red, green, blue) in zip(class_names, colours, strict=True):
+        lines.append(f"{name}:{red},{green},{blue}::")
+    return "".join(f"{line}\n" for line in lines).encode()
 
 
 def fitting_sets(paths: list[Path]) -> list[str]:

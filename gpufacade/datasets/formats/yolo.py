@@ -2,17 +2,19 @@
 
 import logging
 import posixpath
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import yaml
+
 from gpufacade.datasets.annotation import Canvas
 from gpufacade.datasets.class_files import read_class_file
 from gpufacade.datasets.classes import BUILT_IN, ClassSet
 from gpufacade.datasets.drawing import Drawing, DrawingFile, Drawn
-from gpufacade.datasets.formats import Entry, Export
+from gpufacade.datasets.formats import Entry, Export, OutlinedPhoto
 from gpufacade.datasets.locator import Locator, normal, split_named
 from gpufacade.datasets.pairing import sidecars
 from gpufacade.datasets.splits import read_list
@@ -78,6 +80,21 @@ def parse(names: Mapping[int, str], path: Path) -> Drawing:
                 points = polygon(values[: len(values) // 2 * 2])
             objects.append(Drawn(names[int(index)], [partial(_scaled, points)]))
     return Drawing(path, objects)
+
+
+def written(photo: OutlinedPhoto) -> bytes:
+    """A photo's file of labels."""
+    lines = []
+    for class_index, points in photo.outlines:
+        fractions = (f"{x / photo.width:.6f} {y / photo.height:.6f}" for x, y in points)
+        lines.append(f"{class_index} {' '.join(fractions)}\n")
+    return "".join(lines).encode()
+
+
+def class_file(class_names: Sequence[str]) -> bytes:
+    """Ultralytics insists on a validation split, so the same photos stand for both."""
+    settings = {"train": "images", "val": "images", "names": dict(enumerate(class_names))}
+    return yaml.safe_dump(settings, allow_unicode=True, sort_keys=False).encode()
 
 
 def _scaled(points: Points, canvas: Canvas) -> Runs:

@@ -12,6 +12,7 @@ from gpufacade.backend.stacks import Stack
 from gpufacade.errors import InputError
 from gpufacade.features.paper.angles import cosine_and_sine, turns_of
 from gpufacade.features.paper.names import FEATURE_NAMES
+from gpufacade.io.photos import as_image
 from gpufacade.regions import sets
 
 POLYGON_TOLERANCE = 1.5
@@ -95,11 +96,24 @@ def measure(pixels: Any, regions: RegionSet) -> Measurements:
 
 @arrays.on_callers_device
 def region_features(image: Any, labels: Any, *, background: int | None = None) -> Array:
-    """The 164 features of each region of an (H, W) label image, as (n, 164) float32.
+    """The paper's 164 features of each region of a label image.
 
-    There is a row for each label present, ascending; labels may be sparse, negative or in several
-    pieces. Label 0 is a region like any other unless `background=0` leaves it out.
+    Parameters
+    ----------
+    image : photo
+        An (H, W, 3) uint8 array, a path, bytes, a file object or a PIL image.
+    labels : (H, W) integer array
+        Labels may be sparse, negative or in several pieces.
+    background : int, optional
+        A label to leave out. Without it, 0 is a region like any other.
 
+    Returns
+    -------
+    (n, 164) float32 array
+        A row for each label present, ascending. `FEATURE_NAMES` names the columns.
+
+    Examples
+    --------
     >>> import numpy as np, gpufacade as gf
     >>> labels = np.zeros((8, 8), int)
     >>> labels[2:4, 1:6] = 7
@@ -107,7 +121,7 @@ def region_features(image: Any, labels: Any, *, background: int | None = None) -
     >>> table[:, gf.FEATURE_NAMES.index("area")].tolist()
     [54.0, 10.0]
     """
-    photo, plane = arrays.checked_image(image), arrays.checked_labels(labels, "labels")
+    photo, plane = as_image(image), arrays.checked_labels(labels, "labels")
     if photo.shape[:2] != plane.shape:
         raise InputError(f"labels have shape {plane.shape}, but the image has {photo.shape}")
     regions, _ = sets.from_labels(plane, background)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from gpufacade import backend
 from gpufacade.backend.contract import MAX_SIGMA
 from gpufacade.backend.stacks import Stack
-from gpufacade.execution.runner import Job
+from gpufacade.execution.runner import Job, as_computed
 from gpufacade.features.scene import appearance, context
 from gpufacade.geometry.resizing import resized
 from gpufacade.learning.coding import code_table
@@ -110,7 +110,7 @@ def _boost(
     """Trees on all photos, then on all but each fold. Few photos get fewer, smaller steps."""
     most_rows = len(corpus.photos) * sampler.variants * sampler.quota
     table, labels, weights, photos = corpus.gather(
-        Job(title, sampler.load, sampler.compute), most_rows
+        Job(title, sampler.load, sampler.compute, as_computed), most_rows
     )
     coded = code_table(table, _CODES)
     del table

@@ -1,7 +1,7 @@
 """The paper's classifier: stumps on the 164 features of stable regions."""
 
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,11 +11,10 @@ from gpufacade.backend.contract import Array
 from gpufacade.backend.stacks import Stack
 from gpufacade.backend.tables import CERTAIN
 from gpufacade.datasets.annotation import Annotation, regions_of
-from gpufacade.execution.runner import Job
+from gpufacade.execution.runner import Job, as_computed
+from gpufacade.features import extraction
 from gpufacade.features.paper.names import FEATURE_NAMES
 from gpufacade.features.paper.table import (
-    MERGE_TOLERANCE,
-    POLYGON_TOLERANCE,
     describe_pixels,
     measure,
 )
@@ -27,22 +26,23 @@ from gpufacade.models.corpus import Corpus, Rows, TrainingPhoto, counter, spread
 from gpufacade.models.model_file import Arrays, prefixed, require, under
 from gpufacade.models.presets import MAX_WORKING_PIXELS
 from gpufacade.regions import sets
-from gpufacade.regions.hierarchy import WINDOW
-from gpufacade.regions.layers import SIGMAS
-from gpufacade.regions.stability import LEAST_AREA, LEAST_STABILITY, find_stable
+from gpufacade.regions.stability import find_stable
 from gpufacade.regions.targets import target_classes
 
 ROUNDS = 30
 MAX_ROWS = 250_000
 
+# A model's file has another name for one of them, and also records the features' names.
 _SETTINGS = {
-    "sigmas": list(SIGMAS),
-    "window": WINDOW,
-    "least_stability": LEAST_STABILITY,
-    "least_area": LEAST_AREA,
-    "polygon_tolerances": [POLYGON_TOLERANCE, MERGE_TOLERANCE],
-    "features": list(FEATURE_NAMES),
-}
+    "window" if name == "stability_layers" else name: value
+    for name, value in extraction.SETTINGS.items()
+} | {"features": list(FEATURE_NAMES)}
+
+
+class _Loaded(NamedTuple):
+    image: NDArray[np.uint8]
+    annotation: Annotation
+    number: int  # of the photo in the corpus
 
 
 class Labeller:
@@ -80,18 +80,18 @@ def fit(corpus: Corpus) -> tuple[int, dict[str, Any], Arrays]:
     pixels = min(corpus.median_pixels, MAX_WORKING_PIXELS)
     quota = MAX_ROWS // len(corpus.photos)
     compute = partial(_rows, pixels, corpus.numbers, quota)
-    rows = corpus.gather(Job("Regions", _load, compute), MAX_ROWS)
+    rows = corpus.gather(Job("Regions", _load, compute, as_computed), MAX_ROWS)
     done = counter(corpus.progress, "Boosting", 1)
     stumps = fit_stumps(code_table(rows.table, None), rows.labels, len(corpus.classes), ROUNDS)
     done()
     return pixels, _SETTINGS, prefixed("stumps", stumps.to_arrays())
 
 
-def _load(photo: TrainingPhoto) -> tuple[NDArray[np.uint8], Annotation, int]:
-    return photo.sample.read_image(), photo.sample.read_annotation(), photo.number
+def _load(photo: TrainingPhoto) -> _Loaded:
+    return _Loaded(*photo.sample.read(), photo.number)
 
 
-def _rows(pixels: int, numbers: NDArray[np.int16], quota: int, batch: list[Any]) -> list[Rows]:
+def _rows(pixels: int, numbers: NDArray[np.int16], quota: int, batch: list[_Loaded]) -> list[Rows]:
     photos, annotations, photo_numbers = zip(*batch, strict=True)
     originals = Stack.of(photos)
     images = resized(originals, frames_with(pixels, originals.frames))

@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from numpy.typing import NDArray
 
 from gpufacade.errors import InputError
 
@@ -22,6 +24,11 @@ class Roles(NamedTuple):
     window: tuple[int, ...]
     door: tuple[int, ...]
     wall: tuple[int, ...]
+
+    def window_to_wall_ratio(self, pixels: NDArray[Any]) -> float | None:
+        """From each class's pixels. None where there is no wall, or no class for windows."""
+        wall = int(pixels[list(self.wall)].sum())
+        return int(pixels[list(self.window)].sum()) / wall if self.window and wall else None
 
 
 def find_roles(class_names: Sequence[str], given: Mapping[str, Sequence[str]] | None) -> Roles:

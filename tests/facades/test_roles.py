@@ -1,7 +1,7 @@
 import pytest
 
 from gpufacade import InputError
-from gpufacade.models.roles import find_roles
+from gpufacade.facades.roles import find_roles
 
 
 def named(classes, given=None):

@@ -1,0 +1,250 @@
+"""What a model finds in one photo. Python, the files and the pages all show this one result."""
+
+import io
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from gpufacade import backend
+from gpufacade.backend.arrays import each_in_kind, to_numpy
+from gpufacade.backend.contract import Array
+from gpufacade.backend.stacks import Stack
+from gpufacade.datasets.classes import class_key
+from gpufacade.errors import InputError
+from gpufacade.facades.legend import draw_legend
+from gpufacade.facades.objects import (
+    DOOR,
+    KINDS,
+    WINDOW,
+    Found,
+    Objects,
+    find_openings,
+    find_others,
+)
+from gpufacade.facades.overlays import overlays
+from gpufacade.facades.roles import Roles
+from gpufacade.io.photos import Decoded
+
+COCO_INFO = {"description": "Model-labelled by gpufacade"}
+COCO_CATEGORIES = [{"id": kind, "name": name} for kind, name in enumerate(KINDS, 1)]
+
+
+class ClassMeanings(NamedTuple):
+    """What a result needs to know of its model's classes."""
+
+    names: tuple[str, ...]
+    roles: Roles
+    overlay_colours: NDArray[np.uint8]
+
+    def kind_of(self, index: int) -> int | None:
+        """WINDOW or DOOR, for a class that alone plays that role."""
+        return {self.roles.door: DOOR, self.roles.window: WINDOW}.get((index,))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FacadeResult:
+    """What a model finds in one photo. `FacadeModel.measure` gives one.
+
+    In a notebook it shows as its overlay.
+
+    Attributes
+    ----------
+    classes : (H, W) uint8
+        Indices into `class_names`. Like `confidence`, it is on the GPU if the photo was.
+    confidence : (H, W) uint8
+        The score of each pixel's class, out of 255.
+
+    Examples
+    --------
+    >>> import gpufacade as gf
+    >>> from gpufacade.datasets.synthetic import draw_facade
+    >>> result = gf.FacadeModel.load("street").measure(draw_facade(0)[0])
+    >>> len(result.windows) > 0, 0 < result.window_to_wall_ratio < 1
+    (True, True)
+    """
+
+    classes: Array
+    confidence: Array
+    _meanings: ClassMeanings
+    _photo: Decoded
+    _openings: Found
+    # What the batch has worked out ahead. Anything else is worked out when it is asked for.
+    _painted: NDArray[np.uint8] | None = None
+    _others: dict[int, Objects] = field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        (height, width), ratio = self.classes.shape, self.window_to_wall_ratio
+        return (
+            f"<FacadeResult of a {width}×{height} photo: {len(self.windows)} windows, "
+            f"{len(self.doors)} doors, ratio {ratio if ratio is None else round(ratio, 3)}>"
+        )
+
+    @property
+    def class_names(self) -> tuple[str, ...]:
+        return self._meanings.names
+
+    @cached_property
+    def windows(self) -> Objects:
+        """The whole windows; none if no class of the model has that role."""
+        return self._openings.of_kind(WINDOW)
+
+    @cached_property
+    def doors(self) -> Objects:
+        """The whole doors; none if no class of the model has that role."""
+        return self._openings.of_kind(DOOR)
+
+    @cached_property
+    def pixels(self) -> NDArray[np.int64]:
+        """How many pixels each class has, in the order of `class_names`."""
+        counts = Image.fromarray(to_numpy(self.classes)).histogram()  # quicker than NumPy's
+        return np.array(counts[: len(self.class_names)], np.int64)
+
+    @property
+    def window_to_wall_ratio(self) -> float | None:
+        """Window pixels over those of the gross wall. None without a wall or a window class."""
+        return self._meanings.roles.window_to_wall_ratio(self.pixels)
+
+    def objects(self, class_name: str) -> Objects:
+        """The whole objects of any class.
+
+        Parameters
+        ----------
+        class_name : str
+            One of `class_names`, in any letter case. The model's window class gives `windows`,
+            and its door class `doors`.
+
+        Returns
+        -------
+        Objects
+        """
+        keys = [class_key(name) for name in self.class_names]
+        if not isinstance(class_name, str) or class_key(class_name) not in keys:
+            known = ", ".join(self.class_names)
+            raise InputError(f"the model has no class {class_name!r}: its classes are {known}")
+        index = keys.index(class_key(class_name))
+        if kind := self._meanings.kind_of(index):
+            return self.windows if kind == WINDOW else self.doors
+        if index not in self._others:
+            with backend.device.holding(self.classes):
+                [found] = find_others(
+                    Stack.of([self.classes]), Stack.of([self.confidence]), [index]
+                )
+            self._others[index] = found.objects
+        return self._others[index]
+
+    def overlay(self) -> NDArray[np.uint8]:
+        """The photo tinted by class, with a legend: the picture that `predict` saves.
+
+        Returns
+        -------
+        (h, w, 3) uint8 NumPy array
+            At most 1,920 pixels a side.
+        """
+        names, _, colours = self._meanings
+        if self._painted is None:
+            with backend.device.holding(self.classes):
+                images, classes = Stack.of([self._photo.image]), Stack.of([self.classes])
+                [painted] = overlays(images, [self._photo.reduction], classes, colours).pictures()
+                picture = to_numpy(painted)
+        else:
+            picture = self._painted.copy()
+        shown = np.flatnonzero(self.pixels)
+        draw_legend(picture, [(names[index], tuple(colours[index].tolist())) for index in shown])
+        return picture
+
+    def to_coco(self, file_name: str = "photo") -> dict[str, Any]:
+        """The windows and doors as a COCO document, like the `objects.json` of `predict`.
+
+        Parameters
+        ----------
+        file_name : str
+            What the document calls the photo.
+
+        Returns
+        -------
+        dict
+            Plain values, ready for `json.dump`. COCO puts x, the column, first.
+        """
+        height, width = self.classes.shape
+        annotations = enumerate(self.coco_annotations(), 1)
+        return {
+            "info": dict(COCO_INFO),
+            "categories": [dict(category) for category in COCO_CATEGORIES],
+            "images": [{"id": 1, "file_name": file_name, "width": width, "height": height}],
+            "annotations": [{"id": number, "image_id": 1, **it} for number, it in annotations],
+        }
+
+    def coco_annotations(self) -> list[dict[str, Any]]:
+        """The annotations of `to_coco` without their ids, for a document of many photos."""
+        kinds, objects = self._openings
+        columns = (
+            column.tolist() for column in (kinds, objects.boxes, objects.areas, objects.scores)
+        )
+        annotations = []
+        for kind, box, area, score, polygon in zip(*columns, objects.polygons, strict=True):
+            top, left, bottom, right = box
+            outline = polygon[:, ::-1].ravel().tolist()
+            if len(polygon) < 3:  # a thin object simplifies to a line, which COCO takes for a box
+                outline = [left, top, right, top, right, bottom, left, bottom]
+            annotations.append(
+                {
+                    "category_id": kind,
+                    "segmentation": [outline],
+                    "bbox": [left, top, right - left, bottom - top],
+                    "area": area,
+                    "score": round(score, 4),
+                    "iscrowd": 0,
+                }
+            )
+        return annotations
+
+    def _repr_png_(self) -> bytes:
+        content = io.BytesIO()
+        Image.fromarray(self.overlay()).save(content, "PNG", compress_level=1)
+        return content.getvalue()
+
+
+def results_of(
+    photos: Sequence[Decoded],
+    images: Stack,
+    labels: tuple[Stack, Stack],
+    meanings: ClassMeanings,
+    *,
+    paint: bool = False,
+    objects_of: Sequence[int] = (),
+) -> list[FacadeResult]:
+    """A result for each photo, from the batch's images, classes and confidences on the back end.
+
+    With `paint` the overlays are made now, and so are the objects of the classes in `objects_of`.
+    Asking a result for those then needs no back end.
+    """
+    (classes, confidence), count = labels, len(photos)
+    openings = find_openings(classes, confidence, meanings.roles)
+    others: list[dict[int, Objects]] = [{} for _ in photos]
+    if wanted := [index for index in objects_of if not meanings.kind_of(index)]:
+        found = find_others(classes, confidence, wanted)
+        others = [{index: own.of_kind(index + 1) for index in wanted} for own in found]
+
+    planes, homes = classes.pictures() + confidence.pictures(), [it.image for it in photos] * 2
+    if paint:
+        reductions = [photo.reduction for photo in photos]
+        planes += overlays(images, reductions, classes, meanings.overlay_colours).pictures()
+        homes += [None] * count
+    planes = each_in_kind(planes, homes)
+    return [
+        FacadeResult(
+            planes[place],
+            planes[count + place],
+            meanings,
+            photo,
+            openings[place],
+            planes[2 * count + place] if paint else None,
+            others[place],
+        )
+        for place, photo in enumerate(photos)
+    ]

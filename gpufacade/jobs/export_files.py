@@ -1,0 +1,82 @@
+"""The files of an export, of which the user may have corrected any."""
+
+import hashlib
+import shutil
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from gpufacade.io.files import remove_unfinished, write_atomically
+from gpufacade.io.listing import EXPORT_FOLDER, EXPORT_MARKER
+from gpufacade.jobs.ledger import Exported, Ledger, foreign, is_taken
+from gpufacade.jobs.resume import digest_of
+
+Content = Callable[[], Iterable[bytes]]
+
+
+class ExportFiles:
+    """A file is entered in the ledger before it is written. So one that matches no entry, even
+    after a crash, is the user's, and is never replaced or deleted. Names are relative paths."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger, self.folder = ledger, ledger.out / EXPORT_FOLDER
+        if not (self.folder / EXPORT_MARKER).exists() and is_taken(self.folder):
+            raise foreign(self.folder)
+        self.known = ledger.exported()
+
+    def mark(self) -> None:
+        """Claim the folder, so that later searches for photos pass over it."""
+        self.folder.mkdir(exist_ok=True)
+        (self.folder / EXPORT_MARKER).touch()
+        remove_unfinished(self.folder)
+
+    def is_corrected(self, name: str) -> bool:
+        path = self.folder / name
+        own = self.known[name].digests if name in self.known else []
+        return path.exists() and digest_of([path]) not in own
+
+    def write(self, name: str, content: Content, photos: Sequence[str] = ()) -> None:
+        """Unless the file is as it should be, or is the user's. `photos` are those it annotates."""
+        path, whole = self.folder / name, hashlib.sha256()
+        for piece in content():
+            whole.update(piece)
+        digest = hashlib.sha256(whole.digest()).hexdigest()  # as `digest_of` would give
+        if self.is_corrected(name):
+            return
+        before = [digest_of([path])] if path.exists() else []
+        if before != [digest]:
+            self._enter(name, Exported([digest, *before], list(photos)))
+            with write_atomically(path) as file:
+                file.writelines(content())
+
+    def link(self, name: str, source: Path) -> None:
+        """Put a photo there: by a hard link, else by a symbolic one, else as a copy."""
+        path = self.folder / name
+        is_linked = path.exists() and path.samefile(source)
+        if not is_linked and not self.remove(name):
+            return
+        self._enter(name, Exported([digest_of([source])], []))
+        if is_linked:
+            return
+        path.parent.mkdir(parents=True, exist_ok=True)
+        for link in (path.hardlink_to, path.symlink_to):
+            with suppress(OSError):  # such as another drive, or no right to make links
+                link(source.resolve())
+                return
+        with source.open("rb") as original, write_atomically(path) as copy:
+            shutil.copyfileobj(original, copy)
+
+    def remove(self, name: str) -> bool:
+        """Delete a file unless it is the user's, and say whether it is gone."""
+        path = self.folder / name
+        is_own_link = name in self.known and path.is_symlink()
+        if not is_own_link and self.is_corrected(name):
+            return False
+        path.unlink(missing_ok=True)
+        if self.known.pop(name, None):
+            self._ledger.enter_exported(name, None)
+        return True
+
+    def _enter(self, name: str, entry: Exported) -> None:
+        self.known[name] = entry
+        self._ledger.enter_exported(name, entry)
