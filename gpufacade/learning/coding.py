@@ -1,4 +1,8 @@
-"""Code each feature once, so that every round of boosting is a histogram and a scan."""
+"""Replace a table's values by small integer codes, so that boosting can work on histograms.
+
+Each feature gets sorted thresholds, and a value's code is the number of them below it. Floats are
+compared as integer keys, which `ColumnSummary` defines.
+"""
 
 from dataclasses import dataclass
 from functools import partial
@@ -11,15 +15,15 @@ from gpufacade.backend.contract import Array
 from gpufacade.backend.tables import TILE, Codes
 from gpufacade.errors import InputError
 
-MAX_ROWS = 1 << 27  # within it, sums of weights times gradients fit int64
+MAX_ROWS = 1 << 27  # with no more rows, sums of weights times gradients fit int64
 MAX_CODES = 256
 
-_INFINITE_KEY = 0x7F800000
+_INFINITE_KEY = 0x7F800000  # one more than the key of the largest float; NaN's keys lie beyond
 
 
 @dataclass(frozen=True)
 class CodedTable:
-    """A table's codes, on the back end, and the thresholds that its cuts stand for."""
+    """A table's codes, on the back end. Cut c of feature f is the threshold `thresholds[f, c]`."""
 
     codes: Codes
     thresholds: NDArray[np.float32]  # (features, at least bins), padded with the largest float
@@ -51,7 +55,8 @@ def code_table(
     """Code an (n, F) float32 table, on the host or the device.
 
     A feature with at most `max_codes` distinct values, or any feature if that is None, gets a code
-    for each. Others are cut at quantiles of the rows, each of which counts `weights` times.
+    for each value. Any other is divided at its quantiles into at most `max_codes` bins. For those
+    quantiles, row i counts `weights[i]` times.
     """
     if max_codes is not None and max_codes not in range(2, MAX_CODES + 1):
         raise InputError(f"max_codes must be None or from 2 to {MAX_CODES}, not {max_codes!r}")
@@ -86,11 +91,12 @@ def code_table(
 def _find_edges(
     table: Array, max_codes: int, weights: Array | None, reached: Array, columns: range
 ) -> list[NDArray[np.int32]]:
-    """The keys of the thresholds of some columns: values of theirs, but never the largest.
+    """For each of `columns`, the keys of its thresholds, ascending.
 
-    A quantile is the first value at which the rows' running weight gets to an entry of `reached`.
+    Thresholds are values of the column, but never its largest, which would split off no row.
+    `reached` places the quantiles, as in `backend.coding.summarise`.
     """
-    most = min(max_codes + 1, len(table))  # one more shows that there are too many
+    most = min(max_codes + 1, len(table))  # one extra shows that a column needs quantiles
     summary = backend.coding.summarise(table, columns.start, columns.stop, most, weights, reached)
     found = []
     for column, count, distinct, quantiles, (below_top, highest) in zip(
@@ -102,6 +108,6 @@ def _find_edges(
             raise InputError(f"column {column} of the table contains {what}")
         if count <= max_codes:
             found.append(distinct[: count - 1].copy())
-        else:  # a quantile that falls on a common largest value cuts just below it
+        else:  # a quantile that falls on the largest value moves down to the next value
             found.append(np.unique(np.minimum(quantiles, below_top)))
     return found

@@ -11,7 +11,7 @@ from gpufacade.errors import InputError, ModelError
 
 
 class Ensemble:
-    """A dataclass of named arrays, which can be stored as they are."""
+    """The base of `Stumps` and `Trees`: a dataclass whose fields are saved as named arrays."""
 
     n_features: int
 
@@ -21,7 +21,7 @@ class Ensemble:
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Self:
-        """The ensemble that `to_arrays` stored; damage that could mislead scoring is refused."""
+        """Rebuild what `to_arrays` stored. Raises a ModelError if it is not safe to score with."""
         found: dict[str, Any] = {}
         for field in fields(cls):  # type: ignore[arg-type]
             if field.name not in arrays:

@@ -32,12 +32,31 @@ from gpufacade.learning.stumps import VOTE_UNIT, Stumps, fit_stumps, starting_we
 class AdaBoost(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Discrete AdaBoost on stumps, each class against the rest; two classes share one booster.
 
-    `n_estimators` is the number of rounds for each class. Thresholds are searched among at most
-    `max_codes` quantiles of each feature, or among all its values if that is None. Features are
-    taken as float32. Tables on a GPU are answered there, except for classes that are not numbers.
+    A stump tests one feature against a threshold and answers h = ±1. Its vote has the weight α,
+    and a class's score is the sum of its votes, Σ αh. Features are taken as float32. Results for a
+    table on a GPU stay on that GPU, except for predicted classes that are not numbers.
 
-    Fitting sets `classes_`, `feature_importances_` (shares of the summed α) and `stumps_`.
+    Parameters
+    ----------
+    n_estimators : int, default 50
+        The number of rounds for each class. A class stops early after a perfect stump, or when
+        no stump beats chance.
+    max_codes : int from 2 to 256, or None, default 256
+        A feature with more distinct values is divided at its quantiles into at most this many
+        bins. None tries every value as a threshold, which is slower.
 
+    Attributes
+    ----------
+    classes_ : ndarray of shape (classes,)
+        The classes that `fit` saw, sorted.
+    feature_importances_ : ndarray of shape (features,)
+        Each feature's share of the summed α, without the constant stumps. All are 0 if no stump
+        tests a feature.
+    stumps_ : Stumps
+        The `features`, `thresholds` and `votes`, each of shape (boosters, rounds).
+
+    Examples
+    --------
     >>> import gpufacade as gf
     >>> X = [[5, 1], [3, 2], [4, 8], [6, 9]]
     >>> booster = gf.AdaBoost(n_estimators=30).fit(X, ["sill", "sill", "door", "door"])
@@ -55,7 +74,23 @@ class AdaBoost(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     @arrays.on_callers_device
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Boost. A whole `sample_weight` gives exactly the model that repeating the row would."""
+        """Boost stumps on a table.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, features)
+            Dense, finite numbers, on the host or a GPU.
+        y : array-like of shape (n,)
+            The class of each row.
+        sample_weight : array-like of shape (n,), optional
+            Finite, not negative and not all zero. Whole-number weights give exactly the model
+            that repeating the rows would, and a row of weight 0 is left out.
+
+        Returns
+        -------
+        self : AdaBoost
+            This classifier, fitted.
+        """
         if not isinstance(self.n_estimators, Integral) or self.n_estimators < 1:
             raise InputError(f"n_estimators must be a whole number from 1: {self.n_estimators!r}")
         table = self._table(X, reset=True)
@@ -89,35 +124,131 @@ class AdaBoost(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def decision_function(self, X: Any) -> Array:
-        """Σ αh for each class, (n, classes); with two classes, (n,) for the second."""
+        """Sum the stumps' votes for each class.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, features)
+            Finite numbers, on the host or a GPU, with the columns that `fit` saw.
+
+        Returns
+        -------
+        scores : float64 array of shape (n, classes), or (n,) with one or two classes
+            Σ αh, in the order of `classes_`. With two classes, that of the second.
+        """
         return next(self._answers(X, self._decisions))
 
     def predict(self, X: Any) -> Array:
-        """The class with the highest Σ αh; the first of `classes_` on a tie."""
+        """Give each row the class with the highest Σ αh.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, features)
+            Finite numbers, on the host or a GPU, with the columns that `fit` saw.
+
+        Returns
+        -------
+        classes : array of shape (n,)
+            Entries of `classes_`; the first of them on a tie.
+        """
         return next(self._answers(X, self._classes))
 
     def predict_proba(self, X: Any) -> Array:
-        """The softmax of Σ αh, (n, classes). With two classes that is 1 / (1 + exp(-2 Σ αh))."""
+        """Turn the classes' scores into probabilities, which are not calibrated.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, features)
+            Finite numbers, on the host or a GPU, with the columns that `fit` saw.
+
+        Returns
+        -------
+        probabilities : float64 array of shape (n, classes)
+            The softmax of Σ αh. With two classes, the second's is 1 / (1 + exp(-2 Σ αh)).
+        """
         return next(self._answers(X, self._probabilities))
 
     def staged_decision_function(self, X: Any) -> Iterator[Array]:
-        """`decision_function` after each round, until every class has stopped."""
+        """`decision_function` after each round, until every class has stopped.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, features)
+            Finite numbers, on the host or a GPU, with the columns that `fit` saw.
+
+        Yields
+        ------
+        scores : float64 array of shape (n, classes), or (n,) with one or two classes
+            Σ αh over the rounds so far.
+        """
         return self._answers(X, self._decisions, staged=True)
 
     def staged_predict(self, X: Any) -> Iterator[Array]:
-        """`predict` after each round."""
+        """`predict` after each round.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, features)
+            Finite numbers, on the host or a GPU, with the columns that `fit` saw.
+
+        Yields
+        ------
+        classes : array of shape (n,)
+            The classes that the rounds so far predict.
+        """
         return self._answers(X, self._classes, staged=True)
 
     def staged_predict_proba(self, X: Any) -> Iterator[Array]:
-        """`predict_proba` after each round."""
+        """`predict_proba` after each round.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, features)
+            Finite numbers, on the host or a GPU, with the columns that `fit` saw.
+
+        Yields
+        ------
+        probabilities : float64 array of shape (n, classes)
+            The softmax of Σ αh over the rounds so far.
+        """
         return self._answers(X, self._probabilities, staged=True)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of the rows that `predict` gets right."""
+        """Measure the accuracy of `predict`.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, features)
+            Finite numbers, on the host or a GPU, with the columns that `fit` saw.
+        y : array-like of shape (n,)
+            The true class of each row.
+        sample_weight : array-like of shape (n,), optional
+            How much each row counts. By default all count the same.
+
+        Returns
+        -------
+        accuracy : float
+            The weighted share of the rows that get their true class.
+        """
         return _accuracy(y, self.predict(X), sample_weight)
 
     def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:
-        """`score` after each round."""
+        """`score` after each round.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, features)
+            Finite numbers, on the host or a GPU, with the columns that `fit` saw.
+        y : array-like of shape (n,)
+            The true class of each row.
+        sample_weight : array-like of shape (n,), optional
+            How much each row counts. By default all count the same.
+
+        Yields
+        ------
+        accuracy : float
+            The accuracy of the rounds so far.
+        """
         return (_accuracy(y, found, sample_weight) for found in self.staged_predict(X))
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -149,7 +280,7 @@ class AdaBoost(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         else:
             stages = map(self.stumps_.scores, [table])
         while True:
-            with backend.device.holding(*homes):  # left before each yield, for the caller's sake
+            with backend.device.holding(*homes):  # released while the caller's code runs
                 if (scores := next(stages, None)) is None:
                     return
                 result = answer(scores, X)
@@ -176,7 +307,10 @@ class AdaBoost(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
 
 def _exp(x: Array) -> Array:
-    """exp(x) for x <= 0, to 12 digits, with the same bits on every machine."""
+    """exp(x) for x <= 0, to 12 digits, with the same bits on every machine.
+
+    Library versions differ, so this sums the Taylor series of x / 1024 and squares it ten times.
+    """
     small = backend.xp.maximum(x, -700.0) / 1024
     power = 1.0
     for term in range(16, 0, -1):
@@ -187,7 +321,7 @@ def _exp(x: Array) -> Array:
 
 
 def _adopted(array: Any, name: str) -> Any:
-    """Another library's tensor as NumPy's or CuPy's array; anything else is for scikit-learn."""
+    """View a DLPack tensor as a NumPy or CuPy array. Other input is left to scikit-learn."""
     foreign = hasattr(array, "__dlpack__") and not hasattr(array, "__arrow_c_array__")
     return arrays.view(array, name) if foreign and not isinstance(array, np.ndarray) else array
 

@@ -17,7 +17,7 @@ from gpufacade.learning.stumps import VOTE_UNIT, Stumps, fit_stumps
 KEPT = (1, 2, 3, 5, 8, 13, 21)
 """The numbers of best features with which boosting is tried again."""
 
-_RARE = 50  # one row in this many
+_RARE = 50  # a stump is nearly constant if at most one row in this many gets the other answer
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +25,7 @@ class Study:
     """One class against the rest. Errors, precision and recall pool the held-out rows of all folds.
 
     An undefined precision is NaN. A fold that has stopped, or that takes the constant stump,
-    chooses no feature in that round; if none does, c1 and c2 are 0.
+    chooses no feature in that round. If no fold chooses one, c1 and c2 are 0.
     """
 
     rows: int
@@ -37,7 +37,7 @@ class Study:
     alphas: NDArray[np.float64]  # (features,): summed α, averaged over the folds
     used_in: NDArray[np.int64]  # (features,): the number of folds that gave it any α
     kept: tuple[int, ...]  # numbers of features, ascending; the last is all of them
-    kept_error: NDArray[np.float64]  # the last round's error with each fold's own best `kept`
+    kept_error: NDArray[np.float64]  # for each of `kept`: the error on that many best features
 
     @property
     def folds(self) -> int:
@@ -50,7 +50,7 @@ class Study:
 
     @property
     def ranking(self) -> NDArray[np.intp]:
-        """The features with any α, the largest first."""
+        """The indices of the features with any α, the largest α first."""
         return _ranking(self.alphas)
 
     @property
@@ -65,7 +65,7 @@ class Study:
 
     @property
     def commonest(self) -> NDArray[np.intp]:
-        """For each round, that feature: the lowest on a tie, and -1 if there is none."""
+        """For each round, the feature that most folds chose: the lowest on a tie, -1 if none."""
         return np.where(self.c2 > 0, self._tally().argmax(axis=1), -1)
 
     def _tally(self) -> NDArray[np.intp]:
@@ -77,10 +77,10 @@ class _Trial(NamedTuple):
     """One class on one fold."""
 
     chosen: NDArray[np.int32]
-    votes: NDArray[np.int64]  # summed for each feature
-    said_yes: NDArray[np.intp]  # held-out rows, for each round
-    rightly: NDArray[np.intp]
-    kept_wrong: list[int]
+    votes: NDArray[np.int64]  # (features,): summed α, in VOTE_UNITs
+    said_yes: NDArray[np.intp]  # (rounds,): how many held-out rows were given the class
+    rightly: NDArray[np.intp]  # (rounds,): how many of those have it
+    kept_wrong: list[int]  # for each number of kept features, the held-out rows that were wrong
 
 
 def study_classes(
@@ -131,6 +131,7 @@ def _try(
     kept: tuple[int, ...],
     positive: int,
 ) -> _Trial:
+    """Boost the class `positive` on one fold: on all features, then on the best few of them."""
     members, truth = labels == positive, held_labels == positive
     targets = np.where(members, 0, -1)
     stumps = fit_stumps(coded, targets, 1, rounds)
@@ -158,7 +159,7 @@ def _summed_votes(
     """Each feature's summed α, without the stumps that give nearly every row the same answer.
 
     For a rare class, the best first stump says "no" to all but a few rows at one end of some
-    feature. It gets the largest α, and tells next to nothing of that feature.
+    feature. It gets the largest α, yet says little about that feature.
     """
     above = table[:, stumps.features[0]] > stumps.thresholds[0]
     nearly_none = nearly_all = np.ones(above.shape[1], bool)

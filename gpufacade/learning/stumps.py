@@ -22,10 +22,10 @@ from gpufacade.learning.ensemble import (
     require,
 )
 
-VOTE_UNIT = 1 << 24  # an α of one
+VOTE_UNIT = 1 << 24  # votes are fixed point: this stands for α = 1
 
 _TOTAL_WEIGHT = 1 << 52
-_MOST_REPEATS = 1 << 40
+_MOST_REPEATS = 1 << 40  # whole weights count as repeated rows up to this sum
 _ROUNDS_BETWEEN_WAITS = 256
 
 
@@ -33,9 +33,10 @@ _ROUNDS_BETWEEN_WAITS = 256
 class Stumps(Ensemble):
     """For each class and round: `vote` if the feature is above the threshold, else `-vote`.
 
-    A vote is the polarity times α, in VOTE_UNITs. It is 0 for the rounds after a class stopped.
-    A constant stump has the largest float as its threshold. Without those, features of few values
-    could not even say "no" to every row.
+    A vote is ±α in VOTE_UNITs, and is negative if low values speak for the class. It is 0 for the
+    rounds after a class stopped. A constant stump has the largest float as its threshold, so it
+    gives every row the same answer. Without it, features with few values could not express "always
+    no".
     """
 
     n_features: int
@@ -49,11 +50,11 @@ class Stumps(Ensemble):
 
     @property
     def splitting(self) -> NDArray[np.bool_]:
-        """Which stumps vote by their feature."""
+        """Which stumps test a feature: those that are neither constant nor past a stop."""
         return np.asarray((self.votes != 0) & (self.thresholds < np.finfo(np.float32).max))
 
     def summed_votes(self, counted: NDArray[np.bool_]) -> NDArray[np.int64]:
-        """For each feature, the summed α of some of the stumps, in VOTE_UNITs."""
+        """For each feature, the summed α of its stumps that are `counted`, in VOTE_UNITs."""
         sums = np.zeros(self.n_features, np.int64)
         np.add.at(sums, self.features[counted], np.abs(self.votes[counted]))
         return sums
@@ -86,7 +87,8 @@ class Stumps(Ensemble):
 def starting_weights(weights: NDArray[np.float64]) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
     """Positive weights as integers that sum to about 2**52, and how many rows each row stands for.
 
-    Whole weights count as repeats, which are rounded one by one, exactly as repeated rows would be.
+    A whole-number weight w stands for w equal rows. Boosting rounds the weight of one of them and
+    multiplies by w, which gives exactly the model of repeated rows. Other weights stand for one.
     """
     if weights.max() <= _MOST_REPEATS and (weights == np.rint(weights)).all():
         total = float(weights.sum())
@@ -106,8 +108,9 @@ def fit_stumps(
 ) -> Stumps:
     """Boost each of the classes 0 .. n_classes - 1 against all other rows.
 
-    `labels` and `weights` are on the host. A label outside that range, such as -1, is never a
-    class. Weights must be positive: leave the other rows out before coding.
+    `labels` and `weights` are on the host. A row whose label is outside that range, such as -1, is
+    a negative example for every class. Weights must be positive, so drop rows of weight 0 before
+    coding.
     """
     if rounds < 1 or n_classes < 1:
         raise InputError(f"rounds and classes must be at least 1, not {rounds} and {n_classes}")
@@ -134,7 +137,11 @@ def _boost(
     rounds: int,
     positive: int,
 ) -> NDArray[np.int64]:
-    """The feature, cut, margin and total weight of each round, up to the stop."""
+    """Boost the class `positive`. Gives a record for each round, until the class stops.
+
+    A record is the stump's feature, cut and margin (see `backend.splits.stump_search`) and the
+    total weight of the rows. Records stay on the back end for many rounds, to spare a GPU waits.
+    """
     weights = backend.device.upload(np.where(labels == positive, start, -start))
     search = backend.splits.stump_search(coded.codes, weights)
     done, total = [], int(start.sum())
@@ -147,7 +154,8 @@ def _boost(
             search(records[index])
             backend.losses.reweight(coded.codes, weights, repeats, records[index : index + 2])
         (records,) = backend.device.download(records)
-        # A stop leaves the next round without a total. Only a perfect last stump is kept.
+        # Drop a stump that is no better than chance (margin 0), and the rounds after a stop,
+        # whose total `reweight` left at 0. A perfect stump stops the class too, but is kept.
         done.append(records[:-1][(records[:-1, 2] != 0) & (records[:-1, 3] != 0)])
         total = int(records[-1, 3])
         if not total:
@@ -156,7 +164,10 @@ def _boost(
 
 
 def _vote(margin: int, total: int) -> int:
-    """±½ ln((1 − e) / e), at least one unit. A perfect stump counts as wrong by weight 1."""
+    """±α = ±½ ln((1 − e) / e) in VOTE_UNITs, with the margin's sign, and never 0.
+
+    A perfect stump is treated as if it got a weight of 1 wrong, which keeps α finite.
+    """
     error = max((total - abs(margin)) // 2, 1)
     exact = Context(prec=24)
     alpha = exact.multiply(exact.ln(exact.divide(total - error, error)), VOTE_UNIT // 2)

@@ -25,24 +25,29 @@ from gpufacade.learning.ensemble import (
     require,
 )
 
-SCORE_UNIT = 1 << SCORE_BITS  # a difference of one in log probability
+SCORE_UNIT = 1 << SCORE_BITS  # scores are fixed point: this stands for 1 in log probability
 
-_HEAVIEST = 1 << 20  # the largest weight of a row
+_HEAVIEST = 1 << 20  # weights are scaled to integers, of which this is the largest
 _LONGEST_STEP = 4.0  # Newton's step overshoots where a class is thought nearly impossible
 _LARGEST_SCORE = (1 << 30) - 1
 
 
 @dataclass(frozen=True)
 class TreeSettings:
-    """How to boost. `l2` and `min_leaf_weight` are curvatures; the mean row weighs 1."""
+    """How to boost.
+
+    `l2` is added to the summed curvature (the loss's second derivative) of a set of rows, and each
+    side of a split must have more than `min_leaf_weight` of it. For both, the rows' weights are
+    scaled so that the mean of the positive ones is 1.
+    """
 
     rounds: int = 300
     depth: int = 6
     learning_rate: float = 0.1
     l2: float = 10.0
     min_leaf_weight: float = 5.0
-    feature_share: float = 0.25  # of the features, searched by each tree
-    rows_per_tree: int = 30_000  # drawn by the size of their gradients; leaves use all rows
+    feature_share: float = 0.25  # the fraction of the features that each tree searches
+    rows_per_tree: int = 30_000  # about the most rows drawn to find splits; leaves use all rows
     seed: int = 0
 
     def __post_init__(self) -> None:
@@ -93,7 +98,11 @@ class Trees(Ensemble):
 
     @cached_property
     def _forest(self) -> Forest:
-        """With each threshold replaced by its rank among the thresholds of its feature."""
+        """The trees in the form that is scored, which compares codes instead of floats.
+
+        Each threshold becomes a cut: its rank among the thresholds that its feature has in any
+        tree. Trees and classes are padded to whole groups.
+        """
         largest = np.finfo(np.float32).max
         splits = self.thresholds < largest
         features, thresholds = self.features[splits], self.thresholds[splits]
@@ -120,7 +129,7 @@ def softmax(scores: Array) -> Array:
 
 @cache
 def _exps() -> NDArray[np.uint32]:
-    """2**24 exp(-x) for x below 12, past which a probability rounds to nothing."""
+    """A table of 2**24 exp(-x) for x from 0 to 12, past which a probability rounds to 0."""
     exact = Context(prec=30)
     ratio = exact.exp(exact.divide(-1, 1 << EXP_BITS))
     powers = accumulate(repeat(ratio, 12 << EXP_BITS), exact.multiply, initial=exact.plus(1 << 24))
@@ -138,7 +147,8 @@ def fit_trees(
     """Boost trees, and return them with their `scores` for every row of the table.
 
     `labels` and `weights` are on the host. Rows of weight zero take no part, whatever their label,
-    so giving a fold no weight yields its out-of-fold scores.
+    but are still scored. So a fold whose weights are zero gets the scores of trees that never
+    learnt from it.
     """
     xp, device, losses = backend.xp, backend.device, backend.losses
     codes, n_rows = coded.codes, len(coded)
@@ -181,10 +191,12 @@ def fit_trees(
 def _plan(
     settings: TreeSettings, n_tiles: int, n_classes: int
 ) -> tuple[list[int], NDArray[np.int32], NDArray[np.int32]]:
-    """For each round: a salt for drawing rows, the tiles to search, and each class's lane and sign.
+    """Make the random choices of every round, from the seed.
 
-    With more classes than lanes, classes share a lane under random signs, in which their products
-    cancel over the rounds. The bits come from a hash, since NumPy's generators may change.
+    They are a salt for the hash that draws rows, the tiles of features to search, and for each
+    class the histogram lane that its gradient is added to, with a sign. Where classes share a lane,
+    squaring its sum adds products of their gradients; the random signs make those cancel on average
+    over the rounds. The bits come from a hash, since NumPy's generators may change.
     """
     width = 1 + n_tiles + n_classes
     stream = hashlib.shake_128(str(settings.seed).encode()).digest(8 * width * settings.rounds)
