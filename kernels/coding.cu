@@ -1,4 +1,5 @@
-// Turn a table of floats into small integer codes. Floats of 32 bits come and go as their bits.
+// Turn a table of floats into small integer codes. Floats of 32 bits are passed as their bits,
+// since the GPU's float instructions would take denormals (values below 1.2e-38) for zero.
 #include "common.cuh"
 #include "boosting.cuh"
 
@@ -7,8 +8,8 @@ constexpr int PATCH_COLUMNS = 16;
 constexpr u32 SIGN = 1u << 31;
 constexpr double LEAST_NORMAL = 0x1p-126, LEAST_DENORMAL = 0x1p-149;
 
-// A thread rounds one value. The cast would flush denormals, but a denormal's bits are simply the
-// number of times that it holds the least float.
+// A thread rounds one double to a float. A cast would flush denormals to zero, so those are built
+// by hand: a denormal's bits are its size divided by the smallest denormal.
 extern "C" __global__ void narrow(const double* __restrict__ values, i64 count,
                                   i32* __restrict__ bits) {
     i64 at = thread_number();
@@ -36,8 +37,10 @@ struct Column {
     __device__ bool is_new(int at) const { return at == 0 || key(at) != key(at - 1); }
 };
 
-// A block turns a patch of the table on its side in shared memory, so that reads and writes are
-// both contiguous.
+// Make an entry for each value of `n_columns` columns, from `first` on. A block transposes a patch
+// of the table in shared memory, so that reads and writes are both contiguous.
+//   IN   bits (n_rows, n_features)
+//   OUT  entries (n_columns, n_rows)
 extern "C" __global__ void list_entries(const i32* __restrict__ bits, int n_rows, int n_features,
                                         int first, int n_columns, int row_bits,
                                         u64* __restrict__ entries) {
@@ -57,11 +60,11 @@ extern "C" __global__ void list_entries(const i32* __restrict__ bits, int n_rows
     }
 }
 
-// Each thread counts the new keys in its stretch, `start:stop`, learns how many come before it, and
-// writes those that are among the first `most`.
+// List a column's lowest `most` distinct keys. Each thread counts those that first appear in its
+// stretch, `start:stop`. A prefix sum over the block then tells it where to write them.
 __device__ inline void list_distinct(Column column, int start, int stop, int most, i32* count,
                                      i32* distinct) {
-    // The keys ascend, so a stretch that ends as it began has nothing new past its start.
+    // The keys ascend, so if a stretch's first and last are equal, only its first can be new.
     if (start < stop && column.key(start) == column.key(stop - 1)) stop = start + 1;
     int own = 0, total;
     for (int at = start; at < stop && own < most; ++at) own += column.is_new(at);
@@ -71,8 +74,8 @@ __device__ inline void list_distinct(Column column, int start, int stop, int mos
     if (threadIdx.x == 0) *count = min(total, most);
 }
 
-// Each thread sums the weights of its stretch, learns the weight before it, and writes the
-// quantiles that fall inside.
+// Each thread sums the weights of its stretch. A prefix sum over the block gives it the weight
+// before that stretch, and it writes the quantiles that fall inside.
 __device__ inline void weighted_quantiles(Column column, int start, int stop, const i64* weights,
                                           const i64* reached, int n_quantiles, i32* quantiles) {
     i64 own = 0, total;
@@ -124,6 +127,8 @@ summarise(const u64* __restrict__ entries, int n_rows, int row_bits, int most,
 
 // A thread codes one row of one tile. Its eight binary searches go in step, so their loads overlap,
 // and neighbouring threads read neighbouring features.
+//   IN   bits (n_rows, n_features); edges (n_features, n_edges), the thresholds' keys
+//   OUT  codes (n_tiles, n_rows, TILE)
 template <typename Code>
 __device__ void encode(const i32* bits, int n_rows, int n_features, const i32* edges, int n_edges,
                        int n_tiles, Code* codes) {

@@ -1,17 +1,21 @@
 // What a round of boosting does to each row. In every kernel, a thread takes a row at a time.
+// backend/numpy/losses.py defines the results and the arguments.
 #include "common.cuh"
 #include "boosting.cuh"
 
 constexpr int EXP_SHIFT = 4;
 constexpr int CERTAIN = 1 << 15;
 
-// One atomic for the block. Every thread calls it.
+// Add the amounts of a block's threads to `total` with one atomic. Every thread must call it.
 __device__ inline void add_up(i64 amount, i64* total) {
     i64 sum;
     block_sum_before(amount, sum);
     if (threadIdx.x == 0) atomic_add(total, sum);
 }
 
+// Rescale the weights after a stump, and add their new sum to the next round's record.
+//   IN      codes (n_tiles, n_rows, TILE), repeats (n_rows)
+//   IN/OUT  weights (n_rows), records (2, 4)
 template <typename Code>
 __device__ void reweight(const Code* codes, int n_tiles, int n_rows, i64* weights,
                          const double* repeats, i64* records) {
@@ -91,6 +95,9 @@ extern "C" __global__ void row_keys(const u8* __restrict__ codes, int n_tiles, i
     keys[row] = key;
 }
 
+// A row's need is its weight times the probability given to the wrong classes.
+//   OUT     needs (n_rows)
+//   IN/OUT  total, their sum; zero at first
 extern "C" __global__ void sum_needs(const u16* __restrict__ probabilities, int n_rows,
                                      int n_classes, const i32* __restrict__ labels,
                                      const i32* __restrict__ weights, i64* __restrict__ needs,
@@ -103,7 +110,11 @@ extern "C" __global__ void sum_needs(const u16* __restrict__ probabilities, int 
     add_up(need, total);
 }
 
-// A warp claims places for all its drawn rows with one atomic.
+// A thread decides whether its row is drawn, and if so writes its gradients. A warp reserves places
+// in the output for all its drawn rows with one atomic, so their order is not fixed.
+//   IN      probabilities, labels, weights, needs, total, keys, sketch
+//   IN/OUT  count, zero at first
+//   OUT     rows, lanes and unit: the `rows`, `lanes` and `scale` of a Gradients
 extern "C" __global__ void draw_gradients(
     const u16* __restrict__ probabilities, int n_rows, int n_classes,
     const i32* __restrict__ labels, const i32* __restrict__ weights, const i64* __restrict__ needs,
@@ -137,7 +148,13 @@ extern "C" __global__ void draw_gradients(
         lanes[at * LANES + lane] = (int)rint(sums[lane] * factor);
 }
 
-// A block keeps the sums in shared memory if `n_local` says that they fit.
+// A thread finds its row's leaf, and adds the row's gradients and curvatures to that leaf's sums.
+// If the sums fit in shared memory, `n_local` is their number and a block adds up there first;
+// otherwise it is 0. Threads start at different classes, so that those in one leaf do not all wait
+// for the same sum.
+//   IN      codes, tree (n_leaves - 1, 2), probabilities, labels, weights
+//   OUT     leaves (n_rows)
+//   IN/OUT  sums (2, n_leaves, n_classes), zero at first
 extern "C" __global__ void leaf_sums(const u8* __restrict__ codes, int n_tiles, int n_rows,
                                      const i32* __restrict__ tree, int n_leaves,
                                      const u16* __restrict__ probabilities, int n_classes,
@@ -160,7 +177,7 @@ extern "C" __global__ void leaf_sums(const u8* __restrict__ codes, int n_tiles, 
         }
         leaves[row] = leaf;
         i64 weight = weights[row];
-        int label = labels[row], k = threadIdx.x % n_classes;  // staggered: a full leaf is no queue
+        int label = labels[row], k = threadIdx.x % n_classes;
         for (int turn = 0; weight && turn < n_classes; ++turn, k = k + 1 < n_classes ? k + 1 : 0) {
             int probability = probabilities[row * n_classes + k];
             int curvature = probability * (CERTAIN - probability) / CERTAIN;

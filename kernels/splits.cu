@@ -6,11 +6,12 @@
 
 constexpr int HALF_TILE = TILE / 2;  // a whole tile's lanes would not fit in shared memory
 
-// A job is one tile over a share of the rows. A block does `jobs` of them side by side, four if its
-// shared memory allows, in a histogram laid out as [bin][feature]. Then a feature keeps to one
-// bank, whatever its codes are. A thread takes a row of one job at a time, and eight neighbours go
-// through their tile's features in staggered order. So at each turn a warp has one lane at each of
-// 32 features, and no two lanes meet in a bank.
+// Sum the weights into each feature's histogram. A job is one tile over one of `shares` parts of
+// the rows. A block does `jobs` of them side by side: four if its shared memory allows, else two.
+// Its histogram is laid out as [bin][feature], so with four jobs each of the 32 features stays in
+// its own bank, whatever its codes are. A thread takes one row of one job at a time, and eight
+// neighbouring threads each start at a different feature of their tile. So at every turn a warp's
+// 32 threads add to 32 different features, and never to the same bank.
 //   IN      codes (n_tiles, n_rows, TILE), weights (n_rows)
 //   IN/OUT  sums (features, bins), zero at first
 extern "C" __global__ void __launch_bounds__(1024)
@@ -47,8 +48,8 @@ stump_sums_uint8(const u8* __restrict__ codes, int n_tiles, int n_rows,
         }
 }
 
-// The same for exact codes, with a block for each job. Few rows share a code, so there is nothing
-// to gain from local sums.
+// The same for tables with more than 256 bins, with a block for each job. Few rows share a code,
+// so summing in shared memory first would gain nothing.
 extern "C" __global__ void stump_sums_uint32(const u32* __restrict__ codes, int n_rows,
                                              const i64* __restrict__ weights, int bins, i64* sums) {
     const u32* tile = codes + (i64)blockIdx.x * n_rows * TILE;
@@ -59,7 +60,11 @@ extern "C" __global__ void stump_sums_uint32(const u32* __restrict__ codes, int 
     }
 }
 
-// A block sums half a tile for one right child (or the root), over a share of the drawn rows.
+// A block sums the histograms of half a tile for one right child (or the root), over a part of the
+// drawn rows. A thread takes a row at a time. `scan_level` derives the left children's histograms.
+//   IN      codes; tiles, the searched ones; count, rows and lanes, as in a Gradients
+//   IN      nodes, each drawn row's node; parents, the nodes in the level above, 0 for the root
+//   IN/OUT  sums, zero at first for these nodes
 extern "C" __global__ void tree_sums(const u8* __restrict__ codes, int n_rows,
                                      const i32* __restrict__ tiles, const i32* __restrict__ count,
                                      const i32* __restrict__ rows, const i32* __restrict__ lanes,
@@ -91,10 +96,12 @@ extern "C" __global__ void tree_sums(const u8* __restrict__ codes, int n_rows,
     }
 }
 
+// A stump's margin: the weight right of the cut minus the weight left of it.
 __device__ inline double score(const i64 (&left)[1], const i64 (&total)[1], double, double) {
     return (double)(total[0] - 2 * left[0]);
 }
 
+// What a tree's split gains, or 0 if it leaves too little curvature on a side.
 __device__ inline double score(const i32 (&left)[LANES], const i32 (&total)[LANES], double l2,
                                double least) {
     int curvature = total[LANES - 1], on_left = left[LANES - 1], on_right = curvature - on_left;
@@ -151,8 +158,11 @@ extern "C" __global__ void scan_stumps(const i64* __restrict__ sums, const i32* 
     scan<1>(sums + feature * bins, cuts[feature], 0, 0, found + 2 * feature);
 }
 
-// A warp for each searched feature and node. A left child first takes its right sibling's sums
-// away from their parent's, whose place it inherits.
+// A warp finds the best cut of one searched feature for one node. A left child's place in `sums`
+// still holds its parent's histogram, so it first subtracts its right sibling's to get its own.
+//   IN/OUT  sums
+//   IN      cuts, tiles; scale, which converts `l2` and `least` to the units of the sums
+//   OUT     found
 extern "C" __global__ void scan_level(i32* sums, const i32* __restrict__ cuts, int n_tiles,
                                       const i32* __restrict__ tiles, int n_searched, int bins,
                                       const double* __restrict__ scale, double l2, double least,
@@ -170,7 +180,8 @@ extern "C" __global__ void scan_level(i32* sums, const i32* __restrict__ cuts, i
     scan<LANES>(own, cuts[feature], l2 * *scale, least * *scale, found);
 }
 
-// The first of the best of a node's features, for one thread of the warp; -1 for the others.
+// A warp finds the feature with the largest absolute score, the first on a tie. One thread gets its
+// index, and the others get -1.
 __device__ inline int choose(const double* found, int places) {
     double best = 0;
     int chosen = 0;
@@ -179,7 +190,8 @@ __device__ inline int choose(const double* found, int places) {
     return wins(best, chosen) ? chosen : -1;
 }
 
-// One warp. The constant stump has every row on its left.
+// One warp writes the best stump's feature, cut and margin to `record`. The constant stump competes
+// too: it has every row on its left, so its margin is minus the sum of all weights.
 extern "C" __global__ void choose_stump(const double* __restrict__ found, int n_features,
                                         const i64* __restrict__ sums, const i32* __restrict__ cuts,
                                         i64* __restrict__ record) {
@@ -195,7 +207,7 @@ extern "C" __global__ void choose_stump(const double* __restrict__ found, int n_
     record[2] = splits ? margin : constant;
 }
 
-// A block of one warp for each node.
+// A block of one warp writes one node's best feature and cut to `level`.
 extern "C" __global__ void choose_level(const double* __restrict__ found, int n_tiles,
                                         const i32* __restrict__ tiles, int n_searched,
                                         i32* __restrict__ level) {

@@ -1,4 +1,8 @@
-"""The one histogram and the one scan, and the loops that run them for stumps and for trees."""
+"""Sum rows into histograms over their codes, and scan those for the best split.
+
+Stumps and trees share both steps. A bin holds one int64 sum for stumps, and _LANES int32 sums for
+trees. A feature's slot is its place in its tile.
+"""
 
 from typing import Any
 
@@ -30,7 +34,7 @@ def _lanes_of(array: Any) -> int:
 
 @intrinsic  # type: ignore[untyped-decorator]
 def _lanes(_context: Any, array: Any) -> Any:
-    """The sums in a bin, as a constant, so that loops over them unroll."""
+    """The number of sums in a bin, as a compile-time constant, so that loops over them unroll."""
     return types.intp(array), lambda context, *_: context.get_constant(types.intp, _lanes_of(array))
 
 
@@ -88,7 +92,14 @@ def _prefetch(_context: Any, tile: Any, row: Any) -> Any:
 
 @jit
 def _scan(sums: Array, cuts: Array, l2: float, least: float, found: Array) -> None:
-    """Write the score and the cut of the best split of each of a tile's features, if it has one."""
+    """Find the best cut of each feature of one tile.
+
+    sums   IN   (_TILE, bins, lanes): the features' histograms
+    cuts   IN   (_TILE,): each feature's number of cuts
+    found  OUT  (_TILE, 2): the best score and its cut, or two zeros if no cut scores
+
+    The score is a stump's margin, or what a tree's split gains. Only trees use `l2` and `least`.
+    """
     lanes = _lanes(sums)
     total, left = np.zeros(_LANES, np.int64), np.zeros(_LANES, np.int64)
     for code in range(cuts[0] + 1):
@@ -128,15 +139,16 @@ def _scan(sums: Array, cuts: Array, l2: float, least: float, found: Array) -> No
 
 @jit
 def search_stumps(
-    tiles: Array,
-    searched: Array,
-    cuts: Array,
+    tiles: Array,  # IN: `Codes.tiles`
+    searched: Array,  # IN: the indices of the tiles to search
+    cuts: Array,  # IN: `Codes.cuts`
     bins: int,
-    weights: Array,
-    found: Array,
-    start: int,
+    weights: Array,  # IN: (n,) int64, negative for the rows of the other classes
+    found: Array,  # OUT: (features, 2), the best margin and its cut
+    start: int,  # with `stop`, this thread's part of `searched`
     stop: int,
 ) -> None:
+    """Find the best stump of each feature of some tiles exactly, from all rows."""
     sums = np.empty((_TILE, bins, 1), np.int64)
     for index in searched[start:stop]:
         tile = tiles[index]
@@ -148,25 +160,28 @@ def search_stumps(
 
 @jit
 def estimate_stumps(
-    tiles: Array,
-    cuts: Array,
-    estimates: Array,
-    factors: Array,
-    rows: Array,
-    changes: Array,
-    counts: Array,
-    found: Array,
-    start: int,
+    tiles: Array,  # IN: `Codes.tiles`
+    cuts: Array,  # IN: `Codes.cuts`
+    estimates: Array,  # IN/OUT: (tiles, 2, _TILE * bins) float64 histograms
+    factors: Array,  # IN: (2,), what the old estimates are multiplied by
+    rows: Array,  # IN: (2, n), the rows whose weights changed by another factor
+    changes: Array,  # IN: (2, n), what must be added for each of those rows
+    counts: Array,  # IN: (2,), how many entries of `rows` and `changes` are filled
+    found: Array,  # OUT: (features, 2), the best estimated margin and its cut
+    start: int,  # with `stop`, this thread's tiles
     stop: int,
 ) -> None:
-    """Scale each sign's estimated histograms, add the changes of some rows, and scan the result."""
+    """Update the estimated histograms for a new round, and scan them; see `_stumps`.
+
+    Positive and negative weights are kept apart, at index 0 and 1 of the inputs' axes of length 2.
+    """
     sums = np.empty((2, _TILE, estimates.shape[2] // _TILE, 1), np.int64)
     first, second = sums[0].reshape(-1), sums[1].reshape(-1)
     stretches = 1 + tiles.shape[1] // _ROWS_IN_CACHE
     for index in range(start, stop):
         tile = tiles[index]
         sums.fill(0)
-        for stretch in range(stretches):  # the signs take turns, so that memory is read once
+        for stretch in range(stretches):  # both signs read a stretch while it is in the cache
             for sign in range(2):
                 own, count = sums[sign], counts[sign]
                 span = slice(count * stretch // stretches, count * (stretch + 1) // stretches)
@@ -184,19 +199,23 @@ def estimate_stumps(
 
 @jit
 def search_level(
-    tiles: Array,
-    cuts: Array,
-    lanes: Array,
-    l2: float,
+    tiles: Array,  # IN: (searched tiles, drawn rows, _TILE) codes
+    cuts: Array,  # IN: each searched feature's number of cuts
+    lanes: Array,  # IN: (drawn rows, _LANES), their gradients and curvature
+    l2: float,  # with `least`, as in `grow_tree` but in the units of `lanes`
     least: float,
-    kept: Array,
-    order: Array,
-    bounds: Array,
-    found: Array,
-    start: int,
+    kept: Array,  # IN/OUT: histograms by tile and node; the parents', then this level's
+    order: Array,  # IN: the drawn rows, sorted by node
+    bounds: Array,  # IN: node i has the rows `order[bounds[i] : bounds[i + 1]]`
+    found: Array,  # OUT: (nodes, searched features, 2), the best gain and its cut; zero at first
+    start: int,  # with `stop`, this thread's tiles
     stop: int,
 ) -> None:
-    """Sum the smaller of each two siblings; the larger is what that leaves of their parent."""
+    """Find the best cut of each searched feature, for every node of one level of a tree.
+
+    Of two siblings, only the one with fewer rows is summed. The other's histogram is their parent's
+    minus that one. The last level's histograms are not kept.
+    """
     nodes, n_tiles = len(found), len(tiles)
     parents = nodes // 2
     pair = np.empty((2, _TILE, kept.shape[3], _LANES), np.int32)

@@ -18,18 +18,18 @@ _COARSE_EDGES = 32
 
 
 def side_by_side(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """`work(item)` for independent fits or columns: a thread each here, in turn on a GPU."""
+    """`work(item)` for each of independent items: on the thread pool here, in turn on a GPU."""
     return threads.each(work, items)
 
 
 def narrowed(values: Array) -> Array:
-    """float64 values rounded to float32. CuPy's own cast gives 0 for those below 1.2e-38."""
+    """Round float64 to float32. A primitive, since CuPy's own cast gives 0 below 1.2e-38."""
     return values.astype(np.float32)
 
 
 def columns_at_once(n_rows: int) -> int:
     """How many columns of a table to `summarise` in one call."""
-    return 16  # a cache line of the table
+    return 16  # 16 float32 of a row fill one cache line
 
 
 def summarise(
@@ -73,11 +73,13 @@ def _list_distinct(ascending: Array, distinct: Array) -> int:
 
 @jit
 def _key(bits: int) -> int:
+    """A float32's bits as an integer that sorts as the float does; see `ColumnSummary`."""
     return bits if bits >= 0 else -(bits & 0x7FFFFFFF)
 
 
 @jit
 def _sort_keys(bits: Array, first: int, keys: Array) -> None:
+    """Fill `keys`, (columns, n), with the still unsorted keys of the columns from `first` on."""
     for start in range(0, len(bits), _ROWS_AT_ONCE):
         block = bits[start : start + _ROWS_AT_ONCE]
         for column in range(len(keys)):
@@ -87,9 +89,12 @@ def _sort_keys(bits: Array, first: int, keys: Array) -> None:
 
 
 def encode(table: Array, edges: Array, tiles: Array) -> None:
-    """Fill `Codes.tiles` with the number of its feature's edges that lie below each value's key.
+    """Code a table: a value's code is the number of its feature's edges that lie below its key.
 
-    `edges` is (F, 2**k - 1) int32: ascending keys, padded with that of the largest float.
+    table  IN   (n, F) float32
+    edges  IN   (F, 2**k - 1) int32: the thresholds' keys, ascending, padded with the largest
+                float's
+    tiles  OUT  the codes, laid out as `Codes.tiles`
     """
     bits = table.view(np.int32)
     threads.split(lambda *span: _encode(bits, edges, tiles, *span), len(table), 4096)
@@ -105,7 +110,8 @@ def _encode(bits: Array, edges: Array, tiles: Array, start: int, stop: int) -> N
             for row in range(len(block)):
                 keys[row] = _key(block[row, feature])
                 below[row] = 0
-            # Comparing with every coarse edge vectorises, and beats the first steps of a search.
+            # First compare with every `step`-th edge. That vectorises, so it is faster than the
+            # first steps of a binary search.
             step = max((edges.shape[1] + 1) // _COARSE_EDGES, 1)
             for edge in edges[feature, step - 1 :: step]:
                 for row in range(len(block)):

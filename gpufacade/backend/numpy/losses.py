@@ -19,12 +19,15 @@ _ROWS_AT_ONCE = 256
 
 
 def reweight(codes: Codes, weights: Array, repeats: Array, records: Array) -> None:
-    """Give half of 2**52 to the rows that a stump got wrong, and half to the others.
+    """Rescale the weights, so that the rows that a stump got wrong sum to 2**51, as do the others.
 
-    `records` is (2, 4) int64. The first holds the stump's feature, cut and margin and the sum of
-    the absolute weights; the new sum is added to the end of the second. A row stands for `repeats`
-    (float64) equal ones, each of which is rounded and kept at 1 or more. Nothing happens after a
-    stump that is perfect or no better than chance.
+    weights  IN/OUT  (n,) int64, negative for the rows of the other classes
+    repeats  IN      (n,) float64: how many equal rows each row stands for. The weight of one of
+                     them is rounded and kept at 1 or more, and then multiplied by their number.
+    records  IN/OUT  (2, 4) int64. Row 0 holds the stump's feature, cut and margin, and the sum of
+                     the absolute weights. Their new sum is added to `records[1, 3]`.
+
+    Nothing changes after a stump that is perfect or no better than chance.
     """
     feature, cut, margin, total = records[0].tolist()
     error = (total - abs(margin)) // 2
@@ -36,13 +39,13 @@ def reweight(codes: Codes, weights: Array, repeats: Array, records: Array) -> No
 
 @jit
 def _reweight(
-    column: Array,
+    column: Array,  # IN: the codes of the stump's feature
     cut: int,
-    rising: bool,
-    wrong: float,
-    right: float,
-    weights: Array,
-    repeats: Array,
+    rising: bool,  # whether the stump says "yes" above the cut
+    wrong: float,  # the factor for the rows that it got wrong
+    right: float,  # and for the others
+    weights: Array,  # IN/OUT
+    repeats: Array,  # IN
 ) -> int:
     total = 0
     sizes = np.empty(_ROWS_AT_ONCE)
@@ -53,7 +56,7 @@ def _reweight(
         for at in range(len(own)):
             factors[at] = choices[np.uint8((codes[at] > cut) == (own[at] > 0))]
             sizes[at] = own[at]
-        for at in range(len(own)):  # apart from the conversions, so that it vectorises
+        for at in range(len(own)):  # vectorises only without the int64 conversions
             each = np.rint(abs(sizes[at]) / counts[at] * factors[at])
             sizes[at] = np.copysign((each if each > 1 else 1.0) * counts[at], sizes[at])
         for at in range(len(own)):
@@ -65,7 +68,7 @@ def _reweight(
 def softmax(scores: Array, exps: Array) -> Array:
     """(n, K) int32 scores as uint16 probabilities out of CERTAIN, rounded down.
 
-    `exps` is a uint32 table of exp(-x) whose first entry is 2**24; its last serves beyond its end.
+    `exps` is a uint32 table of 2**24 exp(-x), from x = 0. Any x past its end takes its last entry.
     """
     probabilities = np.empty(scores.shape, np.uint16)
     _softmax(scores, exps, probabilities)
@@ -89,7 +92,10 @@ def _softmax(scores: Array, exps: Array, probabilities: Array) -> None:
 
 
 def row_keys(codes: Codes) -> Array:
-    """A uint64 hash of each row's uint8 codes, so that its luck does not depend on its place."""
+    """A uint64 hash of each row's uint8 codes, from which `draw_gradients` makes random numbers.
+
+    So whether a row is drawn depends on its values, and not on its position in the table.
+    """
     keys = np.zeros(codes.tiles.shape[1], np.uint64)
     _row_keys(codes.tiles.view(np.uint64)[..., 0], keys)
     return keys
@@ -120,12 +126,20 @@ def draw_gradients(
     wanted: int,
     sketch: Array,
 ) -> Gradients:
-    """Draw about `wanted` rows at most, by how much they matter, and round their gradients.
+    """Draw the rows for one tree, favouring the badly predicted, and give their integer gradients.
 
-    A row's need is its int32 weight times the probability that its label lacks. With `bar` the sum
-    of all needs over `wanted`, a row is drawn with chance need / bar, decided by its key and
-    `salt`, and then stands for the rows like it that were not. The gradient of class k goes to
-    lane `sketch[k, 0]`, times the sign `sketch[k, 1]`. The curvature is half the Hessian's trace.
+    probabilities  IN  (n, K) uint16, out of CERTAIN
+    labels         IN  (n,) int32
+    weights        IN  (n,) int32
+    keys           IN  (n,) uint64, from `row_keys`
+    salt           IN  hashed with a row's key, to give its random number for this round
+    wanted         IN  the most rows to draw, on average
+    sketch         IN  (K, 2) int32: the lane that each class's gradient is added to, and its sign
+
+    A row's need is its weight times the probability given to the wrong classes. With `bar` the sum
+    of all needs divided by `wanted`, a row is drawn with chance min(need / bar, 1). Its weight is
+    then divided by that chance, to make up for the rows that were not drawn. The last lane holds
+    the curvature, which is half the trace of the loss's Hessian.
     """
     needs = np.empty(len(labels), np.int64)
     total = _needs(probabilities, labels, weights, needs)
@@ -160,16 +174,16 @@ def _draw(needs: Array, keys: Array, salt: np.uint64, bar: int) -> Array:
 
 @jit
 def _lanes(
-    probabilities: Array,
+    probabilities: Array,  # IN: like `labels`, `weights` and `sketch`, as in `draw_gradients`
     labels: Array,
     weights: Array,
-    needs: Array,
+    needs: Array,  # IN: (n,) int64
     sketch: Array,
-    bar: int,
-    scale: float,
-    rows: Array,
-    lanes: Array,
-    start: int,
+    bar: int,  # the need from which a row is always drawn
+    scale: float,  # keeps the sums of the lanes within int32
+    rows: Array,  # IN: the drawn rows
+    lanes: Array,  # OUT: (drawn rows, _LANES)
+    start: int,  # with `stop`, this thread's part of `rows`
     stop: int,
 ) -> None:
     sums = np.zeros(_LANES, np.int64)
@@ -191,10 +205,12 @@ def _lanes(
 def leaf_sums(
     codes: Codes, tree: Array, probabilities: Array, labels: Array, weights: Array
 ) -> tuple[Array, Array]:
-    """Each row's leaf, (n,) int32, and the leaves' sums, (2, leaves, K) int64.
+    """Send every row through a tree, and sum what the leaves' Newton steps need.
 
-    The sums are of weight times (CERTAIN for the label, minus the probability p), and of weight
-    times p * (CERTAIN - p) // CERTAIN.
+    Gives each row's leaf, (n,) int32, and the sums, (2, leaves, K) int64. With p a row's
+    probability of a class, `sums[0]` adds up the negative gradient: weight * (CERTAIN - p) for the
+    row's own class and weight * -p for the others. `sums[1]` adds up the curvature,
+    weight * (p * (CERTAIN - p) // CERTAIN).
     """
     leaves = np.zeros(len(labels), np.int32)
     work = partial(_leaf_sums, codes.tiles, tree, probabilities, labels, weights, leaves)
@@ -203,13 +219,13 @@ def leaf_sums(
 
 @jit
 def _leaf_sums(
-    tiles: Array,
-    tree: Array,
-    probabilities: Array,
-    labels: Array,
-    weights: Array,
-    leaves: Array,
-    start: int,
+    tiles: Array,  # IN: `Codes.tiles`
+    tree: Array,  # IN: (nodes, 2), each node's feature and cut
+    probabilities: Array,  # IN: (n, K)
+    labels: Array,  # IN
+    weights: Array,  # IN
+    leaves: Array,  # IN/OUT: zero at first, then each row's leaf
+    start: int,  # with `stop`, this thread's rows
     stop: int,
 ) -> Array:
     n_tiles, n_rows, width = tiles.shape
@@ -242,19 +258,26 @@ def _leaf_sums(
 def take_step(
     scores: Array, leaves: Array, steps: Array, exps: Array, probabilities: Array
 ) -> None:
-    """Add each row's leaf's int32 steps to its scores, and write their new `softmax`."""
+    """Add a new tree to the rows' scores, and bring their probabilities up to date.
+
+    scores         IN/OUT  (n, K) int32
+    leaves         IN      (n,) int32: each row's leaf
+    steps          IN      (leaves, K) int32: what each leaf adds
+    exps           IN      as for `softmax`
+    probabilities  OUT     (n, K) uint16: the `softmax` of the new scores
+    """
     work = partial(_take_step, scores, leaves, steps, exps, probabilities)
     threads.split(work, len(scores), _ROWS_FOR_A_THREAD)
 
 
 @jit
 def _take_step(
-    scores: Array,
+    scores: Array,  # IN/OUT
     leaves: Array,
     steps: Array,
     exps: Array,
-    probabilities: Array,
-    start: int,
+    probabilities: Array,  # OUT
+    start: int,  # with `stop`, this thread's rows
     stop: int,
 ) -> None:
     for first in range(start, stop, _ROWS_AT_ONCE):

@@ -14,14 +14,16 @@ from gpufacade.backend.tables import LANES, NO_SPLIT, TILE, Codes, Gradients
 
 
 def stump_search(codes: Codes, weights: Array) -> Callable[[Array], None]:
-    """A function that finds the stump of least error under the weights as they are at its call.
+    """Make a function that finds the stump of least error, to be called once in each round.
 
-    `weights` is (n,) int64, negative for the rows of the other classes; between calls their sizes
-    may change, but not their signs. The function writes the stump's feature, cut and margin to the
-    start of its int64 argument. The margin is the sum of the weights right of the cut minus that
-    left of it, and the best stump has the largest absolute margin. Ties go to the lowest feature,
-    then the lowest cut. Last comes the constant stump, which is feature 0 with the cut past its
-    last. If every margin is 0, all three are 0.
+    `weights` is (n,) int64, negative for the rows of the other classes. The function reads it anew
+    at each call; between calls the weights' sizes may change, but not their signs. It writes the
+    stump's feature, cut and margin to the first three entries of its int64 argument.
+
+    The margin is the sum of the weights right of the cut minus the sum left of it, and the best
+    stump has the largest absolute margin. Ties go to the lowest feature, then the lowest cut. The
+    constant stump loses all ties. It is written as feature 0 with a cut past that feature's last,
+    so every row is on its left. If every margin is 0, all three entries are 0.
     """
     return StumpSearch(codes, weights)
 
@@ -29,13 +31,18 @@ def stump_search(codes: Codes, weights: Array) -> Callable[[Array], None]:
 def grow_tree(
     codes: Codes, tiles: Array, gradients: Gradients, l2: float, least: float, tree: Array
 ) -> None:
-    """Fill `tree`, (2**depth - 1, 2) int32, with each node's feature and cut, level by level.
+    """Grow one tree on the drawn rows, level by level.
+
+    tiles  IN   int32, ascending: the tiles whose features are searched
+    l2     IN   added to every summed curvature; like `least`, in the units of the rows' weights
+    least  IN   each side of a split must have a summed curvature above this
+    tree   OUT  (2**depth - 1, 2) int32: each node's feature and cut
 
     Node i of level d is `tree[2**d - 1 + i]`; its children are nodes i and i + 2**d of the next.
-    Only the features of `tiles` (int32, ascending) are searched. A set of rows scores the sum of
-    its squared gradient lanes over its curvature plus `l2`. The best split adds most to that
-    score, and leaves a curvature above `least` on each side; both are in units of weight. Ties go
-    to the lowest feature, then the lowest cut. A node that gains nothing gets (0, NO_SPLIT).
+    The score of a set of rows is the sum of the squares of its gradient lanes' sums, divided by
+    (its curvature + `l2`). The best split is the one whose two sides' scores exceed their node's by
+    most. Ties go to the lowest feature, then the lowest cut. A node that no split improves gets
+    (0, NO_SPLIT).
     """
     count, scale = int(gradients.count[0]), float(gradients.scale[0])
     drawn = np.empty((len(tiles), count, TILE), np.uint8)
@@ -61,6 +68,7 @@ def grow_tree(
 
 @jit
 def _gather(whole: Array, tiles: Array, rows: Array, part: Array, start: int, stop: int) -> None:
+    """Copy the drawn rows of the searched tiles into `part`; a row's codes are one uint64."""
     for index in range(start, stop):
         source, target = whole[tiles[index]], part[index]
         for at in range(len(target)):
@@ -69,7 +77,7 @@ def _gather(whole: Array, tiles: Array, rows: Array, part: Array, start: int, st
 
 @jit
 def _choose(found: Array, features: Array, level: Array, no_split: int) -> Array:
-    """Write each node's split, and return its feature's place among those searched."""
+    """Write each node's best split to `level`, and give the index of its feature in `features`."""
     chosen = np.zeros(len(found), np.int64)
     for node in range(len(found)):
         best = 0.0
@@ -85,7 +93,7 @@ def _choose(found: Array, features: Array, level: Array, no_split: int) -> Array
 def _route(
     tiles: Array, order: Array, bounds: Array, chosen: Array, level: Array
 ) -> tuple[Array, Array]:
-    """The rows of the next level, node by node, and where each node's begin."""
+    """Send each row to a child. Gives the next level's `order` and `bounds`; see `search_level`."""
     nodes = len(chosen)
     lefts, rights = np.empty(len(order), np.uint32), np.empty(len(order), np.uint32)
     following = np.zeros(2 * nodes + 1, np.int64)
