@@ -6,6 +6,7 @@ import zlib
 import pytest
 
 from tests import backends
+from tests.datasets.builders import SHARED
 
 CUDA = ["emulated", pytest.param("gpu", marks=pytest.mark.gpu)]
 
@@ -31,19 +32,22 @@ def cuda_backend(request):
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and (reason := backends.missing("gpu")):
         pytest.skip(reason)
+    if item.get_closest_marker("real_data") and not SHARED.is_dir():
+        pytest.skip(f"{SHARED} is absent")
 
 
 def _fail_if_skipped_in_ci(report):
     if report.skipped and os.environ.get("CI") == "true" and not hasattr(report, "wasxfail"):
         report.outcome = "failed"
-        report.longrepr = f"in CI only the GPU's tests may skip. {report.longrepr[-1]}"
+        report.longrepr = f"in CI only gpu and real_data tests may skip. {report.longrepr[-1]}"
     return report
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
     report = yield
-    return report if item.get_closest_marker("gpu") else _fail_if_skipped_in_ci(report)
+    may_skip = item.get_closest_marker("gpu") or item.get_closest_marker("real_data")
+    return report if may_skip else _fail_if_skipped_in_ci(report)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from gpufacade.datasets.classes import ClassSet, Colour, class_key
-from gpufacade.io.text import parsing, read_table, read_yaml
+from gpufacade.io.text import parsing, read_lines, read_table, read_yaml
 
 Value = TypeVar("Value")
 
@@ -34,8 +34,8 @@ def read_class_file(path: Path) -> ClassSet:
     """Names alone, one a line, are numbered from 0."""
     if path.suffix.lower() in (".yaml", ".yml"):
         return _yolo_classes(path)
-    table = read_table(path)
-    lines = [(number, ",".join(row).rstrip(",")) for number, row in table]
+    table, typed = read_table(path), dict(read_lines(path))
+    lines = [(number, _labelmap_line(typed[number], row)) for number, row in table]
     with parsing(path, "a file of classes"):
         is_labelmap = any(_LABELMAP.fullmatch(line) for _, line in lines if line[0] != "#")
         rows = list(_labelmap(lines) if is_labelmap else _table(table))
@@ -69,6 +69,12 @@ def _meanings(values: list[tuple[Value, _Row]], kind: str) -> dict[Value, str]:
         if class_key(first := meanings.setdefault(value, row.name)) != class_key(row.name):
             raise ValueError(f"line {row.line} gives {row.name!r} the {kind} {value} of {first!r}")
     return meanings
+
+
+def _labelmap_line(typed: str, cells: list[str]) -> str:
+    """As it was typed, unless a spreadsheet has quoted it or cut it into cells."""
+    is_intact = _LABELMAP.fullmatch(typed) and not typed.startswith('"')
+    return typed if is_intact else ",".join(cells).rstrip(",")
 
 
 def _labelmap(lines: list[tuple[int, str]]) -> Iterator[_Row]:

@@ -93,6 +93,8 @@ class Locator:
             if split:
                 own = [photo for photo in found if folder_split(photo) == split]
                 found = own or [photo for photo in found if folder_split(photo) is None]
+            if (usual := normal(posixpath.join(folder, "../images", path))) in found:
+                return usual  # CVAT's layout, and that of `predict --export coco`
             if found:
                 return _only(found, entry, self.root / source)
         return None

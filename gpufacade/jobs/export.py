@@ -58,6 +58,11 @@ class Exporter:
         self._ledger, self._kind, self._files = ledger, kind, ExportFiles(ledger)
         self._images = "JPEGImages" if kind == "masks" else "images"
         self._names, self._colours = model.class_names, model.colours.tolist()
+        if kind == "masks" and (awkward := [n for n in self._names if ":" in n or n[0] == "#"]):
+            raise OutputError(
+                f"labelmap.txt cannot name the class {awkward[0]!r}, as it gives ':' and '#' other "
+                "meanings: export another format"
+            )
         by_colour = dict(zip(map(tuple, self._colours), self._names, strict=True))
         self._classes = ClassSet("the model", self._names, dict(enumerate(self._names)), by_colour)
         self._settings = {"format": kind, "classes": list(self._names), "colours": self._colours}

@@ -192,3 +192,30 @@ def test_a_stopped_process_resumes_to_the_same_files(run, stop, status):
     assert "already done" in run(line).out
     run("predict in --model m.model --out unbroken")
     assert small.files("out") == small.files("unbroken")
+
+
+def test_info_describes_a_model(run):
+    said = run("info street").out
+    model = gf.FacadeModel.load("street")
+    assert ", ".join(model.class_names) in said
+    assert f"{model.working_pixels:,} pixels" in said
+    assert f"{model.file_size:,} bytes" in said
+    assert "window: window" in said
+    assert "no.model" in run("info no.model", 1).err
+
+
+def test_train_prints_its_roles_and_says_when_there_is_no_ratio(run):
+    write_dataset("data", 2, 1, shape=small.SHAPE)
+    said = run("train data --preset paper --out a.model").out
+    assert "window: window" in said and "no window-to-wall ratio" not in said
+    said = run("train data --preset paper --map window=xyz --out b.model").out
+    assert "no window-to-wall ratio" in said and "--role window=CLASS" in said
+
+
+def test_prelabel_retrain_and_evaluate(run):
+    small.photos("in", 3)
+    run("predict in --model m.model --out out --export labelme")
+    run("train out/export --preset paper --out new.model")
+    assert "whole objects" in run("evaluate out/export --model new.model").out
+    write_dataset("data", 1, 1, shape=small.SHAPE)
+    assert "always guessing the median errs by 0.000" in run("evaluate data --model m.model").out

@@ -5,11 +5,9 @@ import zlib
 from pathlib import Path
 
 import numpy as np
-import pytest
 from PIL import Image
 
 SHARED = Path(__file__).resolve().parents[3] / "shared" / "data"
-needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason=f"{SHARED} is absent")
 
 SHAPE = (8, 12)
 CLASSES = "name,index,r,g,b\nvoid,0,0,0,0\nwall,1,200,0,0\nwindow,2,0,0,200\n"

@@ -15,7 +15,6 @@ from tests.datasets.builders import (
     mask,
     masked,
     names,
-    needs_shared,
     photo,
     write,
 )
@@ -212,7 +211,7 @@ def test_folders_without_annotations(tmp_path):
     ]
 
 
-@needs_shared
+@pytest.mark.real_data
 @pytest.mark.parametrize(
     ("folder", "classes", "counts", "largest"),
     [
@@ -236,7 +235,7 @@ def test_real_data_opens_as_it_stands(folder, classes, counts, largest):
     assert (survey.blended, survey.unreadable) == (0, [])
 
 
-@needs_shared
+@pytest.mark.real_data
 def test_real_cmp_boxes_lie_on_their_masks():
     boxes = gf.open_dataset(SHARED / "cmp/base/cmp_b0001.xml").samples[0].read_annotation()
     masks = gf.open_dataset(SHARED / "cmp", "cmp").samples[0].read_annotation()

@@ -1,12 +1,18 @@
 import threading
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pytest
 
 import gpufacade as gf
 from gpufacade.datasets.finding import Photo
-from gpufacade.execution.runner import Job, run
+from gpufacade.execution.runner import Job, as_computed, run
+
+
+class Loaded(NamedTuple):
+    image: np.ndarray
+    number: int
 
 
 def items(count):
@@ -14,7 +20,7 @@ def items(count):
 
 
 def load(item):
-    return np.zeros((4, 4 + int(item.name) % 2, 3), np.uint8), int(item.name)
+    return Loaded(np.zeros((4, 4 + int(item.name) % 2, 3), np.uint8), int(item.name))
 
 
 def numbers(batch):
@@ -50,7 +56,7 @@ def test_only_the_photo_that_alone_exhausts_memory_is_skipped(each_backend):
         return numbers(batch)
 
     failures = []
-    results = run(Job("", load, compute), items(8), failures=failures)
+    results = run(Job("", load, compute, as_computed), items(8), failures=failures)
     assert [number for _, number in results] == [0, 1, 2, 4, 5, 6, 7]
     assert failures == [("3", "3.jpg: there is not enough memory for this photo")]
 
@@ -60,18 +66,18 @@ def test_other_errors_end_the_run():
         raise gf.DatasetError("the mask is too small")
 
     with pytest.raises(gf.DatasetError):
-        list(run(Job("", bad_mask, numbers), items(5)))
+        list(run(Job("", bad_mask, numbers, as_computed), items(5)))
 
 
 @pytest.mark.parametrize(("side", "most"), [(4, 110), (4000, 12)])
 def test_photos_under_way_are_bounded_by_their_size(each_backend, monkeypatch, side, most):
     def counted_load(item):
         loaded.append(item)
-        return np.broadcast_to(np.uint8(0), (side, side, 3)), int(item.name)
+        return Loaded(np.broadcast_to(np.uint8(0), (side, side, 3)), int(item.name))
 
     monkeypatch.setenv("GPUFACADE_THREADS", "2")
     loaded = []
-    results = run(Job("", counted_load, numbers), items(1000))
+    results = run(Job("", counted_load, numbers, as_computed), items(1000))
     assert max(len(loaded) - number for _, number in results) <= most
 
 

@@ -3,7 +3,7 @@ import pytest
 from skimage import measure
 
 from gpufacade.backend.stacks import Stack
-from gpufacade.facades.objects import DOOR, WINDOW, find_objects, window_to_wall_ratio
+from gpufacade.facades.objects import DOOR, WINDOW, find_openings, find_others
 from gpufacade.facades.roles import Roles
 from tests.emulator import machine
 
@@ -14,7 +14,9 @@ ROLES = Roles(window=(GLASS,), door=(GATE,), wall=(WALL, GLASS, GATE))
 def objects_in(classes, confidence=None):
     classes = [np.asarray(plane, np.uint8) for plane in classes]
     confidence = [np.full_like(it, 204) for it in classes] if confidence is None else confidence
-    return find_objects(Stack.of(classes), Stack.of(confidence), ROLES)
+    return [
+        found.objects for found in find_openings(Stack.of(classes), Stack.of(confidence), ROLES)
+    ]
 
 
 def wall(photos=1):
@@ -26,7 +28,6 @@ def test_each_photo_of_a_batch_gets_its_own_objects(each_backend):
     classes[0, 120:, 10:30] = classes[1, :30, 10:30] = classes[3, 5:25, 170:] = GLASS
     classes[0, 110:, 30:50] = GATE
     first, second, empty, last = objects_in([*classes[:2], classes[2, :9, :7], classes[3, :99]])
-    assert first.kinds.tolist() == [DOOR, WINDOW]
     assert first.boxes.tolist() == [[110, 30, 150, 50], [120, 10, 150, 30]]
     assert (first.areas.tolist(), first.scores.tolist()) == ([800, 600], [0.8, 0.8])
     assert second.polygons[0].tolist() == [[0, 10], [0, 30], [30, 30], [30, 10]]
@@ -77,8 +78,23 @@ def test_a_large_photo_gets_objects_in_its_own_pixels(each_backend):
     assert found.polygons[0].max(axis=0).tolist() == [900, 2499]
 
 
+def test_objects_of_any_class_are_judged_among_their_own_kind(each_backend):
+    classes = wall()
+    classes[0, :100, :100], classes[0, 120:130, 10:20], classes[0, 120:130, 20:30] = (
+        SKY,
+        GLASS,
+        GATE,
+    )
+    stacks = Stack.of(list(classes)), Stack.of(list(np.full_like(classes, 204)))
+    assert find_openings(*stacks, ROLES)[0].kinds.tolist() == [WINDOW, DOOR]
+    [found] = find_others(*stacks, [SKY, GATE])
+    assert found.of_kind(SKY + 1).areas.tolist() == [10_000]
+    assert found.of_kind(GATE + 1).boxes.tolist() == [[120, 20, 130, 30]]
+    assert len(found.objects) == 2
+
+
 def test_the_ratio_is_over_the_gross_wall_and_needs_one():
-    assert window_to_wall_ratio(np.array([900, 60, 30, 10]), ROLES) == 0.3
-    assert np.isnan(window_to_wall_ratio(np.array([900, 0, 0, 0]), ROLES))
-    assert np.isnan(window_to_wall_ratio(np.array([9, 6, 3, 1]), ROLES._replace(wall=())))
-    assert np.isnan(window_to_wall_ratio(np.array([9, 6, 3, 1]), ROLES._replace(window=())))
+    assert ROLES.window_to_wall_ratio(np.array([900, 60, 30, 10])) == 0.3
+    assert ROLES.window_to_wall_ratio(np.array([900, 0, 0, 0])) is None
+    assert ROLES._replace(wall=()).window_to_wall_ratio(np.array([9, 6, 3, 1])) is None
+    assert ROLES._replace(window=()).window_to_wall_ratio(np.array([9, 6, 3, 1])) is None

@@ -9,8 +9,8 @@ import tifffile
 from PIL import Image, ImageCms, ImageFile, ImageOps
 
 import gpufacade as gf
-from gpufacade.io.photos import photo_shape, read_reduced
-from tests.datasets.builders import SHARED, needs_shared, photo
+from gpufacade.io.photos import decoded, photo_shape
+from tests.datasets.builders import SHARED, photo
 
 pillow_heif = pytest.importorskip("pillow_heif")
 
@@ -172,12 +172,19 @@ def test_heic_without_its_package_names_the_extra(tmp_path, monkeypatch):
         gf.read_image(path)
 
 
-def test_only_paths_are_taken():
-    with pytest.raises(gf.InputError, match="BytesIO"):
+def test_what_is_no_photo_is_named(tmp_path):
+    (tmp_path / "a.txt").write_text("text")
+    with pytest.raises(gf.PhotoError, match="<file object>"):
         gf.read_image(io.BytesIO())
+    with pytest.raises(gf.PhotoError, match="<bytes>"):
+        gf.read_image(b"no photo")
+    with (tmp_path / "a.txt").open() as file, pytest.raises(gf.InputError, match="mode 'rb'"):
+        gf.read_image(file)
+    with pytest.raises(gf.InputError):
+        gf.read_image(None)
 
 
-@needs_shared
+@pytest.mark.real_data
 def test_real_rotated_photos_agree():
     upright, *others = (
         gf.read_image(SHARED / f"image-formats/exif/Portrait_{n}.jpg") for n in (1, 0, 3, 6)
@@ -185,7 +192,7 @@ def test_real_rotated_photos_agree():
     assert all(error_of(other, upright) < 3 for other in others)  # each shows its own number
 
 
-@needs_shared
+@pytest.mark.real_data
 def test_pngsuite():
     folder = SHARED / "image-formats/png"
     images = {path.stem: gf.read_image(path) for path in folder.glob("*.png")}
@@ -241,7 +248,7 @@ def test_only_a_jpeg_far_above_the_models_scale_is_reduced(
     exif = Image.Exif()
     exif[274] = orientation
     Image.linear_gradient("L").rotate(90).resize(size).save(tmp_path / name, exif=exif)
-    whole, found = gf.read_image(tmp_path / name), read_reduced(tmp_path / name, working_pixels)
+    whole, found = gf.read_image(tmp_path / name), decoded(tmp_path / name, working_pixels)
     assert (found.shape, found.reduction) == (whole.shape[:2], reduction)
     expected = np.array(Image.fromarray(whole).reduce(reduction), int)
     assert found.image.shape == expected.shape

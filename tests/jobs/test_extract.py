@@ -106,10 +106,12 @@ def test_splits_are_marked_and_never_mixed():
     extract()
     assert rows()["split"].unique().to_pylist() == ["train", "test"]
     extract(list_file="train.txt", overwrite=True)
+    assert rows()["split"].unique().to_pylist() == ["train"]
     with pytest.raises(gf.OutputError, match="leaves out"):
         extract(list_file="test.txt")
     Path("longer.txt").write_text(Path("in/train.txt").read_text() + "images/facade_0002.jpg")
     assert extract(list_file="longer.txt") == (1, 2, 0)
+    assert rows()["split"].unique().to_pylist() == ["train", "test"]
 
 
 def test_ctrl_c_keeps_finished_photos_in_order():

@@ -12,6 +12,7 @@ from PIL import Image
 
 import gpufacade as gf
 from gpufacade.datasets.synthetic import draw_facade
+from gpufacade.jobs.labelling import jpeg_of
 from gpufacade.jobs.predict import predict_to_folder
 from tests import backends, small
 from tests.models.fixture_models import model_path
@@ -39,6 +40,26 @@ def assert_as_fresh(*paths, **options):
     shutil.rmtree("fresh", ignore_errors=True)
     predict(*paths, out="fresh", **options)
     assert files("out") == files("fresh")
+
+
+@pytest.mark.parametrize("shape", [(240, 320), (1500, 2100)])
+def test_the_files_hold_what_measure_gives(shape):
+    model = gf.FacadeModel.load("street")
+    Image.fromarray(draw_facade(1, (240, 320))[0]).resize(shape[::-1]).save("a.jpg")
+    predict("a.jpg", model=model)
+    result, row = model.measure("a.jpg"), summary()["a"]
+    assert (int(row["windows"]), int(row["doors"])) == (len(result.windows), len(result.doors))
+    assert len(result.windows) > 1
+    assert float(row["window_to_wall_ratio"]) == pytest.approx(
+        result.window_to_wall_ratio, abs=1e-6
+    )
+    assert (
+        json.loads(Path("out/objects.json").read_text())["annotations"]
+        == result.to_coco()["annotations"]
+    )
+    with Image.open("out/labels/a.png") as labels:
+        np.testing.assert_array_equal(labels, result.classes)
+    assert Path("out/overlays/a.jpg").read_bytes() == jpeg_of(result.overlay())
 
 
 def test_labels_summary_and_objects_agree_with_the_model():

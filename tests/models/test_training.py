@@ -1,5 +1,4 @@
 import logging
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,8 +9,8 @@ from gpufacade.datasets.synthetic import write_dataset
 from gpufacade.models import corpus
 from gpufacade.models.presets import PRESETS, default, paper
 from gpufacade.models.presets.variants import Original, draw_rows, variants
+from tests.datasets.builders import SHARED
 
-REAL = Path(__file__).parents[3] / "shared" / "data"
 each_preset = pytest.mark.parametrize("preset", PRESETS)
 
 
@@ -166,9 +165,9 @@ def test_drawn_rows_stand_for_all_the_weight():
     np.testing.assert_allclose(stands_for, [50, 30, 5, 5, 5, 5], rtol=1e-5)
 
 
-@pytest.mark.skipif(not REAL.is_dir(), reason="needs the real data sets in ../shared/data")
+@pytest.mark.real_data
 def test_street_finds_the_window_pixels_of_etrims():
-    data = gf.open_dataset(REAL / "etrims", classes="etrims", list_file="test.txt")
+    data = gf.open_dataset(SHARED / "etrims", classes="etrims", list_file="test.txt")
     found = gf.evaluate(gf.FacadeModel.load("street"), data)
     window = found.class_names.index("window")
     truth, predicted = found.confusion[window].sum(), found.confusion[:, window].sum()

@@ -70,7 +70,7 @@ def test_the_best_and_worst_photos_stand_beside_their_truth(open_page, report, e
     expected = {
         "Photo": image,
         "Truth": overlay(image, evaluation.from_data[truth], evaluation.colours),
-        "Prediction": overlay(image, model.predict(image), model.colours),
+        "Prediction": overlay(image, model.predict(image), model.overlay_colours),
     }
     for caption in expected:
         url = page.get_attribute(f"#worst img[alt={caption}]", "src")

@@ -21,8 +21,8 @@ class ReadsTheRedChannel(gf.FacadeModel):
     def __init__(self):
         pass
 
-    def label(self, images, frames):
-        return (Stack(frames, images.values[:, channel].copy()) for channel in (0, 1))
+    def _labels(self, images, photos):
+        return [Stack(images.frames, images.values[:, channel].copy()) for channel in (0, 1)]
 
     def recognises(self, images):
         return [False] * len(images.frames)
@@ -58,9 +58,48 @@ def test_scores_of_a_scene_that_can_be_counted_by_hand(scene, each_backend, capl
         "window_recall": 1 / 3,
         "window_f1": 2 / 5,
         "window_to_wall_ratio_error": 600 / 3890 - 290 / 3900,
+        "window_to_wall_ratio_bias": 290 / 3900 - 600 / 3890,
+        "window_to_wall_ratio_baseline_error": 0,
     }
     assert {key: found[key] for key in expected} == pytest.approx(expected)
     assert found["per_class"]["sky"]["recall"] is None
+    assert found["objects"] == {}  # masks do not say where one object ends
+
+
+def test_the_ratio_is_held_against_always_guessing_the_median():
+    true, predicted = [0.1, 0.2, 0.6], [0.2, 0.1, 0.3]
+    maps = np.full((2, 3, 10, 10), 2, np.uint8)
+    for plane, ratio in zip(maps.reshape(6, 100), true + predicted, strict=True):
+        plane[: round(100 * ratio)] = 1
+    photos = [np.dstack([plane] * 3) for plane in maps[1]]
+    model = ReadsTheRedChannel()
+    scores = gf.evaluate(model, gf.make_dataset(photos, maps[0], model.class_names))
+    found = scores.ratio_error, scores.ratio_bias, scores.ratio_baseline_error
+    assert found == pytest.approx((0.5 / 3, -0.1, 0.5 / 3))
+
+
+def test_every_class_that_was_drawn_as_objects_is_scored_whole(tmp_path, each_backend):
+    predicted = np.full((40, 100, 3), 2, np.uint8)
+    predicted[5:15, 10:20, 0] = predicted[5:15, 70:80, 0] = 0
+    predicted[20:30, 10:20, 0] = 1
+    Image.fromarray(predicted).save(tmp_path / "a.png")
+    boxes = [
+        ("wall", 0, 0, 100, 40),
+        ("sky", 10, 5, 20, 15),
+        ("sky", 30, 5, 40, 15),
+        ("sky", 40, 5, 50, 15),
+        ("window", 10, 20, 20, 30),
+    ]
+    shapes = [
+        {"label": name, "shape_type": "rectangle", "points": [box[:2], box[2:]]}
+        for name, *box in boxes
+    ]
+    (tmp_path / "a.json").write_text(json.dumps({"imagePath": "a.png", "shapes": shapes}))
+    objects = gf.evaluate(ReadsTheRedChannel(), gf.open_dataset(tmp_path)).to_dict()["objects"]
+    assert objects["sky"] == pytest.approx(
+        {"precision": 1 / 2, "recall": 1 / 3, "f1": 2 / 5, "annotated": 3, "found": 2}
+    )
+    assert (objects["Window"]["f1"], objects["wall"]["f1"]) == (1, 1)
 
 
 def test_data_without_a_wall_has_no_ratio(scene):

@@ -1,0 +1,188 @@
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import gpufacade as gf
+from gpufacade.datasets.synthetic import draw_facade
+from gpufacade.jobs.export_formats import EXPORTS
+from gpufacade.jobs.predict import predict_to_folder
+from tests import small
+from tests.datasets.builders import SHARED
+from tests.small import files, photo, photos
+
+ANNOTATION = {
+    "coco": "annotations/instances_default.json",
+    "labelme": "images/p000.json",
+    "yolo": "labels/p000.txt",
+    "masks": "SegmentationClass/p000.png",
+}
+each_format = pytest.mark.parametrize("kind", EXPORTS)
+
+
+def export(kind, out="out", model=None, photos="in", **options):
+    return predict_to_folder(photos, out, model or small.model(), export=kind, **options)
+
+
+def agreements(model):
+    """For each exported photo, the share of pixels that read back as they were labelled."""
+    data, found = gf.open_dataset("out/export"), {}
+    for sample in data:
+        name = sample.name.split("/", 1)[-1]
+        read = np.array([*data.class_names, "void"])[sample.read_annotation().class_map]
+        with Image.open(f"out/labels/{name}.png") as labels:
+            found[name] = (read == np.array(model.class_names)[np.array(labels)]).mean()
+    return found
+
+
+def correct(kind):
+    """Change the first photo's annotation, as a tool would, and give its path and content."""
+    path = Path("out/export", ANNOTATION[kind])
+    if kind == "masks":
+        with Image.open(path) as mask:
+            mask.transpose(Image.Transpose.FLIP_LEFT_RIGHT).save(path)
+    elif kind == "yolo":
+        path.write_text("1 0.1 0.1 0.5 0.1 0.5 0.5\n")
+    else:
+        path.write_text(json.dumps(json.loads(path.read_text()), indent=2))
+    return path, path.read_bytes()
+
+
+def model_with(class_names):
+    image, class_map = draw_facade(0, small.SHAPE)[0], np.indices(small.SHAPE)[0] // 24
+    return gf.train(gf.make_dataset([image], [class_map], class_names), "paper")
+
+
+@each_format
+def test_an_export_opens_as_it_stands_with_upright_photos(kind):
+    model, exif = gf.FacadeModel.load("street"), Image.Exif()
+    exif[274] = 6
+    Path("in/sub dir").mkdir(parents=True)
+    facade = Image.fromarray(draw_facade(1, (240, 320))[0])
+    facade.save("in/a.jpg")
+    facade.save("in/sub dir/a.tif")
+    facade.rotate(90, expand=True).save("in/türned.v2.jpg", exif=exif)
+    export(kind, model=model)
+    found = agreements(model)
+    assert set(found) == {"a", "sub dir/a", "türned.v2"}
+    assert min(found.values()) >= (1 if kind == "masks" else 0.95)
+
+    folder = Path("out/export", "JPEGImages" if kind == "masks" else "images")
+    assert (folder / "a.jpg").samefile("in/a.jpg")
+    with Image.open(folder / "türned.v2.jpg") as turned:
+        assert (turned.size, dict(turned.getexif())) == ((320, 240), {})
+
+
+@pytest.mark.real_data
+@pytest.mark.parametrize(("name", "folder"), [("street", "roboflow"), ("rectified", "cmp")])
+def test_exports_of_real_photos_agree_with_their_labels(name, folder):
+    model, paths = gf.FacadeModel.load(name), sorted((SHARED / folder).rglob("*.jpg"))[:3]
+    for kind in EXPORTS:
+        export(kind, model=model, photos=paths)
+        found = agreements(model)
+        assert len(found) == 3 and min(found.values()) >= 0.95
+
+
+@each_format
+def test_class_names_come_back_as_they_were(kind):
+    model = model_with(["Fenêtre, 2", "no"])  # YAML reads a bare no as False
+    photos("in", 1)
+    export(kind, model=model)
+    assert agreements(model)["p000"] >= 0.95
+
+
+def test_a_class_that_the_labelmap_cannot_name_is_refused_before_the_work():
+    photos("in", 1)
+    with pytest.raises(gf.OutputError, match="'wall:brick'"):
+        export("masks", model=model_with(["wall:brick", "sky"]))
+    assert not Path("out/labels").exists()
+
+
+@each_format
+def test_a_run_that_is_stopped_and_extended_ends_as_a_fresh_one(kind):
+    def stop(title, done, _):
+        if (title, done) == ("Exporting", 2):
+            raise KeyboardInterrupt
+
+    photos("in", 4)
+    with pytest.raises(KeyboardInterrupt):
+        export(kind, progress=stop)
+    Path("in/p001.jpg").unlink()  # as an editor does; writing in place would change the link too
+    photo("in/p001.jpg", 6)
+    photo("in/new.jpg", 7)
+    export(kind)
+    export(kind, out="fresh")
+    assert files("out") == files("fresh")
+    written = {path: path.stat().st_mtime_ns for path in Path("out/export").rglob("[!.]*.*")}
+    assert export(kind) == (0, 5, 0)
+    assert written == {path: path.stat().st_mtime_ns for path in written}
+
+
+@each_format
+def test_a_correction_outlives_every_later_run(kind):
+    photos("in", 2)
+    export(kind)
+    path, content = correct(kind)
+    photo("in/later.jpg", 5)
+    export(kind)
+    export(kind, model=small.model(1), overwrite=True)
+    export(None, overwrite=True)
+    assert path.read_bytes() == content
+    assert len(gf.open_dataset("out/export")) == 3
+
+    with pytest.raises(gf.OutputError, match="holds your corrections"):
+        export("yolo" if kind == "coco" else "coco")
+    assert path.read_bytes() == content
+
+
+@each_format
+def test_a_correction_outlives_the_loss_of_the_records(kind):
+    photos("in", 1)
+    export(kind)
+    path, content = correct(kind)
+    for name in (".gpufacade", "labels", "overlays"):
+        shutil.rmtree(f"out/{name}")
+    for name in ("summary.csv", "objects.json"):
+        Path("out", name).unlink()
+    export(kind)
+    assert path.read_bytes() == content
+
+
+def test_another_format_replaces_an_untouched_export_and_leaves_the_photos():
+    originals = {path: path.read_bytes() for path in photos("in", 2)}
+    for kind in EXPORTS:
+        export(kind)
+        export(kind, out=kind)
+        assert files("out") == files(kind)
+    assert originals == {path: path.read_bytes() for path in originals}
+
+
+def test_a_folder_of_the_users_own_is_left_alone():
+    photos("in", 1)
+    export(None)
+    mine = photo("out/export/mine.jpg", 1)
+    with pytest.raises(gf.OutputError, match="export"):
+        export("yolo")
+    assert list(mine.parent.iterdir()) == [mine]
+
+
+def test_exported_photos_are_not_labelled_again():
+    photos("in", 2)
+    export("labelme", out="in/out")
+    assert export("labelme", out="in/out") == (0, 2, 0)
+    assert export(None, out="elsewhere") == (2, 0, 0)
+
+
+def test_photos_are_copied_where_no_link_can_be_made(monkeypatch):
+    def refuse(*_):
+        raise OSError
+
+    monkeypatch.setattr(Path, "hardlink_to", refuse)
+    monkeypatch.setattr(Path, "symlink_to", refuse)
+    [original] = photos("in", 1)
+    export("yolo")
+    copy = Path("out/export/images/p000.jpg")
+    assert not copy.samefile(original) and copy.read_bytes() == original.read_bytes()
