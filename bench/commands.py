@@ -33,9 +33,9 @@ def _write_folder(folder: Path, photos: list[np.ndarray], count: int) -> Path:
 
 
 def _on_folder(command: str, folder: Path, out: Path) -> Result:
-    count = len(list(folder.iterdir()))
+    words, count = command.split(), len(list(folder.iterdir()))
     two, single = (
-        _seconds(command, folder, "--out", out, runs=False, GPUFACADE_THREADS=threads)
+        _seconds(*words, folder, "--out", out, runs=False, GPUFACADE_THREADS=threads)
         * 1000 / count
         for threads in "21"
     )  # fmt: skip
@@ -62,6 +62,7 @@ def commands(photos: list[np.ndarray]) -> Iterator[Result]:
         _seconds("extract", folder, "--out", out, runs=False)  # compiles
         yield _on_folder("extract", folder, out)
         yield _on_folder("predict", folder, out)
+        yield _on_folder("predict --export coco", folder, out)
         mixed = inputs.of_mixed_sizes([photos[at % len(photos)] for at in range(FOLDER_SIZE)])
         yield _on_folder(
             "predict", _write_folder(Path(scratch, "mixed sizes"), mixed, FOLDER_SIZE), out

@@ -16,6 +16,7 @@ from bench.inputs import mosaic
 def _calls(image: np.ndarray, file: Path) -> dict[str, Callable[[], Any]]:
     Image.fromarray(image).save(file, quality=90)
     model = gf.FacadeModel.load("street")
+    result = model.measure(image)
     (layer,) = gf.scale_space(image, [2])
     relief = gf.relief(layer)
     labels = gf.watershed(relief)
@@ -33,6 +34,8 @@ def _calls(image: np.ndarray, file: Path) -> dict[str, Callable[[], Any]]:
         "rectify": lambda: gf.rectify(image, corners),
         "predict": lambda: model.predict(image),
         "predict_proba": lambda: model.predict_proba(image),
+        "measure": lambda: model.measure(image),
+        "overlay": result.overlay,
     }
 
 

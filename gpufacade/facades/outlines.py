@@ -1,11 +1,14 @@
 """A class map as polygons that people can correct: few vertices, and no gaps between neighbours."""
 
+from collections.abc import Sequence
 from math import sqrt
 from typing import Any
 
 import numpy as np
 import shapely
 from numpy.typing import NDArray
+from PIL import Image, ImageDraw
+from scipy import ndimage
 
 from gpufacade.datasets.formats import Outline
 from gpufacade.facades.objects import LEAST_SHARE, sampling_step
@@ -14,14 +17,20 @@ from gpufacade.facades.objects import LEAST_SHARE, sampling_step
 # its neighbours is smaller than a square of about this side.
 _TOLERANCE = 1 / 150
 
+_CLASS_VALUES = 256  # a parted window's pixels hold its class plus a multiple of this
 
-def outlines_of(class_map: NDArray[Any]) -> list[Outline]:
+
+def outlines_of(
+    class_map: NDArray[Any], window_classes: Sequence[int] = (), windows: Sequence[Any] = ()
+) -> list[Outline]:
     """The outer boundary of each connected area of one class, the largest first. Void is left out.
 
     Painted in that order they give the map back, since whatever lies in a hole comes later.
+    An area that holds several of the whole `windows`, each x, y, x, y ..., is parted among them.
     """
     step = sampling_step((len(class_map), class_map.shape[1]))
-    sample = class_map[step // 2 :: step, step // 2 :: step]
+    sample = class_map[step // 2 :: step, step // 2 :: step].astype(np.int32)
+    _part_windows(sample, window_classes, [np.divide(window, step) for window in windows])
     areas, classes = _without_specks(*_areas(sample), LEAST_SHARE * sample.size)
     # A border that two areas share is simplified once, for both.
     areas = shapely.coverage_simplify(
@@ -33,8 +42,28 @@ def outlines_of(class_map: NDArray[Any]) -> list[Outline]:
     for index in np.argsort(-shapely.area(filled), kind="stable"):
         if classes[index] >= 0:
             points = (shapely.get_coordinates(filled[index])[:-1] * scale).round(1)
-            outlines.append(Outline(int(classes[index]), points.tolist()))
+            outlines.append(Outline(int(classes[index]) % _CLASS_VALUES, points.tolist()))
     return outlines
+
+
+def _part_windows(
+    sample: NDArray[np.int32], window_classes: Sequence[int], windows: Sequence[NDArray[Any]]
+) -> None:
+    """Where windows have merged, give each pixel a value that stands for the nearest of them."""
+    canvas = Image.new("I", sample.shape[::-1])
+    for number, corners in enumerate(windows, 1):
+        ImageDraw.Draw(canvas).polygon((corners - 0.5).tolist(), number)
+    owners = np.asarray(canvas) * np.isin(sample, window_classes)
+    sizes = np.bincount(owners.ravel())
+    areas, _ = ndimage.label(np.isin(sample, window_classes))
+    for number, box in enumerate(ndimage.find_objects(areas), 1):
+        inside = areas[box] == number
+        own = owners[box] * inside
+        lies_here = 2 * np.bincount(own.ravel(), minlength=len(sizes)) > sizes
+        lies_here[0] = False
+        if lies_here.sum() > 1:
+            _, nearest = ndimage.distance_transform_edt(~lies_here[own], return_indices=True)
+            sample[box] += _CLASS_VALUES * own[tuple(nearest)] * inside
 
 
 def _areas(sample: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:

@@ -13,6 +13,7 @@ from gpufacade.datasets.classes import ClassSet
 from gpufacade.datasets.formats import OutlinedPhoto, coco, labelme, masks, yolo
 from gpufacade.errors import DatasetError, OutputError, PhotoError
 from gpufacade.execution.runner import Progress
+from gpufacade.facades.objects import WINDOW
 from gpufacade.facades.outlines import outlines_of
 from gpufacade.facades.result import COCO_INFO
 from gpufacade.io.decoding import open_picture, orientation
@@ -20,7 +21,7 @@ from gpufacade.io.listing import some
 from gpufacade.io.photos import photo_shape, read_image
 from gpufacade.jobs.export_files import Content, ExportFiles
 from gpufacade.jobs.labelling import jpeg_of
-from gpufacade.jobs.ledger import Ledger
+from gpufacade.jobs.ledger import Ledger, Record
 from gpufacade.jobs.resume import Origin, digest_of, stamp_of
 from gpufacade.models.model import FacadeModel
 
@@ -31,6 +32,7 @@ _SUFFIXES = {"JPEG": ".jpg", "PNG": ".png"}  # of the formats that every tool op
 
 class _Task(NamedTuple):
     origin: Origin
+    record: Record
     made_from: str  # when it was last exported, or ""
     file: str  # its name then, below the export's photos
 
@@ -57,6 +59,7 @@ class Exporter:
     def __init__(self, ledger: Ledger, kind: str, model: FacadeModel) -> None:
         self._ledger, self._kind, self._files = ledger, kind, ExportFiles(ledger)
         self._images = "JPEGImages" if kind == "masks" else "images"
+        self._window_classes = model.roles.window
         self._names, self._colours = model.class_names, model.colours.tolist()
         if kind == "masks" and (awkward := [n for n in self._names if ":" in n or n[0] == "#"]):
             raise OutputError(
@@ -102,11 +105,14 @@ class Exporter:
         ledger, states = self._ledger, self._ledger.outlined_states()
         origins = [origin for origin in ledger.sources() if origin.name not in kept]
         ledger.forget_outlined(states.keys() - kept - {origin.name for origin in origins})
-        tasks = [_Task(origin, *states.get(origin.name, ("", ""))) for origin in origins]
+        tasks = (
+            _Task(origin, ledger.record(origin.name), *states.get(origin.name, ("", "")))
+            for origin in origins
+        )
         report = progress or (lambda *_: None)
-        report("Exporting", 0, len(tasks))
+        report("Exporting", 0, len(origins))
         for done, prepared in enumerate(threads.stream(self._prepare, tasks)):
-            name = tasks[done].origin.name
+            name = origins[done].name
             if isinstance(prepared, Exception):
                 log.warning("not exported: %s", prepared)
                 ledger.forget_outlined([name])
@@ -117,7 +123,7 @@ class Exporter:
                 elif self._files.remove(image):
                     self._files.write(*_file(image, prepared.picture))
                 ledger.enter_outlined(name, prepared.made_from, prepared.photo)
-            report("Exporting", done + 1, len(tasks))
+            report("Exporting", done + 1, len(origins))
 
     def _prepare(self, task: _Task) -> _Prepared | PhotoError | DatasetError | None:
         """None if the photo is exported already. It runs on any thread."""
@@ -141,7 +147,11 @@ class Exporter:
             class_map = masks.MaskFile(labels, self._classes).read(canvas, lookup).class_map
         except (PhotoError, DatasetError) as error:
             return error
-        outlines = [] if self._kind == "masks" else outlines_of(class_map)
+        outlines = []
+        if self._kind != "masks":
+            objects = task.record.objects
+            windows = [it["segmentation"][0] for it in objects if it["category_id"] == WINDOW]
+            outlines = outlines_of(class_map, self._window_classes, windows)
         photo = OutlinedPhoto(origin.name + (suffix or ".jpg"), *canvas.shape, outlines)
         return _Prepared(made_from, photo, picture)
 

@@ -1,6 +1,7 @@
 """The files of an export, of which the user may have corrected any."""
 
 import hashlib
+import os
 import shutil
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
@@ -73,6 +74,8 @@ class ExportFiles:
         if not is_own_link and self.is_corrected(name):
             return False
         path.unlink(missing_ok=True)
+        with suppress(OSError):
+            os.removedirs(path.parent)  # those that are empty; the marker stops it at the export
         if self.known.pop(name, None):
             self._ledger.enter_exported(name, None)
         return True

@@ -87,6 +87,10 @@ class Ledger:
         for name, text in self._database.execute("SELECT name, result FROM photos ORDER BY name"):
             yield name, Record(**json.loads(text))
 
+    def record(self, name: str) -> Record:
+        query = self._database.execute("SELECT result FROM photos WHERE name = ?", [name])
+        return Record(**json.loads(query.fetchone()[0]))
+
     def claims(self) -> list[str]:
         return [name for (name,) in self._database.execute("SELECT name FROM claims")]
 

@@ -23,6 +23,18 @@ def test_a_window_is_four_corners_on_top_of_its_wall():
     assert sorted(window.points) == [[20, 10], [20, 30], [50, 10], [50, 30]]
 
 
+def test_merged_windows_are_parted_along_their_seam():
+    class_map = np.zeros((60, 80), np.uint8)
+    class_map[10:30, 20:62] = class_map[40:50, 20:30] = 3
+    windows = [[x, 10, x + 20, 10, x + 20, 30, x, 30] for x in (20, 42)]
+    _, *found = outlines_of(class_map, [3], windows)
+    assert [outline.class_index for outline in found] == [3, 3, 3]
+    boxes = sorted(shapely.Polygon(outline.points).bounds for outline in found)
+    np.testing.assert_allclose(
+        boxes, [[20, 10, 41, 30], [20, 40, 30, 50], [41, 10, 62, 30]], atol=1
+    )
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_smooth_areas_come_back_without_gaps(seed):
     noise = np.random.default_rng(seed).random((5, 150, 200))

@@ -84,6 +84,8 @@ def test_exports_of_real_photos_agree_with_their_labels(name, folder):
         export(kind, model=model, photos=paths)
         found = agreements(model)
         assert len(found) == 3 and min(found.values()) >= 0.95
+        if kind != "masks":  # each whole window is a polygon of its own
+            assert gf.evaluate(model, gf.open_dataset("out/export")).windows.precision >= 0.95
 
 
 @each_format
@@ -157,6 +159,7 @@ def test_another_format_replaces_an_untouched_export_and_leaves_the_photos():
         export(kind)
         export(kind, out=kind)
         assert files("out") == files(kind)
+        assert all(any(folder.iterdir()) for folder in Path("out/export").glob("*/"))
     assert originals == {path: path.read_bytes() for path in originals}
 
 
