@@ -15,7 +15,8 @@ from tests.backend.test_launch import follow
 from tests.backends import using
 
 NOT_ON_A_GPU_MACHINE = """
-    cucim cuws distributed duckdb hatchling pandas pillow_heif playwright polars webencodings xdist
+    cucim cuws distributed duckdb hatchling pandas pillow_heif playwright polars
+    skimage tifffile xdist
 """.split()  # noqa: SIM905
 
 

@@ -2,18 +2,18 @@ from itertools import combinations
 
 import numpy as np
 import pytest
-from skimage.color import deltaE_ciede2000, rgb2lab
 
 import gpufacade as gf
 from gpufacade.facades.legend import draw_legend, overlay_colours
+from tests.references import color
 
 ENTRIES = [("Fenêtre", (0, 0, 255)), ("wall", (255, 0, 0))]
 
 
 @pytest.mark.parametrize("name", ["street", "rectified"])
 def test_the_bundled_models_paint_colours_that_can_be_told_apart(name):
-    colours = rgb2lab(gf.FacadeModel.load(name).overlay_colours)
-    assert min(deltaE_ciede2000(a, b) for a, b in combinations(colours, 2)) > 12
+    colours = color.rgb2lab(gf.FacadeModel.load(name).overlay_colours)
+    assert min(color.deltaE_ciede2000(a, b) for a, b in combinations(colours, 2)) > 12
 
 
 def test_a_palette_is_kept_unless_its_colours_are_alike():

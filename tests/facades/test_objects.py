@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
-from skimage import measure
 
 from gpufacade.backend.stacks import Stack
 from gpufacade.facades.objects import DOOR, WINDOW, find_openings, find_others
 from gpufacade.facades.roles import Roles
 from tests.emulator import machine
+from tests.references import measure
 
 SKY, WALL, GLASS, GATE = range(4)
 ROLES = Roles(window=(GLASS,), door=(GATE,), wall=(WALL, GLASS, GATE))

@@ -3,12 +3,11 @@ from itertools import permutations
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
-from skimage.draw import polygon
-from skimage.transform import warp
 
 import gpufacade as gf
 from gpufacade.geometry.rectification import rectifying_warp
 from tests.backends import same_as_cpu
+from tests.references import draw, transform
 
 SHAPE = (240, 320)
 QUARTERS = {(0, 0): (255, 0, 0), (0, 1): (0, 255, 0), (1, 0): (0, 0, 255), (1, 1): (255, 255, 0)}
@@ -28,7 +27,7 @@ def photograph(**camera):
     square = np.array([(0, 0), (0, 1), (1, 1), (1, 0)])
     photo = np.zeros((*SHAPE, 3), np.uint8)
     for place, colour in QUARTERS.items():
-        photo[polygon(*(project((square + place) / 2, **camera) - 0.5).T, SHAPE)] = colour
+        photo[draw.polygon(*(project((square + place) / 2, **camera) - 0.5).T, SHAPE)] = colour
     return photo, project(square, **camera)
 
 
@@ -133,5 +132,5 @@ def test_the_warp_is_scikit_images_and_the_same_on_both_back_ends(each_backend):
     photo, corners = noise()[:40, :50], [(-3, 4), (6, 53), (35, 44), (42, -2)]
     found = same_as_cpu(lambda photo: gf.rectify(photo, corners), photo)
     matrix, shape = rectifying_warp(photo.shape, corners)
-    expected = warp(photo.astype(float), matrix, output_shape=shape, order=1, mode="edge")
+    expected = transform.warp(photo.astype(float), matrix, output_shape=shape, order=1, mode="edge")
     assert np.abs(found - expected).max() < 0.51

@@ -1,7 +1,7 @@
 import numpy as np
-from skimage.measure import points_in_poly
 
 from gpufacade.geometry.shapes import bitmap_runs, box, polygon_runs, union
+from tests.references import measure
 
 SHAPE = (17, 23)
 
@@ -11,7 +11,7 @@ def test_polygons_hold_the_pixel_centres_that_scikit_image_finds():
     centres = np.mgrid[: SHAPE[0], : SHAPE[1]][::-1].reshape(2, -1).T + 0.5
     for _ in range(200):
         outlines = [random.uniform(-5, 28, (random.integers(3, 9), 2)) for _ in range(2)]
-        inside = np.any([points_in_poly(centres, outline) for outline in outlines], axis=0)
+        inside = np.any([measure.points_in_poly(centres, outline) for outline in outlines], axis=0)
         runs = union([polygon_runs(outline, SHAPE) for outline in outlines], SHAPE[1])
         np.testing.assert_array_equal(runs, bitmap_runs(inside.reshape(SHAPE)))
 

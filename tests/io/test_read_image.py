@@ -5,12 +5,12 @@ import zlib
 
 import numpy as np
 import pytest
-import tifffile
 from PIL import Image, ImageCms, ImageFile, ImageOps
 
 import gpufacade as gf
 from gpufacade.io.photos import decoded, photo_shape
 from tests.datasets.builders import SHARED, photo
+from tests.references import tifffile
 
 pillow_heif = pytest.importorskip("pillow_heif")
 

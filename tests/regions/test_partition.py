@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
-from skimage import measure, segmentation
 
 import gpufacade as gf
+from tests.references import measure, segmentation
 from tests.shapes import in_raster_order, spiral, textured_photo
 
 grids = arrays(

@@ -4,11 +4,11 @@ import sys
 
 import numpy as np
 import pytest
-from skimage.transform import downscale_local_mean
 
 import gpufacade as gf
 from gpufacade.backend.stacks import Stack
 from gpufacade.report.overlay import SCREEN_SIDE, overlay, overlays, shrink
+from tests.references import transform
 
 COLOURS = np.array([(200, 0, 0), (0, 0, 255)], np.uint8)
 
@@ -37,7 +37,7 @@ def test_the_last_of_255_classes_keeps_its_colour():
 
 def test_shrinking_takes_the_means_of_blocks(each_backend):
     photo = np.random.default_rng(0).integers(0, 256, (31, 59, 3), dtype=np.uint8)
-    means = downscale_local_mean(photo[:30, :57].astype(float), (3, 3, 1))
+    means = transform.downscale_local_mean(photo[:30, :57].astype(float), (3, 3, 1))
     np.testing.assert_array_equal(gf.to_numpy(shrink(photo, 20)), means.round())
 
 

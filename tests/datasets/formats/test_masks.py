@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
-import tifffile
 from PIL import Image
 
 import gpufacade as gf
 from gpufacade.regions import sets
 from tests.datasets.builders import CLASSES, PALETTE, indices, mask, photo, write
+from tests.references import tifffile
 
 SHAPE = (20, 30)
 VALUES = indices(SHAPE)

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 from scipy import ndimage
-from skimage import draw, measure
 
 import gpufacade as gf
 from gpufacade.regions import sets
+from tests.references import draw, measure
 from tests.shapes import spiral, turned_rectangle
 
 

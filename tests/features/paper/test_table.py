@@ -4,12 +4,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy import stats
-from skimage import color, measure, segmentation
 
 import gpufacade as gf
 from gpufacade.backend.stacks import Stack
 from gpufacade.features.paper.table import _major_axes
 from gpufacade.regions import sets
+from tests.references import color, measure, segmentation
 from tests.shapes import textured_photo
 
 EDGES = [1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128]
