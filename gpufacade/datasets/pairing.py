@@ -73,6 +73,12 @@ def _describe(path: str) -> _Picture:
 def pair(root: Path, paths: list[str]) -> Pairing:
     """Sort the pictures below `root` into photos and their masks."""
     pictures = [_describe(path) for path in paths]
+    photo_keys = {picture.key for picture in pictures if not picture.rank}
+    for place, picture in enumerate(pictures):
+        # What looked like a mask's affix may be part of its photo's name, as in `ann_01.jpg`.
+        is_among_masks, whole = folder_role(picture.style[0])[1], key_of(picture.path)
+        if is_among_masks and picture.key not in photo_keys and whole in photo_keys:
+            pictures[place] = picture._replace(key=whole)
     groups: dict[Key, list[_Picture]] = defaultdict(list)
     for picture in pictures:
         groups[picture.key].append(picture)
@@ -198,7 +204,11 @@ def sidecars(root: Path, photos: list[str], files: list[str]) -> dict[str, str]:
 def one_to_one(root: Path, annotations: dict[str, list[str]]) -> dict[str, str]:
     """Each photo's one annotation file; anything ambiguous is an error."""
     owners: dict[str, str] = {}
+    inner_names = {_inner_name(photo) for photo in annotations}
     for photo, files in annotations.items():
+        own = [file for file in files if _inner_name(file) == _inner_name(photo)]
+        if own:  # then a file that is named exactly like another photo is that photo's
+            files = own + [file for file in files if _inner_name(file) not in inner_names]
         if len(files) > 1:
             raise DatasetError(
                 f"{root / photo} could be annotated by any of {some(files)}: "
@@ -210,3 +220,8 @@ def one_to_one(root: Path, annotations: dict[str, list[str]]) -> dict[str, str]:
                 "rename or remove one of the photos"
             )
     return {photo: file for file, photo in owners.items()}
+
+
+def _inner_name(path: str) -> str:
+    """`street/a` for both `images/street/a.jpg` and `labels/street/a.txt`."""
+    return path.split("/", 1)[-1].rpartition(".")[0]

@@ -1,6 +1,7 @@
 """Turn a folder's labels into a data set that a labelling tool opens, for people to correct."""
 
 import logging
+import re
 from collections.abc import Iterator
 from functools import partial
 from itertools import count
@@ -152,8 +153,13 @@ class Exporter:
             objects = task.record.objects
             windows = [it["segmentation"][0] for it in objects if it["category_id"] == WINDOW]
             outlines = outlines_of(class_map, self._window_classes, windows)
-        photo = OutlinedPhoto(origin.name + (suffix or ".jpg"), *canvas.shape, outlines)
+        photo = OutlinedPhoto(self._stem(origin.name) + (suffix or ".jpg"), *canvas.shape, outlines)
         return _Prepared(made_from, photo, picture)
+
+    def _stem(self, name: str) -> str:
+        """Ultralytics finds a photo's labels by the last folder `images` in its path. So a folder
+        of the user's with that name becomes `images_`, and one with that name `images__`."""
+        return re.sub(r"(?<![^/])(images_*)/", r"\1_/", name) if self._kind == "yolo" else name
 
     def _contents(self, fresh: list[str], everything: list[str]) -> Iterator[_File]:
         """The annotations of the photos that nobody has corrected, and the files about them all."""
@@ -174,7 +180,9 @@ class Exporter:
         elif self._kind == "yolo":
             yield _file("data.yaml", yolo.class_file(names))
             for name in fresh:
-                yield _file(f"labels/{name}.txt", yolo.written(ledger.outlined(name)), name)
+                yield _file(
+                    f"labels/{self._stem(name)}.txt", yolo.written(ledger.outlined(name)), name
+                )
         else:
             yield _file("labelmap.txt", masks.class_file(names, self._colours))
             listed = "".join(f"{name}\n" for name in everything)

@@ -12,6 +12,7 @@ from gpufacade.jobs.export_formats import EXPORTS
 from gpufacade.jobs.predict import predict_to_folder
 from tests import small
 from tests.datasets.builders import SHARED
+from tests.models.fixture_models import model_path
 from tests.small import files, photo, photos
 
 ANNOTATION = {
@@ -74,6 +75,51 @@ def test_an_export_opens_as_it_stands_with_upright_photos(kind):
     assert (folder / "a.jpg").samefile("in/a.jpg")
     with Image.open(folder / "türned.v2.jpg") as turned:
         assert (turned.size, dict(turned.getexif())) == ((320, 240), {})
+
+
+@each_format
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["a.jpg", "a.png"],
+        ["a.jpg", "photos/a.jpg", "images/a.jpg", "images_/a.jpg", "x/images/a.jpg"],
+        ["train/a.jpg", "test/a.jpg", "#1.jpg", "ann_01.jpg", "b c.JPG"],
+    ],
+)
+def test_photos_of_like_names_keep_their_own_labels(kind, names):
+    model = small.model()
+    for seed, name in enumerate(names):
+        photo(f"in/{name}", seed)
+    export(kind)
+    data = gf.open_dataset("out/export")
+    assert len(data) == len(names)
+    for sample in data:
+        read = np.array(data.class_names)[sample.read_annotation().class_map]
+        assert (read == np.array(model.class_names)[model.predict(sample.path)]).mean() >= 0.95
+
+
+def test_ultralytics_finds_the_labels_of_photos_from_a_folder_called_images():
+    photos("in/images", 1)
+    export("yolo")
+    [image] = Path("out/export").rglob("*.jpg")
+    labels = "/labels/".join(image.as_posix().rsplit("/images/", 1))  # as Ultralytics does
+    assert Path(labels).with_suffix(".txt").exists()
+
+
+def test_a_photo_with_corners_is_exported_rectified():
+    photos("in", 1)
+    Path("corners.csv").write_text("photo,x1,y1,x2,y2,x3,y3,x4,y4\np000.jpg,4,6,54,6,54,36,4,36\n")
+    export("coco", corners="corners.csv")
+    assert Path("out/export/images/p000.jpg").samefile("out/rectified/p000.jpg")
+    assert agreements(small.model())["p000"] >= 0.95
+
+
+def test_a_folder_from_version_1_can_be_exported():
+    shutil.copytree(Path(__file__).parent / "predict-v1", ".", dirs_exist_ok=True)
+    Path("results").rename("out")
+    model = gf.FacadeModel.load(model_path("default"))
+    assert export("labelme", model=model, photos="photos") == (0, 1, 0)
+    assert min(agreements(model).values()) >= 0.95
 
 
 @pytest.mark.real_data
