@@ -12,6 +12,11 @@ from gpufacade import backend
 Shape: TypeAlias = tuple[int, int]
 
 
+def nearest(source: int, target: int) -> NDArray[np.int64]:
+    """The source index under the centre of each target index."""
+    return (2 * np.arange(target, dtype=np.int64) + 1) * source // (2 * target)
+
+
 class Frames:
     """Where pictures lie that follow one another in a flat array, each in raster order.
 
@@ -44,6 +49,13 @@ class Frames:
         """The first pixel of each row of the stacked pictures, and then the number of pixels."""
         heights, widths = zip(*self.shapes, strict=True)
         return np.append(0, np.repeat(widths, heights).cumsum())
+
+    def locate(self, pixels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
+        """For host pixels of the flat array: the picture of each, and its row and column there."""
+        pictures = np.searchsorted(self.starts, pixels, side="right") - 1
+        starts, widths = np.array(self.starts)[pictures], np.array(self.shapes)[pictures, 1]
+        rows, columns = np.divmod(pixels - starts, widths)
+        return pictures, rows, columns
 
     def in_cells(self, side: int) -> "Frames":
         """With a pixel for each square of that side, and for each part of one at the borders."""

@@ -76,8 +76,8 @@ def pair(root: Path, paths: list[str]) -> Pairing:
     photo_keys = {picture.key for picture in pictures if not picture.rank}
     for place, picture in enumerate(pictures):
         # What looked like a mask's affix may be part of its photo's name, as in `ann_01.jpg`.
-        is_among_masks, whole = folder_role(picture.style[0])[1], key_of(picture.path)
-        if is_among_masks and picture.key not in photo_keys and whole in photo_keys:
+        is_lone_mask = folder_role(picture.style[0])[1] and picture.key not in photo_keys
+        if is_lone_mask and (whole := key_of(picture.path)) in photo_keys:
             pictures[place] = picture._replace(key=whole)
     groups: dict[Key, list[_Picture]] = defaultdict(list)
     for picture in pictures:

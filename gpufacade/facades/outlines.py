@@ -53,9 +53,10 @@ def _part_windows(
     canvas = Image.new("I", sample.shape[::-1])
     for number, corners in enumerate(windows, 1):
         ImageDraw.Draw(canvas).polygon((corners - 0.5).tolist(), number)
-    owners = np.asarray(canvas) * np.isin(sample, window_classes)
+    is_window = np.isin(sample, window_classes)
+    owners = np.asarray(canvas) * is_window
     sizes = np.bincount(owners.ravel())
-    areas, _ = ndimage.label(np.isin(sample, window_classes))
+    areas, _ = ndimage.label(is_window)
     for number, box in enumerate(ndimage.find_objects(areas), 1):
         inside = areas[box] == number
         own = owners[box] * inside

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from gpufacade import backend
 from gpufacade.backend.contract import MAX_SIDE, RegionSet
-from gpufacade.backend.stacks import Frames, Shape, Stack
+from gpufacade.backend.stacks import Frames, Shape, Stack, nearest
 
 
 def shape_with(pixels: int, shape: tuple[int, ...]) -> Shape:
@@ -16,11 +16,6 @@ def shape_with(pixels: int, shape: tuple[int, ...]) -> Shape:
     factor = math.sqrt(pixels / (height * width))
     longest = min(pixels, MAX_SIDE)
     return min(max(round(height * factor), 1), longest), min(max(round(width * factor), 1), longest)
-
-
-def nearest(source: int, target: int) -> NDArray[np.int64]:
-    """The source index under the centre of each target index."""
-    return (2 * np.arange(target, dtype=np.int64) + 1) * source // (2 * target)
 
 
 def frames_with(pixels: int, frames: Frames) -> Frames:

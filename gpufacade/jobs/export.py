@@ -17,9 +17,9 @@ from gpufacade.execution.runner import Progress
 from gpufacade.facades.objects import WINDOW
 from gpufacade.facades.outlines import outlines_of
 from gpufacade.facades.result import COCO_INFO
-from gpufacade.io.decoding import open_picture, orientation
+from gpufacade.io.decoding import open_picture, orientation, upright_shape
 from gpufacade.io.listing import some
-from gpufacade.io.photos import photo_shape, read_image
+from gpufacade.io.photos import read_image
 from gpufacade.jobs.export_files import Content, ExportFiles
 from gpufacade.jobs.labelling import jpeg_of
 from gpufacade.jobs.ledger import Ledger, Record
@@ -142,9 +142,10 @@ class Exporter:
             with open_picture(path) as opened:
                 is_plain = orientation(opened) == 1 and opened.mode in ("RGB", "RGBA", "L", "P")
                 suffix = _SUFFIXES.get(str(opened.format)) if is_plain else None
+                canvas = Canvas(path, upright_shape(opened))
             picture = path if suffix else jpeg_of(read_image(path), quality=95)
             # Read as any mask is, since the user may have edited it.
-            canvas, lookup = Canvas(path, photo_shape(path)), dict(zip(self._names, count()))
+            lookup = dict(zip(self._names, count()))
             class_map = masks.MaskFile(labels, self._classes).read(canvas, lookup).class_map
         except (PhotoError, DatasetError) as error:
             return error

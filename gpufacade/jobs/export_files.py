@@ -33,18 +33,17 @@ class ExportFiles:
 
     def is_corrected(self, name: str) -> bool:
         path = self.folder / name
-        own = self.known[name].digests if name in self.known else []
-        return path.exists() and digest_of([path]) not in own
+        return path.exists() and not self._is_own(name, digest_of([path]))
 
     def write(self, name: str, content: Content, photos: Sequence[str] = ()) -> None:
         """Unless the file is as it should be, or is the user's. `photos` are those it annotates."""
         path, whole = self.folder / name, hashlib.sha256()
+        before = [digest_of([path])] if path.exists() else []
+        if before and not self._is_own(name, before[0]):
+            return
         for piece in content():
             whole.update(piece)
         digest = hashlib.sha256(whole.digest()).hexdigest()  # as `digest_of` would give
-        if self.is_corrected(name):
-            return
-        before = [digest_of([path])] if path.exists() else []
         if before != [digest]:
             self._enter(name, Exported([digest, *before], list(photos)))
             with write_atomically(path) as file:
@@ -79,6 +78,9 @@ class ExportFiles:
         if self.known.pop(name, None):
             self._ledger.enter_exported(name, None)
         return True
+
+    def _is_own(self, name: str, digest: str) -> bool:
+        return name in self.known and digest in self.known[name].digests
 
     def _enter(self, name: str, entry: Exported) -> None:
         self.known[name] = entry

@@ -7,10 +7,9 @@ import pytest
 from scipy import ndimage
 
 from gpufacade import backend, to_numpy
-from gpufacade.backend.stacks import Frames, Stack
+from gpufacade.backend.stacks import Frames, Stack, nearest
 from gpufacade.backend.steps import BoxMean, Likeness
 from gpufacade.features.scene.boxes import ALL, arms, around, ring
-from gpufacade.geometry.resizing import nearest
 from tests.backends import same_as_cpu
 from tests.shapes import noise, textured_photo
 

@@ -5,9 +5,9 @@ import pytest
 from PIL import Image
 
 from gpufacade import backend, to_numpy
-from gpufacade.backend.stacks import Frames, Stack
+from gpufacade.backend.stacks import Frames, Stack, nearest
 from gpufacade.features.signature import is_among, signatures
-from gpufacade.geometry.resizing import nearest, resized, resized_regions, shape_with
+from gpufacade.geometry.resizing import resized, resized_regions, shape_with
 from gpufacade.regions import sets
 from tests.backends import same_as_cpu, using
 from tests.shapes import noise

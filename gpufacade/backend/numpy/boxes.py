@@ -65,10 +65,9 @@ def box_means(
     A box grows to whole cells and is cut to its picture. A mean is float32(sum) / float32(pixels),
     and -1 where no pixel is left.
     """
-    photos = np.searchsorted(frames.starts, points, side="right") - 1
-    pictures = np.column_stack([frames.starts[:-1], sums.frames.starts[:-1], frames.shapes])[photos]
-    start, first_sum, height, width = pictures.T
-    places = np.column_stack([*np.divmod(points - start, width), height, width, first_sum])
+    photos, rows, columns = frames.locate(points)
+    shapes, first_sums = np.array(frames.shapes)[photos], np.array(sums.frames.starts)[photos]
+    places = np.column_stack([rows, columns, shapes, first_sums])
     cells = np.arange(max(map(max, frames.shapes)) + cell) // cell
     means = aligned((_POINTS, -(-sums.values.shape[1] // _LANES) * _LANES), np.float32)
     _box_means(sums.values, cell, cells, places, boxes, means, table)

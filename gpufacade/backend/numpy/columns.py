@@ -88,9 +88,9 @@ def _derive(table: Array, steps: Array, constants: Array, source: Array, rows: A
 
 def coordinates(frames: Frames, pixels: Array, out: Array) -> None:
     """For (n,) int32 pixels, fill (4, n) float32: row, column, the picture's height and width."""
-    photos = np.searchsorted(frames.starts, pixels, side="right") - 1
-    height, width = np.array(frames.shapes)[photos].T
-    out[:] = *np.divmod(pixels - np.array(frames.starts)[photos], width), height, width
+    photos, rows, columns = frames.locate(pixels)
+    heights, widths = np.array(frames.shapes)[photos].T
+    out[:] = rows, columns, heights, widths
 
 
 def first_largest(column: Array, offsets: Sequence[int]) -> Array:

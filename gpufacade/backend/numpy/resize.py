@@ -23,7 +23,7 @@ from gpufacade.backend.numpy._vectors import (
     store,
     store_some,
 )
-from gpufacade.backend.stacks import Frames, Stack
+from gpufacade.backend.stacks import Frames, Stack, nearest
 
 _ONE = 1 << 14
 _LANES = 8
@@ -71,13 +71,9 @@ def nearest_pixels(source: Frames, target: Frames, mirrored: bool) -> Array:
     for (height, width), start, own in zip(
         source.shapes, source.starts, target.split(out), strict=False
     ):
-        rows, columns = map(_nearest, (height, width), own.shape)
+        rows, columns = map(nearest, (height, width), own.shape)
         own[:] = (start + rows * width)[:, None] + (width - 1 - columns if mirrored else columns)
     return out
-
-
-def _nearest(source: int, target: int) -> Array:
-    return (2 * np.arange(target, dtype=np.int64) + 1) * source // (2 * target)
 
 
 @lru_cache(maxsize=64)

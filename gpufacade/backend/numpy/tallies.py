@@ -8,8 +8,7 @@ import numpy as np
 from gpufacade.backend.contract import MAX_SIDE, Array, Partitions
 from gpufacade.backend.numpy._jit import jit
 from gpufacade.backend.numpy._vectors import convert, load, load_some, store
-from gpufacade.backend.numpy.resize import _nearest
-from gpufacade.backend.stacks import Stack
+from gpufacade.backend.stacks import Stack, nearest
 
 _LANES = 32
 
@@ -39,7 +38,7 @@ def totals(partitions: Partitions, values: Stack) -> Array:
     sums = np.zeros((len(partitions.areas), -(-depth // _LANES) * _LANES), np.int32)
     for layer, photo, runs in _planes(partitions):
         picture = values.pictures()[photo]
-        rows, columns = map(_nearest, picture.shape[:2], frames.shapes[photo])
+        rows, columns = map(nearest, picture.shape[:2], frames.shapes[photo])
         cells = rows * picture[0].size, columns * depth
         regions = sums[partitions.region_offsets[layer] :]
         _totals(runs, frames.starts[photo], picture, *cells, regions)

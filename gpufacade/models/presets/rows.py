@@ -10,11 +10,10 @@ from numpy.typing import NDArray
 
 from gpufacade import backend
 from gpufacade.backend.contract import Array
-from gpufacade.backend.stacks import Stack
+from gpufacade.backend.stacks import Stack, nearest
 from gpufacade.features.scene.appearance import appearance
 from gpufacade.features.scene.context import context
 from gpufacade.features.scene.description import describe_scene
-from gpufacade.geometry.resizing import nearest
 from gpufacade.learning.trees import Trees
 from gpufacade.models.corpus import Rows, TrainingPhoto
 from gpufacade.models.presets.stages import Layout, first_stage, grid_points

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from gpufacade import backend
 from gpufacade.backend.contract import Array
-from gpufacade.backend.stacks import Frames, Stack
-from gpufacade.geometry.resizing import nearest, resized, shape_with
+from gpufacade.backend.stacks import Frames, Stack, nearest
+from gpufacade.geometry.resizing import resized, shape_with
 
 
 class Original(NamedTuple):
