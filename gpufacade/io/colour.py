@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from PIL import Image
 from PIL.ImageFile import ImageFile
 
-from gpufacade.io.decoding import BITS_TAG, decode, orientation, upright
+from gpufacade.io import nclx
+from gpufacade.io.decoding import BITS_TAG, decode, jpeg_pixels, orientation, upright
 
 if TYPE_CHECKING:
     from PIL.ImageCms import ImageCmsTransform
@@ -19,6 +20,9 @@ _PHOTOMETRIC_TAG, _WHITE_IS_ZERO = 262, 0
 
 def shown(picture: ImageFile) -> NDArray[np.uint8]:
     """Decode an open picture: upright, 8-bit sRGB, with transparent parts over white."""
+    is_plain_jpeg = (picture.format, picture.mode) == ("JPEG", "RGB") and orientation(picture) == 1
+    if is_plain_jpeg and not _to_srgb(_profile(picture), "RGB"):
+        return jpeg_pixels(picture)  # which saves two copies
     _scale_colour_key(picture)
     return _in_srgb(decode(picture), picture)
 
@@ -42,8 +46,7 @@ def _in_srgb(image: Image.Image, picture: Image.Image) -> NDArray[np.uint8]:
         image = image.convert("RGBA").convert("L" if image.mode in ("1", "L", "LA") else "RGB")
     if image.mode not in ("L", "RGB", "CMYK"):
         image = image.convert("RGB")
-    profile = picture.info.get("icc_profile")
-    if profile and (transform := _to_srgb(profile, image.mode)):
+    if transform := _to_srgb(_profile(picture), image.mode):
         image = transform.apply(image)
     elif image.mode != "RGB":
         image = image.convert("RGB")
@@ -77,9 +80,17 @@ def _eight_bits(values: NDArray[Any], tags: Any) -> NDArray[np.uint8]:
     return np.asarray(255 - grey if inverted else grey, np.uint8)
 
 
+def _profile(picture: Image.Image) -> bytes | None:
+    """The ICC profile; without one, a HEIC photo may name its colours by number."""
+    profile, numbers = picture.info.get("icc_profile"), picture.info.get("nclx_profile")
+    return nclx.icc_profile(numbers) if numbers and not profile else profile
+
+
 @lru_cache(maxsize=16)
-def _to_srgb(profile: bytes, mode: str) -> "ImageCmsTransform | None":
+def _to_srgb(profile: bytes | None, mode: str) -> "ImageCmsTransform | None":
     """None for sRGB itself, and for a profile that viewers too would find unusable."""
+    if not profile:
+        return None
     from PIL import ImageCms
 
     try:

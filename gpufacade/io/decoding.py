@@ -12,6 +12,8 @@ from gpufacade.backend.contract import MAX_PIXELS, MAX_SIDE
 from gpufacade.errors import GpuFacadeError, PhotoError
 
 if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
     from PIL.Image import Image
     from PIL.ImageFile import ImageFile
 
@@ -119,6 +121,10 @@ def decode(picture: "ImageFile") -> "Image":
     """The pixels of an open picture, upright, in the file's own mode."""
     from PIL import Image
 
+    if picture.format == "JPEG":
+        pixels = jpeg_pixels(picture)
+        stored = Image.frombuffer(picture.mode, picture.size, pixels, "raw", picture.mode, 0, 1)
+        return upright(stored, orientation(picture))
     file: Any = picture.fp
     if picture.format not in ("TIFF", "BMP"):  # where zeros may be black pixels
         _check_end(file, str(picture.format))
@@ -137,6 +143,21 @@ def decode(picture: "ImageFile") -> "Image":
     with _refusing_the_end(picture):
         picture.load()
     return upright(picture, tag)
+
+
+def jpeg_pixels(picture: "ImageFile") -> "NDArray[np.uint8]":
+    """The pixels of an open JPEG as they are stored, in the file's own mode."""
+    import numpy as np
+
+    from gpufacade.io.jpeg import checked_pixels
+
+    file: Any = picture.fp
+    _check_end(file, "JPEG")
+    if (pixels := checked_pixels(picture)) is not None:
+        return pixels
+    with _refusing_the_end(picture):
+        picture.load()
+    return np.array(picture)
 
 
 def upright(image: "Image", tag: int) -> "Image":

@@ -253,3 +253,22 @@ def test_only_a_jpeg_far_above_the_models_scale_is_reduced(
     expected = np.array(Image.fromarray(whole).reduce(reduction), int)
     assert found.image.shape == expected.shape
     assert np.abs(found.image - expected).mean() < 1
+
+
+@pytest.mark.parametrize(
+    ("primaries", "curve", "stored", "shown"),
+    [
+        (1, 13, (200, 60, 40), (200, 60, 40)),
+        (2, 2, (200, 60, 40), (200, 60, 40)),
+        (12, 13, (200, 60, 40), (217, 42, 23)),  # Display P3
+        (9, 13, (150, 120, 100), (167, 116, 95)),  # BT.2020
+        (1, 8, (55, 55, 55), (128, 128, 128)),  # linear
+        (9, 16, (97, 97, 97), (101, 101, 101)),  # PQ: 26 of 203 cd/m²
+        (9, 18, (97, 97, 97), (101, 101, 101)),  # HLG: the same grey card
+    ],
+)
+def test_heic_colours_named_by_number_are_applied(tmp_path, primaries, curve, stored, shown):
+    numbers = {"color_primaries": primaries, "transfer_characteristics": curve}
+    numbers |= {"matrix_coefficients": 6, "full_range_flag": 1, "save_nclx_profile": True}
+    path = save(tmp_path / "a", Image.new("RGB", (64, 64), stored), "HEIF", **numbers)
+    np.testing.assert_allclose(gf.read_image(path)[20, 20], shown, atol=3)
