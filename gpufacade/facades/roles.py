@@ -10,7 +10,7 @@ from gpufacade.errors import InputError
 
 _WINDOW = {"window", "pane", "windowpane", "glazing"}
 _DOOR = {"door", "entrance"}
-_PLAIN_WALL = {"wall", "facade", "façade", "building"}
+_PLAIN_WALL = {"wall", "facade", "façade", "building", "house", "skyscraper"}
 _ON_THE_WALL = {
     *("arch", "balcony", "balconie", "blind", "column", "cornice", "deco", "decoration"),
     *("molding", "moulding", "ornament", "pillar", "shop", "shopfront", "shutter", "sill"),
@@ -60,6 +60,14 @@ def find_roles(class_names: Sequence[str], given: Mapping[str, Sequence[str]] | 
 
 
 def _words(name: str) -> list[str]:
-    """Lower-case words in the singular; none for a name such as `non-building`."""
-    words = [word.removesuffix("s") for word in re.findall(r"[^\W\d_]+", name.lower())]
-    return [] if {"no", "non", "not"} & set(words) else words
+    """Lower-case words in the singular; none for a name such as `non-building`.
+
+    Of synonyms, as in `building, edifice` or `wall (brick)`, the first that names a part counts.
+    """
+    synonyms = [
+        [word.removesuffix("s") for word in re.findall(r"[^\W\d_]+", synonym)]
+        for synonym in re.split(r"[,;/|(]", name.lower())
+    ]
+    parts = _WINDOW | _DOOR | _PLAIN_WALL | _ON_THE_WALL
+    words = next((words for words in synonyms if parts.intersection(words[-1:])), synonyms[0])
+    return [] if {"no", "non", "not"} & {*words, *synonyms[0]} else words

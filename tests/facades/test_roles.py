@@ -25,6 +25,13 @@ def test_names_say_their_roles(classes, expected):
     assert named(classes) == expected
 
 
+def test_the_first_synonym_that_names_a_part_counts():
+    walls = ["building, edifice", "house", "Wall (brick)", "edifice;building", "column, pillar"]
+    openings = ["windowpane, window", "screen door, screen"]
+    others = ["car, auto", "sky (no building)", "other (non-wall)"]
+    assert find_roles(openings + walls + others, None) == ((0,), (1,), tuple(range(7)))
+
+
 def test_given_roles_replace_the_guess_and_the_wall_keeps_its_openings():
     given = {"window": ["Fenster"], "wall": ["Wand"]}
     assert named("Wand,Fenster,door,sill,window", given) == ["Fenster", "door", "Wand+Fenster+door"]
