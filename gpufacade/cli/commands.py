@@ -197,7 +197,7 @@ def evaluate(
         if report:
             from gpufacade.report.evaluation import write_report
 
-            write_report(scores, loaded, dataset, report)
+            write_report(scores, loaded, dataset, report, Path(model).name)
             log.info("Report: %s", report)
     finally:  # neither a full disk nor a closed pipe costs both results
         if as_json:

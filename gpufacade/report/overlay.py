@@ -1,5 +1,6 @@
 """A photo with its classes painted over it."""
 
+from collections.abc import Callable
 from typing import Any
 
 from gpufacade import backend
@@ -10,7 +11,7 @@ from gpufacade.backend.arrays import (
     to_numpy,
 )
 from gpufacade.backend.contract import Array
-from gpufacade.backend.stacks import Frames, Stack
+from gpufacade.backend.stacks import Frames, Shape, Stack
 from gpufacade.errors import InputError
 from gpufacade.facades.overlays import SCREEN_SIDE, block_of, overlays
 from gpufacade.io.photos import as_image
@@ -55,9 +56,19 @@ def overlay(image: Any, class_map: Any, colours: Any, max_side: int = SCREEN_SID
 
 def shrink(image: Array, max_side: int) -> Array:
     """An (H, W, 3) uint8 image on the back end, as means of blocks if a side is over `max_side`."""
-    images, (height, width) = Stack.of([image]), image.shape[:2]
+    return _shrunk(image, max_side, backend.painting.block_means)
+
+
+def shrink_classes(class_map: Array, max_side: int) -> Array:
+    """An (H, W) class map on the back end, at the size that `shrink` gives its photo."""
+    return _shrunk(class_map, max_side, backend.painting.block_centres)
+
+
+def _shrunk(
+    picture: Array, max_side: int, reduce: Callable[[Stack, list[Shape], Frames], Stack]
+) -> Array:
+    stack, (height, width) = Stack.of([picture]), picture.shape[:2]
     rows, columns = block = block_of((height, width), max_side)
     if block != (1, 1):
-        frames = Frames([(height // rows, width // columns)])
-        images = backend.painting.block_means(images, [block], frames)
-    return images.pictures()[0]
+        stack = reduce(stack, [block], Frames([(height // rows, width // columns)]))
+    return stack.pictures()[0]

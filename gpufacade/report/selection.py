@@ -27,11 +27,14 @@ def write_selection(selection: "Selection", out_dir: PathLike) -> Path:
             for row in rows_of(study, selection.feature_names)
         )
         write_csv(folder / name, ("regions", "class", *header.split()), rows)
+    # The page carries the tables, so that its links still work when it is sent alone.
+    tables = {name: data_url("text/csv", (folder / name).read_bytes()) for name in _TABLES}
     plot, page = StudyPlot(), folder / _PAGE
     plots = {
-        key: data_url("image/svg+xml", plot.svg(study)) for key, study in selection.studies.items()
+        key: {title: data_url("image/svg+xml", svg) for title, svg in plot.svgs(study).items()}
+        for key, study in selection.studies.items()
     }
-    write_page("selection.html", page, selection=selection, plots=plots, tables=list(_TABLES))
+    write_page("selection.html", page, selection=selection, plots=plots, tables=tables)
     return page
 
 

@@ -24,6 +24,7 @@ from gpufacade.io.photos import Decoded, decoded
 from gpufacade.learning import metrics
 from gpufacade.models.model import FacadeModel
 from gpufacade.regions import sets
+from gpufacade.studies.failures import without_folders
 from gpufacade.studies.scores import Evaluation, ObjectCounts, PhotoScore
 
 log = logging.getLogger(__name__)
@@ -121,7 +122,8 @@ def evaluate(
         )
     wishes = dict(zip(model.class_names, map(tuple, model.overlay_colours.tolist()), strict=True))
     colours = distinct_colours(names, wishes)
-    return Evaluation(names, colours, confusion, from_data, tuple(photos), tuple(failures))
+    skipped = without_folders(failures, data)
+    return Evaluation(names, colours, confusion, from_data, tuple(photos), skipped)
 
 
 def _match_classes(model: FacadeModel, survey: Survey) -> tuple[tuple[str, ...], NDArray[np.int16]]:

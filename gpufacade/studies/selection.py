@@ -24,6 +24,7 @@ from gpufacade.learning.selection import Study, study_classes
 from gpufacade.models.corpus import counter
 from gpufacade.regions import sets
 from gpufacade.regions.targets import target_classes
+from gpufacade.studies.failures import without_folders
 
 log = logging.getLogger(__name__)
 
@@ -161,7 +162,8 @@ def select_features(
             f"{FEWEST_ROWS} others, both in at least 2 folds"
         )
     counts = (len(photos), found, len(rows.labels))
-    return Selection(names, tuple(data.class_names), studies, skipped, *counts, tuple(failures))
+    unread = without_folders(failures, data)
+    return Selection(names, tuple(data.class_names), studies, skipped, *counts, unread)
 
 
 def _stable(batch: list[AnnotatedImage]) -> list[_Measured]:

@@ -30,11 +30,14 @@ def browser():
 @pytest.fixture
 def open_page(browser):
     """Open an HTML file offline. The test fails if the page complains or asks for anything else."""
-    context = browser.new_context(viewport={"width": 1280, "height": 800}, offline=True)
-    complaints = []
+    contexts, complaints = [], []
 
-    def open_file(path):
-        page = context.new_page()
+    def open_file(path, width=1280):
+        """Under 600 pixels wide, it is a phone with a touch screen."""
+        phone = {"has_touch": True, "is_mobile": True} if width < 600 else {}
+        viewport = {"width": width, "height": 800}
+        contexts.append(browser.new_context(viewport=viewport, offline=True, **phone))
+        page = contexts[-1].new_page()
         page.on("console", lambda message: complaints.append(message.text))
         page.on("pageerror", complaints.append)
         page.on("dialog", lambda dialog: (complaints.append(dialog.message), dialog.dismiss()))
@@ -44,7 +47,8 @@ def open_page(browser):
         return page
 
     yield open_file
-    context.close()
+    for context in contexts:
+        context.close()
     assert complaints == []
 
 

@@ -1,4 +1,6 @@
 import csv
+import re
+from base64 import b64decode
 from dataclasses import replace
 
 import matplotlib
@@ -11,6 +13,7 @@ from gpufacade.learning.selection import study_classes
 from gpufacade.report.plots import StudyPlot
 from gpufacade.report.selection import FILES, write_selection
 from gpufacade.studies.selection import Selection
+from tests.report.layout import unreadable
 from tests.report.names import AWKWARD
 
 PLANTED, FORMULA, ROUNDS = AWKWARD[0], "=1+1", 6
@@ -106,10 +109,33 @@ def test_the_overview_leads_to_each_study(open_page, selection, page_path):
         assert page.is_visible(":target .warning") == (name == AWKWARD[2])
 
 
+@pytest.mark.parametrize("width", [360, 390, 800, 1180, 1400])
+def test_tables_and_charts_can_be_read_at_any_width(open_page, selection, tmp_path, width):
+    sets = ("stable", *(f"stable at σ = {sigma}" for sigma in (1, 2, 4, 8)))
+    longest = np.argsort([-len(name) for name in gf.FEATURE_NAMES])
+    study = selection.study(PLANTED)
+    study = replace(study, error=np.full(ROUNDS, 0.383), alphas=np.argsort(longest[::-1]) + 1.0)
+    studies = {(name, PLANTED): study for name in sets}
+    full = replace(selection, region_sets=sets, class_names=(PLANTED,), studies=studies)
+    page = open_page(write_selection(full, tmp_path), width)
+    assert gf.FEATURE_NAMES[longest[0]] in page.inner_text("#study-0-0")
+    assert unreadable(page) == []
+    charts = page.eval_on_selector_all(
+        "#study-0-0 img", "all => all.map(chart => [chart.src, chart.clientWidth])"
+    )
+    assert len(charts) == 4
+    for url, pixels in charts:
+        svg = b64decode(url.split(",")[1]).decode()
+        points = float(re.search(r'viewBox="0 0 ([\d.]+)', svg)[1])
+        # Matplotlib draws each glyph at 100 points, and scales it.
+        smallest = 100 * min(map(float, re.findall(r"scale\(([\d.]+) -", svg)))
+        assert smallest * pixels / points >= 11
+
+
 def test_plots_need_no_latex_even_where_the_user_likes_it(selection, monkeypatch):
     monkeypatch.setenv("PATH", "")
     with matplotlib.rc_context({"text.usetex": True}):
-        assert b"<svg" in StudyPlot().svg(selection.study(PLANTED))
+        assert b"<svg" in StudyPlot().svgs(selection.study(PLANTED))["Error"]
 
 
 def test_an_unwritable_folder_is_an_output_error(selection, tmp_path):
