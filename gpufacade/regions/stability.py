@@ -1,8 +1,8 @@
 """Pick the regions that hardly change over an octave of scales."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,14 +16,25 @@ from gpufacade.regions.layers import SIGMAS
 LEAST_STABILITY = 0.75
 LEAST_AREA = 50
 
-LayerWatcher = Callable[[int, Partitions], None]
-
 _HALF = WINDOW // 2
 # A track that is stable so far: its best window, and the span of the middles of all that pass.
 _TRACK = np.dtype(
     [(name, np.int32) for name in ("start", "middle", "area", "lowest", "highest")]
     + [("stability", np.float64)]
 )
+
+
+class LayerWatcher(Protocol):
+    """Is shown what `find_stable` works out but does not return."""
+
+    def see_layers(self, first_layer: int, stack: Partitions) -> None:
+        """Called with each stack of partitions in turn."""
+
+    def see_stable_layers(self, stable_in: NDArray[np.bool_]) -> None:
+        """Called last, with (stable regions, layers): whether a passing window holds the layer.
+
+        A track may pass, fail and pass again, so its span of layers can have gaps.
+        """
 
 
 @dataclass(frozen=True)
@@ -106,11 +117,19 @@ def _rows_of(numbers: Array, chosen: NDArray[np.int32]) -> Array:
     return backend.xp.where(ascending[at] == numbers, rows[at], np.int32(-1))
 
 
-def find_stable(images: Stack, on_layers: LayerWatcher | None = None) -> Stable:
-    """The stable regions of RGB images.
+def _stable_layers(tree: Hierarchy, windows: Array, starts: NDArray[np.int32]) -> NDArray[np.bool_]:
+    """For the tracks with these starts, the layers of all their windows that pass."""
+    passing = _passing(windows, _rows_of(windows[0], starts) >= 0)
+    order = np.argsort(starts)
+    rows = order[np.searchsorted(starts, passing["start"], sorter=order)]
+    middles = tree.place(passing["middle"])[0]
+    stable_in = np.zeros((len(starts), len(SIGMAS)), bool)
+    stable_in[rows[:, None], middles[:, None] + np.arange(-_HALF, _HALF + 1)] = True
+    return stable_in
 
-    `on_layers` is shown each stack of partitions, with the index of its first layer.
-    """
+
+def find_stable(images: Stack, on_layers: LayerWatcher | None = None) -> Stable:
+    """The stable regions of RGB images."""
     xp, tree = backend.xp, Hierarchy(images)
     no_labels = xp.empty((0, images.frames.pixels), np.int32)
     tracks = np.empty(0, _TRACK)
@@ -118,7 +137,7 @@ def find_stable(images: Stack, on_layers: LayerWatcher | None = None) -> Stable:
     held, cores, windows, judged = [], [], [], 0
     for stack, new_cores in tree.grow():
         if on_layers is not None:
-            on_layers(tree.layers - len(stack.labels), stack)
+            on_layers.see_layers(tree.layers - len(stack.labels), stack)
         held.append((tree.offsets[-1] - len(stack.areas), replace(stack, labels=no_labels)))
         cores.append(new_cores)
         is_last = tree.layers == len(SIGMAS)
@@ -138,6 +157,8 @@ def find_stable(images: Stack, on_layers: LayerWatcher | None = None) -> Stable:
     tracks = tracks[tracks["area"] >= LEAST_AREA]
     tracks = tracks[np.lexsort((tracks["middle"], tree.place(tracks["middle"])[1]))]
     layer, photo = tree.place(tracks["middle"])
+    if on_layers is not None:
+        on_layers.see_stable_layers(_stable_layers(tree, every, tracks["start"]))
     found = [(xp.empty(0, np.int32), xp.empty((0, 3), np.int32))]
     if saved:
         numbers, runs = map(xp.concatenate, zip(*saved, strict=True))

@@ -81,6 +81,6 @@ def _pale_but_for(image: NDArray[np.uint8], wrong: NDArray[np.bool_]) -> NDArray
 
 def _striped(picture: NDArray[np.uint8], void: NDArray[np.bool_]) -> NDArray[np.uint8]:
     """Void gets stripes, since any plain colour could be taken for a class or a shadow."""
-    rows, columns = np.indices(void.shape, sparse=True)
-    stripe = (rows + columns) // max(2, max(void.shape) // _STRIPES_ON_A_SIDE)
+    diagonal = np.add.outer(np.arange(void.shape[0]), np.arange(void.shape[1]))
+    stripe = diagonal // max(2, max(void.shape) // _STRIPES_ON_A_SIDE)
     return np.where(void[..., None], np.array(VOID_STRIPES, np.uint8)[stripe % 2], picture)

@@ -10,7 +10,7 @@ from gpufacade.features.extraction import StableRegions
 
 
 class LayerRecord:
-    """An `on_layers` callback for one photo. Each list has an entry for each layer."""
+    """A `LayerWatcher` for one photo. Each list has an entry for each layer."""
 
     def __init__(self) -> None:
         # Two planes of bits: whether a pixel's region ends on its right, and below it.
@@ -21,8 +21,9 @@ class LayerRecord:
         self._coarser: list[NDArray[np.int32]] = []
         self._finer: list[NDArray[np.int32]] = []
         self._last: Partitions | None = None
+        self.stable_in = np.empty((0, 0), bool)  # (stable regions, layers)
 
-    def __call__(self, first_layer: int, stack: Partitions) -> None:
+    def see_layers(self, first_layer: int, stack: Partitions) -> None:
         [shape] = stack.frames.shapes
         for layer, labels in enumerate(to_numpy(stack.labels).reshape(-1, *shape)):
             ends = [np.diff(labels, axis=axis, append=0).ravel() != 0 for axis in (1, 0)]
@@ -34,6 +35,9 @@ class LayerRecord:
                 self._coarser.append(to_numpy(backend.hierarchy.best_overlaps(fine, coarse)[0]))
                 self._finer.append(to_numpy(backend.hierarchy.best_overlaps(coarse, fine)[0]))
             self._last = coarse
+
+    def see_stable_layers(self, stable_in: NDArray[np.bool_]) -> None:
+        self.stable_in = stable_in
 
     def lives(self, stable: StableRegions) -> NDArray[np.int32]:
         """(n, layers): the first pixel of what each stable region is in each layer.

@@ -42,6 +42,7 @@ def write_view(image: Any, name: str, out: PathLike, model: "FacadeModel | None"
     regions = extract_batch([photo], on_layers=layers)[0]
     arrays = _columns(regions)
     arrays["borders"], arrays["lives"] = np.stack(layers.borders), layers.lives(regions)
+    arrays["stable_in"] = layers.stable_in.astype(np.uint8)
     data = {
         "height": photo.shape[0],
         "width": photo.shape[1],
@@ -56,7 +57,7 @@ def write_view(image: Any, name: str, out: PathLike, model: "FacadeModel | None"
         shares = model.predict_proba(photo)
         arrays["scores"] = _percentages(shares, regions)
         data |= {"class_names": model.class_names, "colours": model.overlay_colours.tolist()}
-        labels = model.measure(image).classes
+        labels = model.predict(image)
         classes = jpeg_url(to_numpy(overlay(original, labels, model.overlay_colours, MAX_SIDE)))
     data["arrays"] = {key: _packed(array) for key, array in arrays.items()}
     write_page(
@@ -71,14 +72,10 @@ def write_view(image: Any, name: str, out: PathLike, model: "FacadeModel | None"
 
 
 def _columns(regions: StableRegions) -> dict[str, NDArray[Any]]:
-    sigmas = np.array(SIGMAS, np.float32)
     return {
         "features": regions.features,
         "layer": regions.layer,
-        "first_layer": np.searchsorted(sigmas, regions.sigma_min).astype(np.int32),
-        "last_layer": np.searchsorted(sigmas, regions.sigma_max).astype(np.int32),
         "stability": regions.stability,
-        "parent": regions.parent,
         "boxes": regions.box,
         "runs": regions.regions.runs,
         "run_offsets": regions.regions.offsets,

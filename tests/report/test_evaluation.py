@@ -140,6 +140,7 @@ def test_the_keyboard_enlarges_a_picture_and_flips_to_the_next(open_page, report
     for index in (2, 3, 0):
         source = small.nth(index).locator("img").get_attribute("src")
         assert page.get_attribute("dialog img", "src") == source
+        page.click("dialog img")  # which takes the focus from the buttons
         page.keyboard.press("ArrowRight")
     page.keyboard.press("Escape")
     assert page.is_hidden("dialog")

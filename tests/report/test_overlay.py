@@ -7,7 +7,7 @@ import pytest
 
 import gpufacade as gf
 from gpufacade.backend.stacks import Stack
-from gpufacade.report.overlay import SCREEN_SIDE, overlay, overlays, shrink
+from gpufacade.report.overlay import SCREEN_SIDE, overlay, overlays, shrink, shrink_classes
 from tests.references import transform
 
 COLOURS = np.array([(200, 0, 0), (0, 0, 255)], np.uint8)
@@ -39,6 +39,12 @@ def test_shrinking_takes_the_means_of_blocks(each_backend):
     photo = np.random.default_rng(0).integers(0, 256, (31, 59, 3), dtype=np.uint8)
     means = transform.downscale_local_mean(photo[:30, :57].astype(float), (3, 3, 1))
     np.testing.assert_array_equal(gf.to_numpy(shrink(photo, 20)), means.round())
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int16])
+def test_shrinking_classes_takes_the_centres_of_blocks(each_backend, dtype):
+    classes = np.random.default_rng(0).integers(-1, 9, (31, 59)).astype(dtype)
+    np.testing.assert_array_equal(gf.to_numpy(shrink_classes(classes, 20)), classes[1:30:3, 1:57:3])
 
 
 def test_classes_stay_in_place_on_a_shrunk_photo(each_backend):

@@ -125,14 +125,14 @@ def test_a_regions_life_leads_to_its_ancestor(open_page, view, photo, regions):
 
     page.locator("#life > *").nth(3).click()
     assert page.input_value("#layer") == "3"
-    page.locator("#ancestors button").first.click()
+    page.locator("#ancestors button", has_text=f"#{parent} ").click()
     assert page.input_value("#number") == str(parent)
+    assert page.evaluate("document.activeElement.id") == "region"
 
 
 def test_a_click_beside_all_stable_regions_shows_the_nearest(open_page, view, regions):
     distances = np.array([distance_transform_edt(~regions.mask(i)) for i in range(len(regions))])
     page = open_page(view)
-    page.check("#zoom")
     row, column = np.argwhere((distances.min(axis=0) > 0) & ~drawn(page)[:, :, 0, 0])[0]
     click(page, row, column)
     assert page.is_visible("#missed")

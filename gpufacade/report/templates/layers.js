@@ -35,8 +35,20 @@ function polygonOf(region) {
 }
 
 const areaOf = (region) => rowOf(arrays.features, region, data.feature_names.length)[0];
-const isStable = (region, layer) =>
-  arrays.first_layer[region] <= layer && layer <= arrays.last_layer[region];
+const isStable = (region, layer) => arrays.stable_in[region * sigmas.length + layer] === 1;
+
+/** A pixel of what a stable region is in a layer. */
+const seedOf = (region, layer) => arrays.lives[region * sigmas.length + layer];
+
+/** The first and last layer of each stretch over which a region is stable. */
+function stableRanges(region) {
+  const ranges = [];
+  for (const layer of range(sigmas.length).filter((layer) => isStable(region, layer))) {
+    if (ranges.at(-1)?.[1] === layer - 1) ranges.at(-1)[1] = layer;
+    else ranges.push([layer, layer]);
+  }
+  return ranges;
+}
 
 const queue = new Int32Array(width * height);
 
@@ -84,7 +96,7 @@ class Partition {
 
   /** The label of what a stable region is in this layer. */
   labelOf(region) {
-    return this.labelAt(rowOf(arrays.lives, region, sigmas.length)[this.layer]);
+    return this.labelAt(seedOf(region, this.layer));
   }
 
   /** The area of that, and its intersection over union with the stable region itself. */
@@ -94,5 +106,20 @@ class Partition {
     let shared = 0;
     forEachPixel(region, (pixel) => (shared += this.labels[pixel] === label));
     return { area, iou: shared / (area + areaOf(region) - shared) };
+  }
+
+  /** The other regions, stable in this layer, that a region has become or that hold most of it. */
+  hostsOf(region) {
+    const shared = [];
+    forEachPixel(region, (pixel) => {
+      const label = this.labelAt(pixel);
+      shared[label] = (shared[label] ?? 0) + 1;
+    });
+    const own = this.labelOf(region);
+    return range(data.regions).filter((other) => {
+      const label = this.labels[seedOf(other, this.layer)];
+      const isHost = label === own || 2 * shared[label] > areaOf(region);
+      return isHost && other !== region && isStable(other, this.layer);
+    });
   }
 }

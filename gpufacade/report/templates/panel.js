@@ -6,6 +6,7 @@ const rounded = (number, digits) =>
     ? count(Math.round(number))
     : String(Number(number.toPrecision(digits)));
 const sigmaOf = (layer) => rounded(sigmas[layer], 3);
+const rangeText = (layers) => layers.map(sigmaOf).join(" to ");
 
 /** A new element. Strings among its children are always text, never markup. */
 function element(tag, properties, ...children) {
@@ -68,10 +69,7 @@ function showFacts(region) {
   byId("number").value = region;
   byId("facts").replaceChildren(
     tableRow("σ", sigmaOf(arrays.layer[region])),
-    tableRow(
-      "Stable at σ",
-      `${sigmaOf(arrays.first_layer[region])} to ${sigmaOf(arrays.last_layer[region])}`,
-    ),
+    tableRow("Stable at σ", stableRanges(region).map(rangeText).join(",\n")),
     tableRow("Stability", arrays.stability[region].toFixed(2)),
     tableRow("Pixels", count(areaOf(region))),
     tableRow("Top, left", `${top}, ${left}`),
@@ -98,7 +96,7 @@ function showScores(region) {
 }
 
 function showLife(region) {
-  const [film, bars] = [[], []];
+  const [film, bars, ancestors] = [[], [], new Map()];
   for (const layer of range(sigmas.length)) {
     const partition = new Partition(layer);
     const { area, iou } = partition.compare(region);
@@ -114,27 +112,21 @@ function showLife(region) {
     );
     if (octaves.includes(layer))
       film.push(thumbnail(region, partition, `σ ${sigmaOf(layer)}`, onclick));
+    for (const host of layer > arrays.layer[region] ? partition.hostsOf(region) : [])
+      if (!ancestors.has(host)) ancestors.set(host, ancestorButton(host, partition));
   }
   byId("film").replaceChildren(...film);
   byId("life").replaceChildren(...bars);
+  byId("ancestors").replaceChildren(...ancestors.values());
+  byId("no-ancestors").hidden = ancestors.size > 0;
 }
 
-function showAncestors(region) {
-  const nodes = [];
-  for (let above = arrays.parent[region]; above >= 0; above = arrays.parent[above]) {
-    const ancestor = above;
-    nodes.push(
-      thumbnail(
-        ancestor,
-        new Partition(arrays.layer[ancestor]),
-        `#${ancestor} σ\u00a0${sigmaOf(arrays.layer[ancestor])}`,
-        () => select(ancestor),
-      ),
-    );
-  }
-  if (!nodes.length)
-    nodes.push(element("p", { className: "muted" }, "It merges into no stable region."));
-  byId("ancestors").replaceChildren(...nodes);
+function ancestorButton(ancestor, partition) {
+  const caption = `#${ancestor} σ\u00a0${sigmaOf(partition.layer)}`;
+  return thumbnail(ancestor, partition, caption, () => {
+    visit(ancestor, partition.layer);
+    byId("region").focus(); // the button is gone
+  });
 }
 
 function showFeatures(region) {

@@ -1,7 +1,7 @@
 // The photo, with a layer's borders and stable regions over it.
 
 const byId = (id) => document.getElementById(id);
-const [slider, photo, drawing] = ["layer", "photo", "drawing"].map(byId);
+const [slider, stage, photo, drawing] = ["layer", "stage", "photo", "drawing"].map(byId);
 const regions = range(data.regions);
 const octaves = range(sigmas.length).filter((layer) =>
   [0, 0.5, 1, 2, 4, 8].includes(sigmas[layer]),
@@ -51,17 +51,23 @@ function showLayer(layer) {
   draw();
 }
 
+/** How many of the screen's pixels each of the photo's takes. */
+const screenPixels = () => stage.getBoundingClientRect().width / width;
+
+function drawBlur() {
+  byId("blur").style.backdropFilter = byId("show-blur").checked
+    ? `blur(${sigmas[shown.layer] * screenPixels()}px)`
+    : "";
+}
+
 function draw() {
   const { layer, partition, stable } = shown;
-  const screenPixels = photo.clientWidth / width; // for each of the photo's
-  byId("blur").style.backdropFilter = byId("show-blur").checked
-    ? `blur(${sigmas[layer] * screenPixels}px)`
-    : "";
+  drawBlur();
   if (arrays.scores) byId("classes").hidden = !byId("show-classes").checked;
   [...byId("life").children].forEach((node, i) => node.classList.toggle("current", i === layer));
 
   // Borders run between pixels, so each pixel is drawn as a square with two of its sides.
-  const wanted = Math.max(2, Math.ceil(screenPixels * devicePixelRatio));
+  const wanted = Math.max(2, Math.ceil(screenPixels() * devicePixelRatio));
   const side = Math.min(wanted, Math.floor(MAX_CANVAS_SIDE / Math.max(width, height)));
   const picture = new ImageData((drawing.width = width * side), (drawing.height = height * side));
   const dots = new Int32Array(picture.data.buffer);
@@ -100,16 +106,6 @@ function draw() {
     }
   }
   drawing.getContext("2d").putImageData(picture, 0, 0);
-}
-
-function pixelAt(event) {
-  const box = drawing.getBoundingClientRect();
-  const index = (offset, extent, pixels) =>
-    Math.max(0, Math.min(pixels - 1, Math.floor((offset / extent) * pixels)));
-  return (
-    index(event.clientY - box.top, box.height, height) * width +
-    index(event.clientX - box.left, box.width, width)
-  );
 }
 
 /** The stable region for a click, and whether it covers the pixel or is only the nearest.
