@@ -29,7 +29,7 @@ _NOT_TEXT = re.compile(
 def write_atomically(path: PathLike) -> Iterator[BinaryIO]:
     """Yield a binary file that replaces `path` when the block ends well. Folders are made."""
     path = Path(path)
-    unfinished = path.parent / _UNFINISHED.format(secrets.token_hex(8))
+    unfinished = _unfinished_in(path.parent)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with unfinished.open("xb") as file:
@@ -40,6 +40,29 @@ def write_atomically(path: PathLike) -> Iterator[BinaryIO]:
     finally:
         with suppress(OSError):
             unfinished.unlink()
+
+
+def try_writing(folder: Path) -> None:
+    """Make a file in the folder and delete it again, or raise OSError."""
+    # Not `tempfile`: on Windows it takes a refusal for a name in use, and tries billions of others.
+    probe = _unfinished_in(folder)
+    try:
+        with probe.open("xb", buffering=0) as file:
+            file.write(b"\0")
+    finally:
+        with suppress(OSError):
+            probe.unlink()
+
+
+def _unfinished_in(folder: Path) -> Path:
+    return folder / _UNFINISHED.format(secrets.token_hex(8))
+
+
+def remove_with_empty_folders(path: Path) -> None:
+    """Delete a file, and the folders above it that this leaves empty."""
+    path.unlink(missing_ok=True)
+    with suppress(OSError):
+        os.removedirs(path.parent)
 
 
 def remove_unfinished(folder: PathLike) -> None:

@@ -105,7 +105,12 @@ class Exporter:
         """Outline and link each new or changed photo. Corrected ones stay as they are."""
         ledger, states = self._ledger, self._ledger.outlined_states()
         origins = [origin for origin in ledger.sources() if origin.name not in kept]
-        ledger.forget_outlined(states.keys() - kept - {origin.name for origin in origins})
+        gone = states.keys() - kept - {origin.name for origin in origins}
+        ledger.forget_outlined(gone)
+        # Their files go first, since a new photo may need such a name for a folder.
+        annotations = [n for n, e in self._files.known.items() if e.photos and gone >= {*e.photos}]
+        for name in (*annotations, *(f"{self._images}/{states[name][1]}" for name in gone)):
+            self._files.remove(name)
         tasks = (
             _Task(origin, ledger.record(origin.name), *states.get(origin.name, ("", "")))
             for origin in origins

@@ -1,16 +1,14 @@
 """The files of an export, of which the user may have corrected any."""
 
-import hashlib
-import os
 import shutil
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from gpufacade.io.files import remove_unfinished, write_atomically
+from gpufacade.io.files import remove_unfinished, remove_with_empty_folders, write_atomically
 from gpufacade.io.listing import EXPORT_FOLDER, EXPORT_MARKER
 from gpufacade.jobs.ledger import Exported, Ledger, foreign, is_taken
-from gpufacade.jobs.resume import digest_of
+from gpufacade.jobs.resume import digest_of, digest_of_contents
 
 Content = Callable[[], Iterable[bytes]]
 
@@ -37,13 +35,11 @@ class ExportFiles:
 
     def write(self, name: str, content: Content, photos: Sequence[str] = ()) -> None:
         """Unless the file is as it should be, or is the user's. `photos` are those it annotates."""
-        path, whole = self.folder / name, hashlib.sha256()
+        path = self.folder / name
         before = [digest_of([path])] if path.exists() else []
         if before and not self._is_own(name, before[0]):
             return
-        for piece in content():
-            whole.update(piece)
-        digest = hashlib.sha256(whole.digest()).hexdigest()  # as `digest_of` would give
+        digest = digest_of_contents([content()])
         if before != [digest]:
             self._enter(name, Exported([digest, *before], list(photos)))
             with write_atomically(path) as file:
@@ -72,16 +68,22 @@ class ExportFiles:
         is_own_link = name in self.known and path.is_symlink()
         if not is_own_link and self.is_corrected(name):
             return False
-        path.unlink(missing_ok=True)
-        with suppress(OSError):
-            os.removedirs(path.parent)  # those that are empty; the marker stops it at the export
+        remove_with_empty_folders(path)  # the marker stops it at the export
         if self.known.pop(name, None):
             self._ledger.enter_exported(name, None)
         return True
 
     def _is_own(self, name: str, digest: str) -> bool:
-        return name in self.known and digest in self.known[name].digests
+        if name not in self.known:
+            return False
+        return digest in self.known[name].digests or _is_zeroed(self.folder / name)
 
     def _enter(self, name: str, entry: Exported) -> None:
         self.known[name] = entry
         self._ledger.enter_exported(name, entry)
+
+
+def _is_zeroed(path: Path) -> bool:
+    """Nothing but zeros is a power cut's work, and no correction."""
+    content = path.read_bytes() if path.is_file() else b""
+    return bool(content) and not any(content)

@@ -21,13 +21,12 @@ from gpufacade.features import extraction
 from gpufacade.io.files import PathLike, remove_unfinished
 from gpufacade.io.listing import some
 from gpufacade.jobs import resume, store
-from gpufacade.jobs.folder import check_folder, locked, writer, writing
+from gpufacade.jobs.folder import STORE_LOCK, check_folder, locked, writer, writing
 from gpufacade.jobs.measuring import Task, measuring_job
 from gpufacade.jobs.resume import Origin, Tally, Wanted
 
 log = logging.getLogger(__name__)
 
-_LOCK = ".lock"
 # The first parts are small, so that results appear early; then each holds twice as many photos.
 _FIRST_PART_PHOTOS = 8
 _PART_PHOTOS = 512
@@ -53,13 +52,13 @@ def extract_to_store(
     if any(sample.held is not None for sample in data):
         raise InputError("a store follows its photos' files: for arrays, use extract_many")
     out = Path(out).resolve()
-    check_folder(out)
+    check_folder(out, is_store=True)
     tasks, wanted = _list_photos(data)
     log.info("Photos found: %s", f"{len(tasks):,}")
     settings = {**extraction.SETTINGS, "classes": list(data.class_names)}
     with writing(out):
         _make_folder(out)
-        with locked(out / _LOCK):
+        with locked(out / STORE_LOCK):
             remove_unfinished(out)
             store.remove_staged(out)
             parts = [store.read_part(out, number) for number in store.part_numbers(out)]
@@ -77,7 +76,8 @@ def extract_to_store(
             job = measuring_job(data.class_names)
             results = run(job, tasks, scheduler=scheduler, progress=progress, failures=failures)
             _append(out, settings, (
-                (todo[task.name]._replace(digest=digest), rows) for task, (digest, rows) in results
+                (todo[task.name]._replace(digest=digests.files, photo_digest=digests.photo), rows)
+                for task, (digests, rows) in results
             ))  # fmt: skip
     return Tally(len(tasks) - len(failures), len(wanted) - len(tasks), len(failures))
 
@@ -107,7 +107,7 @@ def _make_folder(out: Path) -> None:
     out.mkdir(parents=True, exist_ok=True)
     parts = {store.part_path(out, number) for number in store.part_numbers(out)}
     others = sorted(p.name for p in out.iterdir() if p not in parts and not p.name.startswith("."))
-    if others and not (out / _LOCK).exists():
+    if others and not (parts and (out / STORE_LOCK).exists()):
         raise OutputError(
             f"{out} holds other files ({some(others)}), with which it would not open as one "
             "table: choose a new or empty folder"

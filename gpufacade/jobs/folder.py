@@ -2,14 +2,17 @@
 
 import os
 import sqlite3
-import tempfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from gpufacade.backend.threads import Backlog
 from gpufacade.errors import OutputError
+from gpufacade.io.files import try_writing
+
+STORE_LOCK = ".lock"
+STORE_PHOTOS_KEY = b"gpufacade.photos"  # in the footer of each of a feature store's parts
 
 
 @contextmanager
@@ -55,16 +58,34 @@ def writer(backlog: int) -> Iterator[Callable[[Callable[[], None]], None]]:
     list(queued.beyond(0))
 
 
-def check_folder(folder: Path) -> None:
-    """Fail now if files cannot be made in a folder, which need not exist yet."""
+def check_folder(folder: Path, is_store: bool = False) -> None:
+    """Fail now if files cannot be made in a folder, which need not exist yet, or do not belong.
+
+    `is_store` says that the folder itself is to be a feature store.
+    """
     existing = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
     if not existing.is_dir():
         raise OutputError(f"cannot write in {folder}: {existing} is not a folder")
+    real = folder.resolve()
+    around = real.parents if is_store else (real, *real.parents)
+    if store := next(filter(_holds_a_store, around), None):
+        raise OutputError(
+            f"{store} is a feature store, which would no longer open as one table with other "
+            "files in it: choose an output outside it"
+        )
     try:
-        with tempfile.TemporaryFile(dir=existing, buffering=0) as probe:
-            probe.write(b"\0")
+        try_writing(existing)
     except OSError as error:
         raise OutputError(f"cannot write in {existing}: {error.strerror}") from error
+
+
+def _holds_a_store(folder: Path) -> bool:
+    with suppress(OSError):
+        # A copy may lack the lock, and a store its first part. Only then is the folder listed.
+        if any((folder / name).exists() for name in (STORE_LOCK, "part-000000.parquet")):
+            parts = folder.glob("part-??????.parquet")
+            return any(STORE_PHOTOS_KEY in part.read_bytes() for part in parts)
+    return False
 
 
 def check_file(path: Path, mark: bytes) -> None:

@@ -5,14 +5,14 @@ import os
 import sqlite3
 import time
 import zipfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from gpufacade.datasets.formats import Outline, OutlinedPhoto
 from gpufacade.errors import OutputError
-from gpufacade.io.files import remove_unfinished, write_atomically
+from gpufacade.io.files import remove_unfinished, remove_with_empty_folders, write_atomically
 from gpufacade.io.listing import RESULTS_MARKER
 from gpufacade.jobs.folder import check_folder, writing
 from gpufacade.jobs.resume import Origin
@@ -29,6 +29,7 @@ BEGIN EXCLUSIVE;
 CREATE TABLE IF NOT EXISTS notes (key TEXT PRIMARY KEY, value TEXT);
 CREATE TABLE IF NOT EXISTS claims (name TEXT PRIMARY KEY);
 CREATE TABLE IF NOT EXISTS photos (name TEXT PRIMARY KEY, source TEXT, sizes TEXT, result TEXT);
+CREATE TABLE IF NOT EXISTS whole (name TEXT PRIMARY KEY, stamps TEXT);
 CREATE TABLE IF NOT EXISTS exported (name TEXT PRIMARY KEY, entry TEXT);
 CREATE TABLE IF NOT EXISTS outlined (name TEXT PRIMARY KEY, made_from TEXT, file TEXT, photo TEXT);
 COMMIT;
@@ -83,6 +84,17 @@ class Ledger:
         row = self._database.execute("SELECT sizes FROM photos WHERE name = ?", [name]).fetchone()
         return dict(json.loads(row[0])) if row else {}
 
+    def stamps(self, name: str) -> dict[str, str]:
+        """The stamps that a photo's files had when they were last known to be whole, by folder."""
+        row = self._database.execute("SELECT stamps FROM whole WHERE name = ?", [name]).fetchone()
+        return dict(json.loads(row[0])) if row else {}
+
+    def enter_stamps(self, stamps: Mapping[str, dict[str, str]]) -> None:
+        """For each photo's name, its `stamps`."""
+        rows = ((name, json.dumps(by_folder)) for name, by_folder in stamps.items())
+        with self._database:
+            self._database.executemany("REPLACE INTO whole VALUES (?, ?)", rows)
+
     def records(self) -> Iterator[tuple[str, Record]]:
         for name, text in self._database.execute("SELECT name, result FROM photos ORDER BY name"):
             yield name, Record(**json.loads(text))
@@ -113,8 +125,9 @@ class Ledger:
         with self._database:
             self._database.executemany("UPDATE photos SET source = ? WHERE name = ?", rows)
 
-    def forget(self, names: Iterable[str]) -> None:
+    def forget(self, names: Sequence[str]) -> None:
         with self._database:
+            self._database.executemany("DELETE FROM whole WHERE name = ?", zip(names))
             self._database.executemany("DELETE FROM photos WHERE name = ?", zip(names))
 
     def exported(self) -> dict[str, Exported]:
@@ -161,7 +174,7 @@ class Ledger:
             for path in paths:
                 packed.write(path, path.relative_to(self.out))
         for path in paths:
-            path.unlink()
+            remove_with_empty_folders(path)  # or one might stand in a later file's way
         return archive
 
 

@@ -26,20 +26,25 @@ class Task(NamedTuple):
     split: str | None
 
 
+class Digests(NamedTuple):
+    files: str  # of the photo's own files
+    photo: str  # of the photo alone, if there are more
+
+
 class _Loaded(NamedTuple):
     image: NDArray[np.uint8]
-    digest: str  # of the photo's own files
+    digests: Digests
     annotation: Annotation | None
 
 
 class _Measured(NamedTuple):
-    digest: str
+    digests: Digests
     regions: StableRegions
     targets: NDArray[np.int_] | None
 
 
 class Tabulated(NamedTuple):
-    digest: str
+    digests: Digests
     rows: pa.Table
 
 
@@ -48,10 +53,10 @@ def measuring_job(class_names: Sequence[str]) -> Job[Task, _Loaded, _Measured, T
 
 
 def _load(task: Task) -> _Loaded:
-    digest = digest_of(task.files)
+    digests = Digests(digest_of(task.files), digest_of([task.path]) if len(task.files) > 1 else "")
     if task.sample is None:
-        return _Loaded(read_image(task.path), digest, None)
-    return _Loaded(task.sample.read_image(), digest, task.sample.read_annotation())
+        return _Loaded(read_image(task.path), digests, None)
+    return _Loaded(task.sample.read_image(), digests, task.sample.read_annotation())
 
 
 def _measure(batch: list[_Loaded]) -> list[_Measured]:
@@ -68,7 +73,7 @@ def _measure(batch: list[_Loaded]) -> list[_Measured]:
 
 
 def _tabulate(class_names: Sequence[str], task: Task, measured: _Measured) -> Tabulated:
-    digest, regions, targets = measured
+    digests, regions, targets = measured
     rows = regions.to_arrow()
 
     def repeated(text: str | None) -> pa.Array:
@@ -80,4 +85,4 @@ def _tabulate(class_names: Sequence[str], task: Task, measured: _Measured) -> Ta
         place = rows.schema.get_field_index("polygon_columns") + 1
         rows = rows.add_column(place, "target", column)
         rows = rows.add_column(place, "split", repeated(task.split))
-    return Tabulated(digest, rows.add_column(0, "photo", repeated(task.name)))
+    return Tabulated(digests, rows.add_column(0, "photo", repeated(task.name)))

@@ -4,22 +4,22 @@ import json
 import logging
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+from gpufacade.backend import threads
 from gpufacade.datasets.finding import Photo, find_photos
 from gpufacade.errors import InputError, OutputError, PhotoError
 from gpufacade.execution.runner import Failure, Progress, run
-from gpufacade.io.files import PathLike, write_atomically
+from gpufacade.io.files import PathLike, remove_with_empty_folders, write_atomically
 from gpufacade.io.listing import EXPORT_FOLDER, EXPORT_MARKER, RESULTS_MARKER, some
-from gpufacade.io.photos import read_image
 from gpufacade.jobs import resume
 from gpufacade.jobs.corners import read_corners
 from gpufacade.jobs.export_formats import EXPORTS
 from gpufacade.jobs.folder import check_folder, writer
 from gpufacade.jobs.labelling import Labelled, Task, labelling_job
 from gpufacade.jobs.ledger import OBJECTS, PICTURES, SUMMARY, Ledger, foreign, open_ledger
+from gpufacade.jobs.pictures import stamp_if_whole
 from gpufacade.jobs.resume import Origin, Tally, Wanted
 from gpufacade.jobs.tables import write_objects, write_summary
 from gpufacade.models.model import FacadeModel
@@ -30,6 +30,7 @@ log = logging.getLogger(__name__)
 # every photo whole. A folder that began so goes on so, since its results must not be a mix.
 FORMAT_VERSION = 2
 
+_EXTENSIONS = {*PICTURES.values(), "json", "txt"}  # of a photo's files, with those of exports
 _BACKLOG = 128  # photos whose encoded results may wait for the disk
 
 
@@ -117,7 +118,7 @@ def _settle(ledger: Ledger, model: FacadeModel, overwrite: bool) -> int:
         for name in names:
             for folder, size in ledger.sizes(name).items():
                 if _size(path := ledger.picture(folder, name)) == size:
-                    path.unlink()
+                    remove_with_empty_folders(path)
         _retire(ledger, names, "edited labels")
     elif names:
         version = min(ledger.note("settings")["format version"], version)
@@ -133,25 +134,45 @@ def _prepare(
 ) -> dict[str, Origin]:
     """Clear away what is stale, and claim the photos that are left to do, by name."""
     known = ledger.sources()
-    plan = resume.plan(known, wanted, folders)
+    plan = resume.plan(known, wanted, folders, _EXTENSIONS)
     ledger.set_aside(_unfinished(ledger))
     if plan.stale:
         tables = [ledger.out / SUMMARY, ledger.out / OBJECTS]
         _retire(ledger, [source.name for source in plan.stale], "stale results", tables)
     ledger.update({source for source in plan.sources if source.digest}.difference(known))
 
-    todo = {}
+    todo, written = {}, {}
     for source in plan.sources:
         sizes = ledger.sizes(source.name) if source.digest else {}
         needed = ["labels", *["overlays"] * overlays, *["rectified"] * bool(source.recipe)]
-        for path in (ledger.picture(f, source.name) for f in needed if f not in sizes):
-            if os.path.lexists(path):
+        for folder in (folder for folder in needed if folder not in sizes):
+            if os.path.lexists(path := ledger.picture(folder, source.name)):
                 raise foreign(path)
-        if not all(_is_whole(ledger.picture(f, source.name), sizes.get(f)) for f in needed):
             todo[source.name] = source
+        if source.name not in todo:
+            written[source.name] = needed
+    damaged = _damaged(ledger, written)
+    todo = {s.name: s for s in plan.sources if s.name in todo or s.name in damaged}
     ledger.claim(todo)
     resume.report_resuming(len(wanted) - len(todo), len(wanted), plan.others)
     return todo
+
+
+def _damaged(ledger: Ledger, written: dict[str, list[str]]) -> set[str]:
+    """The names of the photos that lack a whole picture in one of the folders given for them."""
+    before = {name: ledger.stamps(name) for name in written}
+
+    def look(name: str) -> dict[str, str]:
+        """The stamps of the photo's whole pictures."""
+        return {
+            folder: stamp
+            for folder in written[name]
+            if (stamp := stamp_if_whole(ledger.picture(folder, name), before[name].get(folder)))
+        }
+
+    now = dict(zip(written, threads.stream(look, written), strict=True))
+    ledger.enter_stamps({name: stamps for name, stamps in now.items() if stamps != before[name]})
+    return {name for name, stamps in now.items() if len(stamps) < len(written[name])}
 
 
 def _unfinished(ledger: Ledger) -> Iterator[Path]:
@@ -172,26 +193,17 @@ def _size(path: Path) -> int | None:
     return path.stat().st_size if path.is_file() else None
 
 
-def _is_whole(path: Path, size: int | None) -> bool:
-    """Whether a picture is as it was written, or was edited by the user and is still a picture."""
-    if size is None:
-        return False
-    if _size(path) == size:
-        return True
-    with suppress(PhotoError):
-        return read_image(path).size > 0
-    return False
-
-
 def _write(ledger: Ledger, source: Origin, labelled: Labelled) -> None:
-    sizes = ledger.sizes(source.name)
+    sizes, stamps = ledger.sizes(source.name), ledger.stamps(source.name)
     for folder, content in labelled.pictures.items():
         path = ledger.picture(folder, source.name)
-        if not _is_whole(path, sizes.get(folder)):
+        if not (folder in sizes and stamp_if_whole(path, stamps.get(folder))):
             ledger.set_aside([path])
             with write_atomically(path) as file:
                 file.write(content)
             sizes[folder] = len(content)
+        stamps[folder] = resume.stamp_of([path])
+    ledger.enter_stamps({source.name: stamps})
     ledger.enter(source._replace(digest=labelled.digest), sizes, labelled.record)
 
 

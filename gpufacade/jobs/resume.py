@@ -4,13 +4,15 @@ import hashlib
 import json
 import logging
 import os
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from pathlib import Path, PurePath
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from gpufacade.backend import threads
 from gpufacade.errors import OutputError
 from gpufacade.io.listing import fold, some
+from gpufacade.jobs.naming import Names, longer_names
 
 log = logging.getLogger(__name__)
 
@@ -23,12 +25,16 @@ class Origin(NamedTuple):
     stamp: str  # sizes and times of the photo's own files: while they stand, so does `digest`
     digest: str  # of their content; empty until they are read
     recipe: str  # whatever else decides this one result, such as a facade's corners
+    photo_digest: str = ""  # of the photo alone, where `digest` covers its annotation too
 
     def dump(self, out: Path) -> str:
         """As JSON, with a path that stays right when input and output are moved together."""
         same_drive = os.path.splitdrive(self.path)[0] == out.drive
         path = os.path.relpath(self.path, out) if same_drive else self.path
-        return json.dumps(self._replace(path=path)._asdict())
+        fields = self._replace(path=path)._asdict()
+        if not self.photo_digest:
+            del fields["photo_digest"]
+        return json.dumps(fields)
 
     @classmethod
     def parse(cls, text: str, out: Path) -> "Origin":
@@ -68,82 +74,143 @@ def stamp_of(files: Iterable[Path]) -> str:
 
 
 def digest_of(files: Iterable[Path]) -> str:
-    whole = hashlib.sha256()
     try:
-        for path in files:
-            with path.open("rb") as file:
-                whole.update(hashlib.file_digest(file, "sha256").digest())
+        return digest_of_contents(map(_pieces, files))
     except OSError:
         return "unreadable"
+
+
+def digest_of_contents(contents: Iterable[Iterable[bytes]]) -> str:
+    """`digest_of` for files whose contents are given, each in pieces."""
+    whole = hashlib.sha256()
+    for pieces in contents:
+        one = hashlib.sha256()
+        for piece in pieces:
+            one.update(piece)
+        whole.update(one.digest())
     return whole.hexdigest()
 
 
-def plan(known: Sequence[Origin], wanted: Sequence[Wanted], folders: Iterable[Path]) -> Plan:
-    """Compare a folder's results with a run's photos, which were found below `folders`."""
+def _pieces(path: Path) -> Iterable[bytes]:
+    with path.open("rb", buffering=0) as file:
+        while piece := file.read(1 << 20):
+            yield piece
+
+
+def plan(
+    known: Sequence[Origin],
+    wanted: Sequence[Wanted],
+    folders: Iterable[Path],
+    extensions: Collection[str] = (),
+) -> Plan:
+    """Compare a folder's results with a run's photos, which were found below `folders`.
+
+    An earlier result is that of the photo at its path, or else of the same file elsewhere. Only
+    the content shows that, since cameras use their names again. `extensions` are those of the
+    files that are named for a photo.
+    """
+    below = tuple(os.path.join(folder, "") for folder in folders)  # noqa: PTH118
+    earlier = {source.path: source for source in known}
     paths = {str(photo.path) for photo in wanted}
-    by_path = {source.path: source for source in known}
-    others = {fold(source.name): source for source in known if source.path not in paths}
+    absent = [source for source in known if source.path not in paths]
+    earlier |= _moved(absent, [photo for photo in wanted if str(photo.path) not in earlier])
 
     def compare(photo: Wanted) -> tuple[Origin, Origin | None]:
         """The photo's source, and the earlier result that it continues or replaces."""
         path, stamp = str(photo.path), stamp_of(photo.files)
         source = Origin(photo.name, path, stamp, "", photo.recipe)
-        old = by_path.get(path) or others.get(fold(photo.name))
+        old = earlier.get(path)
         if old is None:
             return source, None
-        unchanged = old.stamp == stamp or old.digest == digest_of(photo.files)
-        if old.path != path and not unchanged and os.path.lexists(old.path):
-            return source, None  # two photos of one name
-        if old.path == path and len(old.name) > len(photo.name):
-            source = source._replace(name=old.name)  # it had a reason for the longer name
+        if old.path == path:
+            had_reason = len(old.name) > len(photo.name)
+            unchanged = old.stamp == stamp or old.digest == digest_of(photo.files)
+        else:
+            had_reason = old.name.endswith(f"/{photo.name}") and not old.path.startswith(below)
+            is_alone = len(photo.files) == 1 and not old.photo_digest  # so `_moved` compared it all
+            unchanged = is_alone or old.digest == digest_of(photo.files)
+        if had_reason:  # for its longer name
+            source = source._replace(name=old.name)
         if unchanged and (old.name, old.recipe) == (source.name, source.recipe):
-            source = source._replace(digest=old.digest)
+            source = source._replace(digest=old.digest, photo_digest=old.photo_digest)
         return source, old
 
     compared = list(threads.stream(compare, wanted) if known else map(compare, wanted))
     sources = [source for source, _ in compared]
     stale = [old for source, old in compared if old and not source.digest]
     continued = {old.name for _, old in compared if old}
-    rest = [source for source in others.values() if source.name not in continued]
-    below = tuple(os.path.join(folder, "") for folder in folders)  # noqa: PTH118
-    gone = {s.name: s for s in rest if s.path.startswith(below) and not os.path.lexists(s.path)}
+    rest = [source for source in absent if source.name not in continued]
+    gone = {s.name: s for s in rest if s.path.startswith(below) and _is_gone(s.path)}
     if stale:
         log.info("Changed since the last run: %s", some([source.name for source in stale]))
     if gone:
         log.warning("photos that no longer exist are taken out of the results: %s", some(gone))
     rest = [source for source in rest if source.name not in gone]
-    return Plan(_with_free_names(sources, rest), [*stale, *gone.values()], rest)
+    return Plan(_with_free_names(sources, rest, extensions), [*stale, *gone.values()], rest)
 
 
-def _with_free_names(sources: list[Origin], others: list[Origin]) -> list[Origin]:
-    """Rename the unfinished photos whose names belong to another photo's results."""
-    taken = {fold(source.name) for source in (*others, *sources) if source.digest}
-    asked = {fold(source.name) for source in sources}
-    renamed = []
-    for index, source in enumerate(sources):
+def _is_gone(path: str) -> bool:
+    return not os.path.lexists(path) or Path(path).is_dir()
+
+
+def _moved(absent: Sequence[Origin], arrived: Sequence[Wanted]) -> dict[str, Origin]:
+    """By path, the earlier results of the files that have moved there from another folder.
+
+    A copy counts as moved if its results have the same name, and otherwise as a photo of its own.
+    """
+    if not arrived:
+        return {}
+    by_file: dict[tuple[str, str], dict[str, Origin]] = defaultdict(dict)
+    for source in absent:
+        key = fold(Path(source.path).name), source.photo_digest or source.digest
+        by_file[key][fold(source.name)] = source
+    file_names = {file_name for file_name, _ in by_file}
+    alike = [photo for photo in arrived if fold(photo.path.name) in file_names]
+
+    def key_of(photo: Wanted) -> tuple[str, str]:
+        file_name = fold(photo.path.name)
+        key = file_name, digest_of([photo.path])
+        if key in by_file or len(photo.files) == 1:
+            return key
+        return file_name, digest_of(photo.files)  # early stores have no `photo_digest`
+
+    moved, renamed = {}, []
+    for photo, key in zip(alike, list(threads.stream(key_of, alike)), strict=True):
+        if old := by_file[key].pop(fold(photo.name), None):
+            moved[str(photo.path)] = old
+        else:
+            renamed.append((str(photo.path), key))
+    vanished = {
+        key: [source for source in by_file[key].values() if _is_gone(source.path)]
+        for key in {key for _, key in renamed}
+    }
+    return moved | {path: vanished[key].pop() for path, key in renamed if vanished[key]}
+
+
+def _with_free_names(
+    sources: list[Origin], others: list[Origin], extensions: Collection[str]
+) -> list[Origin]:
+    """Rename the unfinished photos whose names would collide with another photo's results."""
+    names, asked = Names(extensions), {fold(source.name) for source in sources}
+    for source in (*others, *sources):
         if source.digest:
-            continue
-        if fold(source.name) in taken:
-            name = next(
-                n for n in _longer_names(source) if fold(n) not in taken and fold(n) not in asked
-            )
+            names.take(source.name)
+    unfinished = [index for index, source in enumerate(sources) if not source.digest]
+    renamed = []
+    # The deepest first, so that one photo gives way to a folder, and not all of a folder's to it.
+    for index in sorted(unfinished, key=lambda index: -sources[index].name.count("/")):
+        source = sources[index]
+        if not names.is_free(source.name):
+            longer = longer_names(source.name, source.path)
+            name = next(name for name in longer if names.is_free(name) and fold(name) not in asked)
             sources[index] = source._replace(name=name)
             renamed.append(f"{source.path} as {name}")
-        taken.add(fold(sources[index].name))
+        names.take(sources[index].name)
     if renamed:
         log.warning(
             "other photos' results hold the same names, so this run saves %s", some(renamed)
         )
     return sources
-
-
-def _longer_names(source: Origin) -> Iterator[str]:
-    name = source.name
-    for folder in reversed(PurePath(source.path).parts[1 : -1 - name.count("/")]):
-        name = f"{os.fsencode(folder).decode(errors='replace')}/{name}"
-        yield name
-    for length in range(6, 64):
-        yield f"{source.name}~{hashlib.sha256(os.fsencode(source.path)).hexdigest()[:length]}"
 
 
 def check_settings(out: Path, old: dict[str, object], new: dict[str, object]) -> None:

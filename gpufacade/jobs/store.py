@@ -15,10 +15,11 @@ import pyarrow.parquet as pq
 
 from gpufacade.errors import OutputError
 from gpufacade.io.files import write_atomically
+from gpufacade.jobs.folder import STORE_PHOTOS_KEY
 
 FORMAT_VERSION = 1  # rises when the same photo and settings would give other columns or values
 
-_HEADER, _PHOTOS = b"gpufacade", b"gpufacade.photos"
+_HEADER, _PHOTOS = b"gpufacade", STORE_PHOTOS_KEY
 _PART = re.compile(r"part-(\d{6,})\.parquet")
 _STAGED = ".staged.parquet"
 

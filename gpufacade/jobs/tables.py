@@ -1,5 +1,6 @@
 """Write summary.csv and the COCO file from the ledger, a photo at a time."""
 
+import os
 from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
@@ -37,9 +38,8 @@ def write_summary(path: Path, ledger: Ledger, model: FacadeModel) -> None:
 
 def write_objects(path: Path, ledger: Ledger) -> None:
     def images() -> Iterator[dict[str, Any]]:
-        for number, (name, record) in enumerate(ledger.records(), 1):
-            folder, slash, _ = name.rpartition("/")
-            file = f"rectified/{name}.jpg" if record.rectified else folder + slash + record.file
+        files = zip(ledger.records(), _image_files(ledger), strict=True)
+        for number, ((name, record), file) in enumerate(files, 1):
             size = {"width": record.width, "height": record.height}
             yield {"id": number, "file_name": file, "name": name, **size}
 
@@ -51,3 +51,21 @@ def write_objects(path: Path, ledger: Ledger) -> None:
 
     with write_atomically(path) as file:
         file.writelines(coco.document(COCO_INFO, COCO_CATEGORIES, images(), annotations()))
+
+
+def _image_files(ledger: Ledger) -> list[str]:
+    """For each record, the picture that its positions refer to, below one folder for them all.
+
+    That is the deepest folder from which every photo's path is at least as long as its name.
+    """
+    files, roots = [], set()
+    for source in ledger.sources():
+        file, depth = source.path, source.name.count("/") + 1
+        if source.recipe:  # it has corners
+            file, depth = str(ledger.picture("rectified", source.name)), depth + 1
+        files.append(file)
+        roots.add(file.rsplit(os.sep, depth)[0] + os.sep)
+    drives = {os.path.splitdrive(root)[0] for root in roots}
+    # Windows's drives have no folder in common, which leaves the paths absolute.
+    start = len(os.path.commonpath(list(roots)).rstrip(os.sep)) + 1 if len(drives) == 1 else 0
+    return [file[start:].replace(os.sep, "/") for file in files]

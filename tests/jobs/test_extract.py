@@ -12,6 +12,8 @@ from PIL import Image
 import gpufacade as gf
 from gpufacade.datasets.synthetic import write_dataset
 from gpufacade.jobs.extract import extract_to_store
+from gpufacade.jobs.folder import check_file
+from gpufacade.jobs.predict import predict_to_folder
 from tests import backends, small
 from tests.jobs.test_store import VERSION_1
 from tests.small import photo, photos
@@ -211,3 +213,57 @@ def test_a_store_follows_photos_that_moved_without_it():
     Path("moved/p001.jpg").unlink()
     assert extract("moved") == (0, 1, 0)
     assert rows()["photo"].unique().to_pylist() == ["p000"]
+
+
+def test_a_new_photo_never_takes_the_rows_of_a_moved_one_with_its_name():
+    extract(photo("monday/a.jpg", 1).parent)
+    before = rows()
+    Path("monday").rename("archive")
+    assert extract(photo("tuesday/a.jpg", 2).parent) == (1, 0, 0)
+    assert extract(Path("tuesday").rename("second")) == extract("archive") == (0, 1, 0)
+    assert rows()["photo"].unique().to_pylist() == ["a", "tuesday/a"]
+    assert rows().slice(0, len(before)) == before
+
+
+def test_a_moved_photo_with_a_new_mask_is_still_the_same_photo():
+    mask = two_colour_dataset()
+    extract()
+    assert extract(Path("in").rename("moved")) == (0, 2, 0)
+    Path("moved").rename("in")
+    Image.fromarray(1 - mask).save("in/masks/a.png")
+    assert extract() == (1, 1, 0)
+    assert_as_fresh()
+
+
+def test_a_store_of_the_first_release_knows_its_photos_after_a_move():
+    shutil.copytree(VERSION_1, "out")
+    two_colour_dataset()
+    extract(Path("in").rename("later"))
+    assert rows()["photo"].unique().to_pylist() == ["images/a", "images/b"]
+
+
+@pytest.mark.parametrize("has_lock", [True, False])
+def test_nothing_else_is_written_into_a_store(has_lock):
+    photos("in", 1)
+    extract()
+    if not has_lock:
+        Path("out/.lock").unlink()
+    before = sorted(Path("out").rglob("*"))
+    for write in (
+        lambda: predict_to_folder("in", "out", small.model(), overwrite=True),
+        lambda: predict_to_folder("in", "out/labelled", small.model()),
+        lambda: extract(out="out/more"),
+        lambda: check_file(Path("out/report.html"), b"page"),
+    ):
+        with pytest.raises(gf.OutputError, match="out is a feature store"):
+            write()
+    assert sorted(Path("out").rglob("*")) == before
+
+
+def test_a_store_without_rows_is_not_filled_among_other_results():
+    photos("in", 1)
+    Path("out").mkdir()
+    Path("out/.lock").touch()
+    predict_to_folder("in", "out", small.model())
+    with pytest.raises(gf.OutputError, match="holds other files"):
+        extract()

@@ -12,6 +12,7 @@ from PIL import Image
 
 import gpufacade as gf
 from gpufacade.datasets.synthetic import draw_facade
+from gpufacade.jobs import pictures, resume
 from gpufacade.jobs.labelling import jpeg_of
 from gpufacade.jobs.predict import predict_to_folder
 from tests import backends, small
@@ -39,7 +40,14 @@ def set_aside(out="out"):
 def assert_as_fresh(*paths, **options):
     shutil.rmtree("fresh", ignore_errors=True)
     predict(*paths, out="fresh", **options)
-    assert files("out") == files("fresh")
+    fresh = files("fresh")
+    fresh["objects.json"] = fresh["objects.json"].replace(b'"fresh/rectified/', b'"out/rectified/')
+    assert files("out") == fresh
+
+
+def file_names():
+    images = json.loads(Path("out/objects.json").read_text())["images"]
+    return [image["file_name"] for image in images]
 
 
 @pytest.mark.parametrize("shape", [(240, 320), (1500, 2100)])
@@ -152,9 +160,120 @@ def test_touched_or_moved_photos_are_not_redone():
     Path("in/p000.jpg").touch()
     assert predict("in") == (0, 2, 0)
     Path("in").rename("moved")
+    assert predict("moved") == (0, 2, 0)
     photo("moved/p001.jpg", 5)
     assert predict("moved") == (1, 1, 0)
     assert_as_fresh("moved")
+
+
+def test_a_new_photo_never_takes_the_results_of_a_moved_one_with_its_name(monkeypatch):
+    monkeypatch.setattr("gpufacade.jobs.resume.stamp_of", lambda _: "1:1:1")  # as in one second
+    predict(photo("monday/a.bmp", 1).parent)
+    before = files("out")["labels/a.png"]
+    Path("archive").mkdir()
+    Path("monday").rename("archive/monday")
+    assert predict(photo("tuesday/a.bmp", 2).parent) == (1, 0, 0)
+    assert list(summary()) == ["a", "tuesday/a"]
+    Path("tuesday").rename("archive/second")
+    assert predict("archive/second") == predict("archive/monday") == (0, 1, 0)
+    assert list(summary()) == ["a", "tuesday/a"]
+    assert files("out")["labels/a.png"] == before and not set_aside()
+
+
+def test_a_moved_photo_is_counted_once_under_its_new_name():
+    predict(photo("monday/a.jpg", 1).parent)
+    Path("archive").mkdir()
+    Path("monday").rename("archive/monday")
+    predict("archive")
+    assert_as_fresh("archive")
+    Path("archive/monday/a.jpg").rename("archive/a.jpg")
+    predict("archive")
+    assert_as_fresh("archive")
+
+
+@pytest.mark.parametrize("folder", ["house.png", "HOUSE.PNG", "house.jpg", "house.json"])
+@pytest.mark.parametrize("first", [None, "file", "folder"])
+def test_a_photo_beside_a_folder_with_its_labels_name(folder, first):
+    paths = {"file": photo("in/house.bmp", 1), "folder": photo(f"in/{folder}/crop.jpg", 2)}
+    if first:
+        [later] = (path for kind, path in paths.items() if kind != first)
+        later.rename("later")
+        predict("in", export="labelme")
+        Path("later").rename(later)
+    assert predict("in", export="labelme") == ((1, 1, 0) if first else (2, 0, 0))
+    names = {"house", f"in/{folder}/crop"} if first == "file" else {"in/house", f"{folder}/crop"}
+    assert set(summary()) == names
+    assert len(gf.open_dataset("out/export").samples) == 2
+    assert predict("in", export="labelme") == (0, 2, 0)
+
+
+def test_a_photo_and_a_folder_of_its_name_may_replace_each_other():
+    for path in ("in/house.png/crop.jpg", "in/house.png", "in/house.png/crop.jpg"):
+        shutil.rmtree("in", ignore_errors=True)
+        photo(path, len(path))
+        assert predict("in", export="labelme") == (1, 0, 0)
+        assert_as_fresh("in", export="labelme")
+
+
+@pytest.mark.parametrize("picture", ["labels/p000.png", "overlays/p000.jpg"])
+@pytest.mark.parametrize("part", [(0, 1), (0.5, 1), (0.6, 0.9)], ids=["all", "end", "middle"])
+def test_a_picture_with_zeros_in_it_is_written_again(picture, part):
+    photos("in", 2)
+    predict("in")
+    before = files("out")
+    content = bytearray(before[picture])
+    start, stop = (int(share * len(content)) for share in part)
+    content[start:stop] = bytes(stop - start)
+    Path("out", picture).write_bytes(content)
+    assert predict("in") == (1, 1, 0)
+    assert files("out") == before
+
+
+def test_files_that_a_power_cut_zeroed_under_their_stamps_are_written_again(monkeypatch):
+    for module in ("resume", "pictures"):
+        monkeypatch.setattr(f"gpufacade.jobs.{module}.stamp_of", lambda _: "1:1:1")
+    photos("in", 1)
+    predict("in", export="masks")
+    before = files("out")
+    for name in ("labels/p000.png", "export/SegmentationClass/p000.png"):
+        Path("out", name).write_bytes(bytes(len(before[name])))
+    assert predict("in", export="masks") == (1, 0, 0)
+    assert files("out") == before
+
+
+def test_resuming_reads_no_photo_and_a_touched_picture_once(monkeypatch):
+    def noted(function):
+        return lambda what: (read.append(what), function(what))[1]
+
+    read = []
+    photos("in", 3)
+    predict("in")
+    monkeypatch.setattr(pictures, "open_picture", noted(pictures.open_picture))
+    monkeypatch.setattr(resume, "_pieces", noted(resume._pieces))
+    os.utime("out/labels/p001.png", (0, 0))
+    assert predict("in") == predict("in") == (0, 3, 0)
+    assert [path.name for path in read if path.suffix in (".png", ".jpg")] == ["p001.png"]
+
+
+@pytest.mark.parametrize(
+    ("runs", "root"),
+    [
+        ([["in/tue"]], "in/tue"),
+        ([["in/mon", "in/tue"]], "in"),
+        ([["in/mon"], ["in/tue"]], "in"),
+        ([["in/tue/b.jpg"], ["other"]], "."),
+    ],
+)
+def test_one_folder_is_the_root_of_every_file_name(runs, root):
+    for seed, path in enumerate(["in/mon/a.jpg", "in/tue/a.jpg", "in/tue/b.jpg", "other/c.png"]):
+        photo(path, seed)
+    for paths in runs:
+        predict(*paths)
+    found = [Path(root, name) for name in file_names()]
+    given = [Path(path) for paths in runs for path in paths]
+    assert sorted(found) == sorted(
+        file for path in given for file in ([path] if path.is_file() else path.iterdir())
+    )
 
 
 def test_removed_and_newly_corrupt_photos_leave_the_results(caplog):
@@ -322,6 +441,9 @@ def test_corners_rectify_the_listed_photos_and_a_change_redoes_them():
         ("1", "50", "30"),
         ("0", "64", "48"),
     ]
+    assert file_names() == ["out/rectified/p000.jpg", "in/p001.jpg"]
+    predict(path, out="alone", corners="corners.csv")
+    assert '"rectified/p000.jpg"' in Path("alone/objects.json").read_text()
     expected = small.model().predict(gf.read_image(path)[6:36, 4:54])
     np.testing.assert_array_equal(Image.open("out/labels/p000.png"), expected)
     write_corners(44)
