@@ -3,6 +3,9 @@
 Public names load on first use, so that importing the package stays quick.
 """
 
+from gpufacade import cli as cli  # first, for Ctrl-C while the command starts
+
+# isort: split
 import logging
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -13,6 +13,7 @@ from gpufacade.cli import options as opt
 from gpufacade.cli import results
 from gpufacade.cli.console import log
 from gpufacade.cli.results import show
+from gpufacade.geometry.projections import PROJECTIONS
 from gpufacade.jobs.export_formats import EXPORTS
 from gpufacade.models.presets import PRESETS
 
@@ -35,8 +36,9 @@ _SELECTION_MARK = b'"regions","class",'
 
 
 Preset = StrEnum("Preset", PRESETS)  # type: ignore[misc]
+Projection = StrEnum("Projection", PROJECTIONS)  # type: ignore[misc]
 Export = StrEnum("Export", EXPORTS)  # type: ignore[misc]
-_DEFAULT_PRESET = Preset(PRESETS[0])
+_DEFAULT_PRESET, _DEFAULT_PROJECTION = Preset(PRESETS[0]), Projection(PROJECTIONS[0])
 
 
 class Regions(StrEnum):
@@ -91,7 +93,7 @@ def demo(context: typer.Context, out: opt.OutFolder = Path("gpufacade-demo")) ->
 def info(
     model: Annotated[
         str | None,
-        typer.Argument(metavar="[MODEL]", help="A model's file, or street or rectified."),
+        typer.Argument(metavar="[MODEL]", help=opt.MODEL_HELP),
     ] = None,
 ) -> None:
     """Say which back end runs, and why; or what a model holds."""
@@ -114,8 +116,18 @@ def train(
     ],
     out: Annotated[Path, typer.Option(metavar="MODEL", help="The model's file.")],
     preset: Annotated[
-        Preset, typer.Option(help="default labels best; paper is the paper's AdaBoost.")
+        Preset,
+        typer.Option(
+            help="default is boosted trees; dino, a network, labels best; paper is the paper's."
+        ),
     ] = _DEFAULT_PRESET,
+    backbone: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME_OR_FOLDER",
+            help="The DINOv2 network for --preset dino, on the hub or here.",
+        ),
+    ] = None,
     classes: Annotated[
         list[str] | None, typer.Option(metavar="NAME|FILE", help=opt.CLASSES_HELP)
     ] = None,
@@ -162,7 +174,9 @@ def train(
     log.info("%s", united.survey(progress))
     # Before the long work, so that a wrong guess costs nothing.
     results.show_roles(united.class_names, find_roles(united.class_names, roles))
-    model = gf.train(united, preset.value, roles=roles, scheduler=scheduler, progress=progress)
+    model = gf.train(
+        united, preset.value, roles=roles, backbone=backbone, scheduler=scheduler, progress=progress
+    )
     model.save(out)
     show(f"Model: {out} ({', '.join(model.class_names)})")
 
@@ -227,6 +241,10 @@ def predict(
         Export | None,
         typer.Option(help="Also write DIR/export/, to correct in a labelling tool and train on."),
     ] = None,
+    projection: Annotated[
+        Projection,
+        typer.Option(help="sphere: 360° panoramas. auto tells them by their tags or edges."),
+    ] = _DEFAULT_PROJECTION,
     overwrite: opt.Overwrite = False,
     scheduler: opt.Scheduler = None,
 ) -> None:
@@ -247,6 +265,7 @@ def predict(
             overlays=overlays,
             corners=corners,
             export=export and export.value,
+            projection=projection.value,
             overwrite=overwrite,
             scheduler=scheduler,
             progress=progress,

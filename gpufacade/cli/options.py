@@ -10,6 +10,7 @@ Value = TypeVar("Value")
 
 CLASSES_HELP = "What the masks' values mean: etrims, cmp, ecp, or a file of classes."
 LIST_HELP = "Take only these photos: a path a line, relative to DATA."
+MODEL_HELP = "A model's file, or street, street-dino or rectified."
 MASKS_HELP = "The folder of masks, where the layout is not a usual one."
 
 Data = Annotated[Path, typer.Argument(metavar="DATA", help="A folder or an annotation file.")]
@@ -25,9 +26,7 @@ Map = Annotated[
         "--map", metavar="OLD=NEW", help="Rename or merge a class; OLD=void drops it. Repeatable."
     ),
 ]
-Model = Annotated[
-    str, typer.Option("--model", metavar="MODEL", help="A model's file, or street or rectified.")
-]
+Model = Annotated[str, typer.Option("--model", metavar="MODEL", help=MODEL_HELP)]
 OutFolder = Annotated[Path, typer.Option(metavar="DIR", help="The folder for the results.")]
 Overwrite = Annotated[
     bool, typer.Option("--overwrite", help="Discard the folder's earlier results and start afresh.")

@@ -80,7 +80,7 @@ def make_dataset(
 
 def _on_host(photo: Any) -> Any:
     if not isinstance(photo, Encoded):
-        return to_numpy(photo)
+        return to_numpy(photo.image)
     return photo if photo.content is not None else Encoded(photo.path.absolute())
 
 

@@ -1,7 +1,7 @@
 """Whole windows, doors and other objects, from class maps."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from math import isqrt, prod
 from typing import Any, NamedTuple
@@ -13,19 +13,22 @@ from gpufacade import backend
 from gpufacade.backend.stacks import Frames, Shape, Stack
 from gpufacade.facades.roles import Roles
 from gpufacade.features.paper.table import MERGE_TOLERANCE, POLYGON_TOLERANCE
+from gpufacade.geometry.borders import Box
+from gpufacade.geometry.framing import Framing
 from gpufacade.regions import sets
 
 KINDS = ("window", "door")
 WINDOW, DOOR = 1, 2  # places in KINDS, counted from 1
 
-_ENOUGH_PIXELS = 500_000
+_ENOUGH_PIXELS = 500_000  # for each view of a photo
+_MOST_PIXELS = 1 << 23  # that the back end tallies for one photo
 
 # Chosen on held-out folds of CMP, ECP and eTRIMS training photos. Lengths are shares of the side of
-# a square as large as the photo.
+# a square as large as what the model sees at once: the photo, or one of its views.
 _SEAM_LENGTH = 1 / 18
 _SEAM_REACH = 1 / 50  # how far to the left and right a seam is compared
 _SEAM_PERCENT = 90  # of the confidence there
-LEAST_SHARE = 1 / 10_000  # of the photo's area
+LEAST_SHARE = 1 / 10_000  # of that area
 _LEAST_OF_USUAL = 1 / 4  # of the summed confidence of the photo's median window, or like object
 
 
@@ -81,39 +84,55 @@ class Found(NamedTuple):
         return self.objects.take(self.kinds == kind)
 
 
-def find_openings(classes: Stack, confidence: Stack, roles: Roles) -> list[Found]:
+def find_openings(
+    classes: Stack, confidence: Stack, framings: Sequence[Framing], roles: Roles
+) -> list[Found]:
     """The objects of the kinds WINDOW and DOOR in uint8 class maps, given their confidences."""
     kind_of = np.zeros(256, np.uint8)
     kind_of[list(roles.door)], kind_of[list(roles.window)] = DOOR, WINDOW
-    return _find(classes, confidence, kind_of, are_openings=True)
+    return _find(classes, confidence, framings, kind_of, are_openings=True)
 
 
-def find_others(classes: Stack, confidence: Stack, wanted: Sequence[int]) -> list[Found]:
+def find_others(
+    classes: Stack, confidence: Stack, framings: Sequence[Framing], wanted: Sequence[int]
+) -> list[Found]:
     """The objects of any classes. An object's kind is its class plus 1."""
     kind_of = np.zeros(256, np.uint8)
     kind_of[list(wanted)] = np.add(wanted, 1)
-    return _find(classes, confidence, kind_of, are_openings=False)
+    return _find(classes, confidence, framings, kind_of, are_openings=False)
 
 
-def sampling_step(shape: Shape) -> int:
+def sampling_step(shape: Shape, view_area: int) -> int:
     """Models work on fewer pixels than a large photo has, so a sample of it shows every object."""
-    return max(1, min(*shape, isqrt(prod(shape) // _ENOUGH_PIXELS)))
+    least = isqrt((prod(shape) - 1) // _MOST_PIXELS) + 1
+    return min(*shape, max(least, isqrt(view_area // _ENOUGH_PIXELS)))
 
 
 def _find(
-    classes: Stack, confidence: Stack, kind_of: NDArray[np.uint8], are_openings: bool
+    classes: Stack,
+    confidence: Stack,
+    framings: Sequence[Framing],
+    kind_of: NDArray[np.uint8],
+    are_openings: bool,
 ) -> list[Found]:
     shapes = classes.frames.shapes
-    steps = [sampling_step(shape) for shape in shapes]
+    steps = [sampling_step(it.shape, it.view_area) for it in framings]
     frames = Frames((h // step, w // step) for (h, w), step in zip(shapes, steps, strict=True))
     if max(steps) > 1:
         sides = [(step, step) for step in steps]
         classes = backend.painting.block_centres(classes, sides, frames)
         confidence = backend.painting.block_centres(confidence, sides, frames)
     kinds = Stack(frames, backend.xp.take(backend.device.upload(kind_of), classes.values))
+    if any(framing.hides_pixels for framing in framings):
+        kinds = Stack(frames, kinds.values * (confidence.values > 0))
+    kinds, confidence, cuts = _opened(kinds, confidence, framings, steps)
+    view_areas = [
+        it.view_area * prod(shape) // prod(it.shape)
+        for it, shape in zip(framings, frames.shapes, strict=True)
+    ]
 
     pieces = backend.partition.components(
-        _without_seams(kinds, confidence) if are_openings else kinds
+        _without_seams(kinds, confidence, view_areas) if are_openings else kinds
     )
     regions = sets.from_partitions(pieces)
     outlines = backend.polygons.trace(regions, POLYGON_TOLERANCE, MERGE_TOLERANCE)
@@ -128,20 +147,55 @@ def _find(
 
     found = []
     for photo, (first, stop) in enumerate(pairwise(pieces.photo_offsets)):
-        (height, width), step = frames.shapes[photo], steps[photo]
-        own = first + np.flatnonzero(areas[first:stop] >= LEAST_SHARE * height * width)
+        step = steps[photo]
+        own = first + np.flatnonzero(areas[first:stop] >= LEAST_SHARE * view_areas[photo])
         own = own[~_are_scraps(piece_kinds[own], masses[own], are_openings)]
         origin = np.array([frames.tops[photo], 0], np.int32)
         polygons = [(vertices[ends[index] : ends[index + 1]] - origin) * step for index in own]
         scores = masses[own] / areas[own]
         objects = Objects(boxes[own] * step, areas[own] * step**2, scores, polygons)
         found.append(Found(piece_kinds[own], objects))
+        if photo in cuts:
+            found[-1] = _turned_back(found[-1], cuts[photo] * step, framings[photo].box)
     return found
 
 
-def _without_seams(kinds: Stack, confidence: Stack) -> Stack:
+def _opened(
+    kinds: Stack, confidence: Stack, framings: Sequence[Framing], steps: Sequence[int]
+) -> tuple[Stack, Stack, dict[int, int]]:
+    """Turn each closed panorama, so that its edges meet at a column that cuts the fewest objects.
+
+    Also gives, by photo, how many columns have gone from its left to its right.
+    """
+    cuts: dict[int, int] = {}
+    if any(framing.wraps for framing in framings):
+        kinds, confidence = (Stack(it.frames, it.values.copy()) for it in (kinds, confidence))
+    for photo, (framing, step) in enumerate(zip(framings, steps, strict=True)):
+        if framing.wraps:
+            columns = np.s_[:, framing.box.left // step : framing.box.right // step]
+            planes = [it.pictures()[photo][columns] for it in (kinds, confidence)]
+            [crossed] = backend.device.download((planes[0] > 0).sum(axis=0))  # waits for the device
+            cuts[photo] = int(crossed.argmin())
+            for plane in planes:
+                plane[...] = backend.xp.roll(plane, -cuts[photo], axis=1)
+    return kinds, confidence, cuts
+
+
+def _turned_back(found: Found, cut: int, box: Box) -> Found:
+    """Objects of an `_opened` panorama in its own columns. One that lies on the join starts before
+    the right edge and reaches past it."""
+    kinds, objects = found
+    shifts = np.where(objects.boxes[:, 1] + cut < box.right, cut, cut - box.shape[1])
+    moves = np.column_stack([0 * shifts, shifts]).astype(np.int32)
+    polygons = [polygon + move for polygon, move in zip(objects.polygons, moves, strict=True)]
+    moved = replace(objects, boxes=objects.boxes + np.tile(moves, 2), polygons=polygons)
+    order = np.lexsort((moved.boxes[:, 1], moved.boxes[:, 0]))
+    return Found(kinds[order], moved.take(order))
+
+
+def _without_seams(kinds: Stack, confidence: Stack, view_areas: Sequence[int]) -> Stack:
     """Clear the upright seams of lower confidence, along which neighbouring windows have merged."""
-    sides = (isqrt(height * width) for height, width in kinds.frames.shapes)
+    sides = map(isqrt, view_areas)
     reaches = [
         (round(side * _SEAM_LENGTH / 2), max(1, round(side * _SEAM_REACH))) for side in sides
     ]

@@ -13,29 +13,32 @@ from scipy import ndimage
 from gpufacade.datasets.formats import Outline
 from gpufacade.facades.objects import LEAST_SHARE, sampling_step
 
-# Of the side of a square as large as the photo. A vertex goes if the triangle that it spans with
-# its neighbours is smaller than a square of about this side.
+# Of the side of a square as large as the model's view. A vertex goes if the triangle that it spans
+# with its neighbours is smaller than a square of about this side.
 _TOLERANCE = 1 / 150
 
 _CLASS_VALUES = 256  # a parted window's pixels hold its class plus a multiple of this
 
 
 def outlines_of(
-    class_map: NDArray[Any], window_classes: Sequence[int] = (), windows: Sequence[Any] = ()
+    class_map: NDArray[Any],
+    window_classes: Sequence[int] = (),
+    windows: Sequence[Any] = (),
+    view_share: float = 1,
 ) -> list[Outline]:
     """The outer boundary of each connected area of one class, the largest first. Void is left out.
 
     Painted in that order they give the map back, since whatever lies in a hole comes later.
     An area that holds several of the whole `windows`, each x, y, x, y ..., is parted among them.
+    `view_share` is how much of the photo the model saw at once.
     """
-    step = sampling_step((len(class_map), class_map.shape[1]))
+    step = sampling_step((len(class_map), class_map.shape[1]), round(class_map.size * view_share))
     sample = class_map[step // 2 :: step, step // 2 :: step].astype(np.int32)
     _part_windows(sample, window_classes, [np.divide(window, step) for window in windows])
-    areas, classes = _without_specks(*_areas(sample), LEAST_SHARE * sample.size)
+    view_area = sample.size * view_share
+    areas, classes = _without_specks(*_areas(sample), LEAST_SHARE * view_area)
     # A border that two areas share is simplified once, for both.
-    areas = shapely.coverage_simplify(
-        areas, _TOLERANCE * sqrt(sample.size), simplify_boundary=False
-    )
+    areas = shapely.coverage_simplify(areas, _TOLERANCE * sqrt(view_area), simplify_boundary=False)
     filled = shapely.polygons(shapely.get_exterior_ring(areas))
     scale = np.divide(class_map.shape, sample.shape)[::-1]
     outlines = []

@@ -4,6 +4,7 @@ import io
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from gpufacade.backend.contract import Array
 from gpufacade.backend.stacks import Stack
 from gpufacade.datasets.classes import class_key
 from gpufacade.errors import InputError
+from gpufacade.facades.doubts import Glimpse, doubts_about, sampled
 from gpufacade.facades.legend import draw_legend
 from gpufacade.facades.objects import (
     DOOR,
@@ -28,6 +30,7 @@ from gpufacade.facades.objects import (
 )
 from gpufacade.facades.overlays import overlays
 from gpufacade.facades.roles import Roles
+from gpufacade.geometry.framing import Framing
 from gpufacade.io.photos import Decoded
 
 COCO_INFO = {"description": "Model-labelled by gpufacade"}
@@ -72,6 +75,7 @@ class FacadeResult:
     confidence: Array
     _meanings: ClassMeanings
     _photo: Decoded
+    _framing: Framing
     _openings: Found
     # What the batch has worked out ahead. Anything else is worked out when it is asked for.
     _painted: NDArray[np.uint8] | None = None
@@ -79,6 +83,8 @@ class FacadeResult:
 
     def __repr__(self) -> str:
         (height, width), ratio = self.classes.shape, self.window_to_wall_ratio
+        if self.warnings:
+            return f"<FacadeResult of a {width}×{height} photo: {', '.join(self.warnings)}>"
         return (
             f"<FacadeResult of a {width}×{height} photo: {len(self.windows)} windows, "
             f"{len(self.doors)} doors, ratio {ratio if ratio is None else round(ratio, 3)}>"
@@ -89,25 +95,43 @@ class FacadeResult:
         return self._meanings.names
 
     @cached_property
+    def warnings(self) -> tuple[str, ...]:
+        """Why the photo has no figures: `"no_facade"`, `"dark"` or `"unsure"`. Usually empty."""
+        windows = self._openings.of_kind(WINDOW)
+        return doubts_about(self._glimpse(), windows, self._meanings.roles)
+
+    @cached_property
     def windows(self) -> Objects:
-        """The whole windows; none if no class of the model has that role."""
-        return self._openings.of_kind(WINDOW)
+        """The whole windows; none if no class of the model has that role, or with a warning."""
+        return self._believed.of_kind(WINDOW)
 
     @cached_property
     def doors(self) -> Objects:
-        """The whole doors; none if no class of the model has that role."""
-        return self._openings.of_kind(DOOR)
+        """The whole doors; none if no class of the model has that role, or with a warning."""
+        return self._believed.of_kind(DOOR)
+
+    @property
+    def view_share(self) -> float:
+        """How much of the photo the model saw at once: below 1 for tiles, panoramas and bars."""
+        return self._framing.view_area / prod(self._framing.shape)
 
     @cached_property
     def pixels(self) -> NDArray[np.int64]:
-        """How many pixels each class has, in the order of `class_names`."""
-        counts = Image.fromarray(to_numpy(self.classes)).histogram()  # quicker than NumPy's
+        """How many pixels each class has, in the order of `class_names`.
+
+        Bars and transparent pixels are left out.
+        """
+        box, opaque = self._framing.box, self._framing.opaque
+        inside = Image.fromarray(to_numpy(self.classes)[box.slices])
+        mask = None if opaque is None else Image.fromarray(opaque)
+        counts = inside.histogram(mask)  # quicker than NumPy's
         return np.array(counts[: len(self.class_names)], np.int64)
 
     @property
     def window_to_wall_ratio(self) -> float | None:
-        """Window pixels over those of the gross wall. None without a wall or a window class."""
-        return self._meanings.roles.window_to_wall_ratio(self.pixels)
+        """Window pixels over those of the gross wall. None with a warning, or without a class for
+        either."""
+        return None if self.warnings else self._meanings.roles.window_to_wall_ratio(self.pixels)
 
     def objects(self, class_name: str) -> Objects:
         """The whole objects of any class.
@@ -132,7 +156,7 @@ class FacadeResult:
         if index not in self._others:
             with backend.device.holding(self.classes):
                 [found] = find_others(
-                    Stack.of([self.classes]), Stack.of([self.confidence]), [index]
+                    Stack.of([self.classes]), Stack.of([self.confidence]), [self._framing], [index]
                 )
             self._others[index] = found.objects
         return self._others[index]
@@ -181,7 +205,7 @@ class FacadeResult:
 
     def coco_annotations(self) -> list[dict[str, Any]]:
         """The annotations of `to_coco` without their ids, for a document of many photos."""
-        kinds, objects = self._openings
+        kinds, objects = self._believed
         columns = (
             column.tolist() for column in (kinds, objects.boxes, objects.areas, objects.scores)
         )
@@ -203,6 +227,22 @@ class FacadeResult:
             )
         return annotations
 
+    @property
+    def _believed(self) -> Found:
+        kinds, objects = self._openings
+        return Found(kinds[:0], objects.take(np.arange(0))) if self.warnings else self._openings
+
+    def _glimpse(self) -> Glimpse:
+        framing = self._framing
+        with backend.device.holding(self.classes):
+            colours, classes, confidence = backend.device.download(
+                sampled(self._photo.image[framing.image_box.slices]),
+                sampled(self.classes[framing.box.slices]),
+                sampled(self.confidence[framing.box.slices]),
+            )
+        shown = confidence > 0
+        return Glimpse(colours.reshape(-1, 3), classes[shown], confidence[shown])
+
     def _repr_png_(self) -> bytes:
         content = io.BytesIO()
         Image.fromarray(self.overlay()).save(content, "PNG", compress_level=1)
@@ -212,6 +252,7 @@ class FacadeResult:
 def results_of(
     photos: Sequence[Decoded],
     images: Stack,
+    framings: Sequence[Framing],
     labels: tuple[Stack, Stack],
     meanings: ClassMeanings,
     *,
@@ -224,10 +265,10 @@ def results_of(
     Asking a result for those then needs no back end.
     """
     (classes, confidence), count = labels, len(photos)
-    openings = find_openings(classes, confidence, meanings.roles)
+    openings = find_openings(classes, confidence, framings, meanings.roles)
     others: list[dict[int, Objects]] = [{} for _ in photos]
     if wanted := [index for index in objects_of if not meanings.kind_of(index)]:
-        found = find_others(classes, confidence, wanted)
+        found = find_others(classes, confidence, framings, wanted)
         others = [{index: own.of_kind(index + 1) for index in wanted} for own in found]
 
     planes, homes = classes.pictures() + confidence.pictures(), [it.image for it in photos] * 2
@@ -242,6 +283,7 @@ def results_of(
             planes[count + place],
             meanings,
             photo,
+            framings[place],
             openings[place],
             planes[2 * count + place] if paint else None,
             others[place],

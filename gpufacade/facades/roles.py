@@ -59,6 +59,16 @@ def find_roles(class_names: Sequence[str], given: Mapping[str, Sequence[str]] | 
     return Roles(*(tuple(sorted(classes)) for classes in (window, door, wall)))
 
 
+def filler_class(class_names: Sequence[str], roles: Roles) -> int:
+    """The class for bars and transparent pixels: the one that is least like a building."""
+
+    def likeness(index: int) -> tuple[bool, bool, bool]:
+        is_empty = _words(class_names[index]) in (["background"], ["sky"])
+        return index in roles.window + roles.door, index in roles.wall, not is_empty
+
+    return min(range(len(class_names)), key=likeness)
+
+
 def _words(name: str) -> list[str]:
     """Lower-case words in the singular; none for a name such as `non-building`.
 

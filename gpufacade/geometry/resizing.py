@@ -6,21 +6,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpufacade import backend
-from gpufacade.backend.contract import MAX_SIDE, RegionSet
+from gpufacade.backend.contract import MAX_SIDE, Array, RegionSet
 from gpufacade.backend.stacks import Frames, Shape, Stack, nearest
 
 
-def shape_with(pixels: int, shape: tuple[int, ...]) -> Shape:
-    """The shape that has the proportions of `shape` and about that many pixels."""
-    height, width = shape[:2]
-    factor = math.sqrt(pixels / (height * width))
-    longest = min(pixels, MAX_SIDE)
-    return min(max(round(height * factor), 1), longest), min(max(round(width * factor), 1), longest)
+def shape_with(pixels: int, shape: tuple[int, ...], step: int = 1) -> Shape:
+    """The shape that has the proportions of `shape` and about that many pixels.
+
+    Its sides are multiples of `step`.
+    """
+    factor = math.sqrt(pixels / (shape[0] * shape[1])) / step
+    longest = max(min(pixels, MAX_SIDE) // step, 1)
+    height, width = (min(max(round(side * factor), 1), longest) * step for side in shape[:2])
+    return height, width
 
 
-def frames_with(pixels: int, frames: Frames) -> Frames:
+def frames_with(pixels: int, frames: Frames, step: int = 1) -> Frames:
     """`shape_with` for each picture."""
-    return Frames(shape_with(pixels, shape) for shape in frames.shapes)
+    return Frames(shape_with(pixels, shape, step) for shape in frames.shapes)
 
 
 def resized(values: Stack, frames: Frames, *, cubic: bool = True, mirrored: bool = False) -> Stack:
@@ -28,6 +31,11 @@ def resized(values: Stack, frames: Frames, *, cubic: bool = True, mirrored: bool
     if values.frames.shapes == frames.shapes and not mirrored:
         return values
     return backend.resize.resample(values, frames, cubic, mirrored)
+
+
+def resized_picture(picture: Array, shape: Shape, *, cubic: bool = True) -> Array:
+    """`resized` for a single (H, W, C) picture."""
+    return resized(Stack.of([picture]), Frames([shape]), cubic=cubic).pictures()[0]
 
 
 def resized_regions(regions: RegionSet, shape: Shape) -> tuple[RegionSet, NDArray[np.int64]]:

@@ -2,7 +2,7 @@
 
 import io
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,22 +18,27 @@ if TYPE_CHECKING:
 _PHOTOMETRIC_TAG, _WHITE_IS_ZERO = 262, 0
 
 
-def shown(picture: ImageFile) -> NDArray[np.uint8]:
-    """Decode an open picture: upright, 8-bit sRGB, with transparent parts over white."""
+class Shown(NamedTuple):
+    pixels: NDArray[np.uint8]  # upright, in sRGB, with transparent parts over white
+    opaque: NDArray[np.bool_] | None = None  # if the picture has transparency
+
+
+def shown(picture: ImageFile) -> Shown:
+    """Decode an open picture."""
     is_plain_jpeg = (picture.format, picture.mode) == ("JPEG", "RGB") and orientation(picture) == 1
     if is_plain_jpeg and not _to_srgb(_profile(picture), "RGB"):
-        return jpeg_pixels(picture)  # which saves two copies
+        return Shown(jpeg_pixels(picture))  # which saves two copies
     _scale_colour_key(picture)
     return _in_srgb(decode(picture), picture)
 
 
-def shown_in_memory(picture: Image.Image) -> NDArray[np.uint8]:
+def shown_in_memory(picture: Image.Image) -> Shown:
     """`shown` for a caller's PIL image, which is loaded but not changed."""
     picture.load()
     return _in_srgb(upright(picture, orientation(picture)), picture)
 
 
-def _in_srgb(image: Image.Image, picture: Image.Image) -> NDArray[np.uint8]:
+def _in_srgb(image: Image.Image, picture: Image.Image) -> Shown:
     """`picture` has the tags and the profile that belong to the image's pixels."""
     alpha = None
     if image.mode.startswith(("I", "F")):
@@ -50,9 +55,10 @@ def _in_srgb(image: Image.Image, picture: Image.Image) -> NDArray[np.uint8]:
         image = transform.apply(image)
     elif image.mode != "RGB":
         image = image.convert("RGB")
-    if alpha is not None:
-        image = Image.composite(image, Image.new("RGB", image.size, "white"), alpha)
-    return np.array(image)
+    if alpha is None:
+        return Shown(np.array(image))
+    image = Image.composite(image, Image.new("RGB", image.size, "white"), alpha)
+    return Shown(np.array(image), np.asarray(alpha.convert("L")) >= 128)
 
 
 def _scale_colour_key(picture: ImageFile) -> None:

@@ -16,6 +16,7 @@ from gpufacade.backend.contract import Array
 from gpufacade.errors import InputError
 from gpufacade.io import colour
 from gpufacade.io.decoding import open_picture, reading, upright_shape
+from gpufacade.io.metadata import Coverage, tagged_coverage
 
 # A reduced photo keeps twice the model's scale, at which textures still look as they did in
 # training, and a side long enough for its overlay.
@@ -38,6 +39,8 @@ class Decoded(NamedTuple):
     image: Array  # (h, w, 3) uint8
     shape: tuple[int, int]  # the photo's own height and width
     reduction: int = 1  # the photo's pixels for each of the image's, along a side
+    opaque: NDArray[np.bool_] | None = None  # (h, w), if the photo has transparency
+    coverage: Coverage | None = None  # if its tags say that it is a panorama
 
 
 def read_image(path: Any) -> NDArray[np.uint8]:
@@ -80,33 +83,34 @@ def decoded(photo: Any, working_pixels: int | None = None) -> Decoded:
     For a model, a large JPEG is decoded at a half, a quarter or an eighth of its size, which is
     much quicker.
     """
-    photo = _file_or_array(photo)
-    if not isinstance(photo, Encoded):
-        return Decoded(photo, photo.shape[:2])
+    photo = _file_or_pixels(photo)
+    if isinstance(photo, Decoded):
+        return photo
     with open_picture(*photo) as picture:
         shape = upright_shape(picture)
         reduction = _reduction(shape, working_pixels) if picture.format == "JPEG" else 1
         if reduction > 1:
             # Pillow takes the largest factor that leaves at least this size.
             picture.draft(None, (picture.width // reduction, picture.height // reduction))
-        return Decoded(colour.shown(picture), shape, reduction)
+        pixels, opaque = colour.shown(picture)
+        return Decoded(pixels, shape, reduction, opaque, tagged_coverage(picture, shape))
 
 
 def photo_shape(photo: Any) -> tuple[int, int]:
     """Height and width of the upright photo; of a file, from its header alone."""
-    photo = _file_or_array(photo)
-    if not isinstance(photo, Encoded):
-        return photo.shape[0], photo.shape[1]
+    photo = _file_or_pixels(photo)
+    if isinstance(photo, Decoded):
+        return photo.shape
     with open_picture(*photo) as picture:
         return upright_shape(picture)
 
 
 @arrays.on_callers_device  # or CuPy would copy it to the current device
-def detached(photo: Any) -> Encoded | Array:
+def detached(photo: Any) -> Encoded | Decoded:
     """The photo in a form that lasts, even if the caller then closes its file or refills its
     buffer, as a video reader does for every frame."""
-    photo = _file_or_array(photo)
-    return photo if isinstance(photo, Encoded) else photo.copy()
+    found = _file_or_pixels(photo)
+    return found if isinstance(found, Encoded) else found._replace(image=found.image.copy())
 
 
 def read_ahead(photos: Iterable[Any], working_pixels: int | None = None) -> Iterator[Decoded]:
@@ -124,8 +128,8 @@ def several(photos: Iterable[Any]) -> Iterable[Any]:
     return photos
 
 
-def _file_or_array(photo: Any) -> Encoded | Array:
-    if isinstance(photo, Encoded):
+def _file_or_pixels(photo: Any) -> Encoded | Decoded:
+    if isinstance(photo, Encoded | Decoded):
         return photo
     if isinstance(photo, str | os.PathLike):
         return Encoded(Path(photo))
@@ -134,7 +138,9 @@ def _file_or_array(photo: Any) -> Encoded | Array:
     if isinstance(photo, Image.Image):
         arrays.check_size(photo.size[::-1], "image")
         with reading(Path(getattr(photo, "filename", None) or "<PIL image>")):
-            return colour.shown_in_memory(photo)
+            pixels, opaque = colour.shown_in_memory(photo)
+        shape = len(pixels), pixels.shape[1]
+        return Decoded(pixels, shape, 1, opaque, tagged_coverage(photo, shape))
     if hasattr(photo, "read"):
         name = Path(str(getattr(photo, "name", None) or "<file object>"))
         if isinstance(photo, io.TextIOBase) or getattr(photo, "closed", False):
@@ -144,13 +150,16 @@ def _file_or_array(photo: Any) -> Encoded | Array:
             if getattr(photo, "seekable", bool)():
                 photo.seek(0)
             return Encoded(name, photo.read())
-    return arrays.checked_image(photo)
+    image = arrays.checked_image(photo)
+    return Decoded(image, image.shape[:2])
 
 
 def _reduction(shape: tuple[int, int], working_pixels: int | None) -> int:
+    # A photo that may be a strip or a panorama is looked at a part at a time.
+    seen_at_once = min(shape) ** 2 if max(shape) >= 1.98 * min(shape) else shape[0] * shape[1]
     for factor in (8, 4, 2) if working_pixels else ():
         least_pixels = _PIXELS_FOR_A_WORKING_PIXEL * (working_pixels or 0) * factor**2
         is_long = max(shape) > _LONGEST_SIDE_OVER * factor and min(shape) >= factor
-        if is_long and shape[0] * shape[1] >= least_pixels:
+        if is_long and seen_at_once >= least_pixels:
             return factor
     return 1

@@ -41,5 +41,5 @@ def run_demo(out: Path, progress: Progress | None = None) -> tuple[Evaluation, P
             scores = evaluate(model, unseen, progress=progress)
             photos = [sample.path for sample in unseen.samples]
             predict_to_folder(photos, labelled, model, overwrite=True, progress=progress)
-            write_report(scores, model, unseen, page)
+            write_report(scores, model, unseen, page, model_file.name)
     return scores, labelled / "overlays", page

@@ -158,7 +158,7 @@ class Exporter:
         if self._kind != "masks":
             objects = task.record.objects
             windows = [it["segmentation"][0] for it in objects if it["category_id"] == WINDOW]
-            outlines = outlines_of(class_map, self._window_classes, windows)
+            outlines = outlines_of(class_map, self._window_classes, windows, task.record.view_share)
         photo = OutlinedPhoto(self._stem(origin.name) + (suffix or ".jpg"), *canvas.shape, outlines)
         return _Prepared(made_from, photo, picture)
 

@@ -51,12 +51,12 @@ class Labelled(NamedTuple):
 
 
 def labelling_job(
-    model: FacadeModel, overlays: bool, reduced: bool
+    model: FacadeModel, overlays: bool, reduced: bool, projection: str
 ) -> Job[Task, _Loaded, _Measured, Labelled]:
     """`reduced` says whether large JPEGs are decoded at reduced size."""
     load = partial(_load, model.working_pixels if reduced else None)
     encode = partial(_encode, model.colours, overlays)
-    return Job("Labelling", load, partial(_measure, model, overlays), encode)
+    return Job("Labelling", load, partial(_measure, model, overlays, projection), encode)
 
 
 def _load(working_pixels: int | None, task: Task) -> _Loaded:
@@ -70,7 +70,9 @@ def _load(working_pixels: int | None, task: Task) -> _Loaded:
         raise PhotoError(f"{task.path} cannot be rectified: {error}") from error
 
 
-def _measure(model: FacadeModel, overlays: bool, batch: list[_Loaded]) -> list[_Measured]:
+def _measure(
+    model: FacadeModel, overlays: bool, projection: str, batch: list[_Loaded]
+) -> list[_Measured]:
     device = backend.device
     warped = {
         place: backend.warps.warp(device.upload(loaded.image), *loaded.warp)
@@ -83,7 +85,11 @@ def _measure(model: FacadeModel, overlays: bool, batch: list[_Loaded]) -> list[_
         decoded(rectified[place]) if place in rectified else loaded.photo
         for place, loaded in enumerate(batch)
     ]
-    results = model.measure_batch(photos, images, paint=overlays)
+    framings = [
+        model.framings([photo], "flat" if place in rectified else projection)[0]
+        for place, photo in enumerate(photos)
+    ]
+    results = model.measure_batch(photos, images, framings, paint=overlays)
     return [
         _Measured(batch[place].digest, result, rectified.get(place))
         for place, result in enumerate(results)
@@ -110,6 +116,8 @@ def _encode(
         result.pixels.tolist(),
         result.window_to_wall_ratio,
         result.coco_annotations(),
+        result.warnings,
+        result.view_share,
     )
     return Labelled(digest, pictures, record)
 

@@ -46,6 +46,8 @@ class Record(NamedTuple):
     pixels: list[int]  # of each class
     ratio: float | None
     objects: list[dict[str, Any]]  # COCO's annotations, without ids
+    warnings: Sequence[str] = ()
+    view_share: float = 1
 
 
 class Exported(NamedTuple):

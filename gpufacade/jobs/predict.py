@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -11,6 +12,7 @@ from gpufacade.backend import threads
 from gpufacade.datasets.finding import Photo, find_photos
 from gpufacade.errors import InputError, OutputError, PhotoError
 from gpufacade.execution.runner import Failure, Progress, run
+from gpufacade.geometry.projections import check_projection
 from gpufacade.io.files import PathLike, remove_with_empty_folders, write_atomically
 from gpufacade.io.listing import EXPORT_FOLDER, EXPORT_MARKER, RESULTS_MARKER, some
 from gpufacade.jobs import resume
@@ -22,6 +24,7 @@ from gpufacade.jobs.ledger import OBJECTS, PICTURES, SUMMARY, Ledger, foreign, o
 from gpufacade.jobs.pictures import stamp_if_whole
 from gpufacade.jobs.resume import Origin, Tally, Wanted
 from gpufacade.jobs.tables import write_objects, write_summary
+from gpufacade.models.earlier import predecessor
 from gpufacade.models.model import FacadeModel
 
 log = logging.getLogger(__name__)
@@ -42,6 +45,7 @@ def predict_to_folder(
     overlays: bool = True,
     corners: PathLike | None = None,
     export: str | None = None,
+    projection: str = "auto",
     overwrite: bool = False,
     scheduler: str | None = None,
     progress: Progress | None = None,
@@ -59,6 +63,7 @@ def predict_to_folder(
     """
     if export not in (None, *EXPORTS):
         raise InputError(f"export must be one of {', '.join(EXPORTS)}, not {export!r}")
+    check_projection(projection)
     out = Path(out).resolve()
     check_folder(out)
     paths = [paths] if isinstance(paths, str | os.PathLike) else paths
@@ -70,24 +75,26 @@ def predict_to_folder(
         for path, name in photos
     ]
     with open_ledger(out) as ledger:
+        model = model if overwrite else _model_to_go_on_with(ledger, model)
         exporter = None
         if export:
             from gpufacade.jobs.export import Exporter
 
             exporter = Exporter(ledger, export, model)
-        version = _settle(ledger, model, overwrite)
+        version = _settle(ledger, model, projection, overwrite)
         todo = _prepare(ledger, wanted, [path for path in given if path.is_dir()], overlays)
         tasks = [Task(s.name, Path(s.path), listed.get(Path(s.path))) for s in todo.values()]
         failures: list[Failure] = []
-        job = labelling_job(model, overlays, reduced=version > 1)
+        job = labelling_job(model, overlays, reduced=version > 1, projection=projection)
         results = run(job, tasks, scheduler=scheduler, progress=progress, failures=failures)
         with writer(_BACKLOG) as queue:
             for task, labelled in results:
                 queue(partial(_write, ledger, todo[task.name], labelled))
         ledger.claim([])
-        _write_tables(ledger, model)
+        warned = _write_tables(ledger, model)
         if exporter:
             exporter.run(progress)
+    _report_blanks(warned)
     return Tally(len(tasks) - len(failures), len(photos) - len(tasks), len(failures))
 
 
@@ -109,7 +116,21 @@ def _find(given: Sequence[Path], out: Path) -> list[Photo]:
     return photos
 
 
-def _settle(ledger: Ledger, model: FacadeModel, overwrite: bool) -> int:
+def _model_to_go_on_with(ledger: Ledger, model: FacadeModel) -> FacadeModel:
+    """A folder that an earlier release's bundled model began is finished by that one."""
+    began_with = (ledger.note("settings") or {}).get("model", model.fingerprint)
+    if began_with == model.fingerprint or not ledger.sources():
+        return model
+    if earlier := predecessor(model, began_with):
+        log.warning(
+            "%s was begun by an earlier release of this model, and goes on with that one, which "
+            "is less accurate: pass --overwrite to label every photo with today's",
+            ledger.out,
+        )
+    return earlier or model
+
+
+def _settle(ledger: Ledger, model: FacadeModel, projection: str, overwrite: bool) -> int:
     """Make the folder's settings this run's, and give the format version in which it goes on."""
     version = FORMAT_VERSION
     names = [source.name for source in ledger.sources()]
@@ -122,9 +143,10 @@ def _settle(ledger: Ledger, model: FacadeModel, overwrite: bool) -> int:
         _retire(ledger, names, "edited labels")
     elif names:
         version = min(ledger.note("settings")["format version"], version)
-    settings = {"model": model.fingerprint, "format version": version}
+    settings = {"model": model.fingerprint, "projection": projection, "format version": version}
     if names and not overwrite:
-        resume.check_settings(ledger.out, ledger.note("settings"), settings)
+        before = {"projection": "auto", **ledger.note("settings")}
+        resume.check_settings(ledger.out, before, settings)
     ledger.set_note("settings", settings)
     return version
 
@@ -215,12 +237,24 @@ def _retire_tables(ledger: Ledger) -> None:
         path.unlink(missing_ok=True)
 
 
-def _write_tables(ledger: Ledger, model: FacadeModel) -> None:
-    """The old tables stay until both new ones are whole."""
+def _write_tables(ledger: Ledger, model: FacadeModel) -> Counter[str]:
+    """The old tables stay until both new ones are whole. Gives what `write_summary` gives."""
     summary, objects = (ledger.out / RESULTS_MARKER / name for name in (SUMMARY, OBJECTS))
-    write_summary(summary, ledger, model)
+    warned = write_summary(summary, ledger, model)
     write_objects(objects, ledger)
     _retire_tables(ledger)
     for path in (summary, objects):
         ledger.set_note(path.name, resume.digest_of([path]))
         path.replace(ledger.out / path.name)
+    return warned
+
+
+def _report_blanks(warned: Counter[str]) -> None:
+    if causes := [f"{count:,} {cause}" for cause, count in warned.most_common() if cause]:
+        log.warning(
+            "%s of the folder's %s photos have no counts and no ratio (%s): see `warning` in %s",
+            f"{warned.total() - warned['']:,}",
+            f"{warned.total():,}",
+            ", ".join(causes),
+            SUMMARY,
+        )

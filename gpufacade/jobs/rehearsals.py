@@ -9,10 +9,13 @@ from gpufacade.backend.stacks import Stack
 def end_of_predict() -> None:
     from gpufacade.facades.objects import find_openings
     from gpufacade.facades.roles import Roles
+    from gpufacade.geometry.framing import Framing
+    from gpufacade.io.photos import decoded
     from gpufacade.learning.trees import Trees, softmax
 
     windows = Stack.of([np.zeros((4, 4), np.uint8)])
-    find_openings(windows, windows, Roles(window=(0,), door=(), wall=(0,)))
+    framing = Framing.whole(decoded(np.zeros((4, 4, 3), np.uint8)))
+    find_openings(windows, windows, [framing], Roles(window=(0,), door=(), wall=(0,)))
     backend.resize.winners(Stack.of([np.zeros((2, 2, 2), np.uint8)]), windows.frames)
     features, thresholds = np.zeros((1, 1), np.int32), np.zeros((1, 1), np.float32)
     softmax(Trees(1, features, thresholds, np.zeros((1, 2, 2), np.int32)).scores(thresholds))

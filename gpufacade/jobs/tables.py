@@ -1,6 +1,7 @@
 """Write summary.csv and the COCO file from the ledger, a photo at a time."""
 
 import os
+from collections import Counter
 from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
@@ -16,24 +17,32 @@ from gpufacade.models.model import FacadeModel
 _DECIMALS = 6
 
 
-def write_summary(path: Path, ledger: Ledger, model: FacadeModel) -> None:
+def write_summary(path: Path, ledger: Ledger, model: FacadeModel) -> Counter[str]:
+    """Gives the number of photos that have each warning, and with "" of those that have none."""
+    warned = Counter[str]()
+
     def row(name: str, record: Record) -> list[object]:
         kinds = [annotation["category_id"] for annotation in record.objects]
-        area, ratio = record.height * record.width, record.ratio
+        shown, ratio = max(sum(record.pixels), 1), record.ratio
+        warning = " ".join(record.warnings)
+        warned[warning] += 1
         return [
             name,
             record.width,
             record.height,
             int(record.rectified),
-            kinds.count(WINDOW) if model.roles.window else None,
-            kinds.count(DOOR) if model.roles.door else None,
+            kinds.count(WINDOW) if model.roles.window and not warning else None,
+            kinds.count(DOOR) if model.roles.door and not warning else None,
             None if ratio is None else round(ratio, _DECIMALS),
-            *(round(pixels / area, _DECIMALS) for pixels in record.pixels),
+            *(round(pixels / shown, _DECIMALS) for pixels in record.pixels),
+            warning or None,
         ]
 
     header = ["photo", "width", "height", "rectified", "windows", "doors", "window_to_wall_ratio"]
     header += [f"share_{name}" for name in model.class_names]
+    header += ["warning"]
     write_csv(path, header, (row(*entry) for entry in ledger.records()))
+    return warned
 
 
 def write_objects(path: Path, ledger: Ledger) -> None:

@@ -4,7 +4,9 @@ import logging
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from math import prod
 from pathlib import Path
+from statistics import median_high
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,10 +17,9 @@ from gpufacade.datasets.sample import Sample
 from gpufacade.errors import DatasetError
 from gpufacade.execution.runner import Job, Progress, as_computed, run
 from gpufacade.features.signature import signatures
+from gpufacade.learning.chance import some_of
 
 log = logging.getLogger(__name__)
-
-MAX_PHOTOS = 4000
 
 
 class TrainingPhoto(NamedTuple):
@@ -50,7 +51,7 @@ class _Counted(NamedTuple):
 
 class _Glance(NamedTuple):
     signature: NDArray[np.uint8]
-    pixels: int
+    shape: tuple[int, int]
     counts: NDArray[np.int64]
 
 
@@ -60,6 +61,7 @@ class Corpus:
 
     photos: Sequence[TrainingPhoto]
     median_pixels: int
+    median_aspect: float  # of width over height
     classes: NDArray[np.int64]  # those that occur; presets know only these, numbered from 0
     shares: NDArray[np.float64]  # of each of them in the annotated area, with all photos one size
     numbers: NDArray[np.int16]  # for each class of the data, then for void: its number, or -1
@@ -82,35 +84,36 @@ class Corpus:
 
 
 def read_corpus(
-    samples: Sequence[Sample], n_classes: int, scheduler: str | None, progress: Progress | None
+    samples: Sequence[Sample],
+    n_classes: int,
+    most_photos: int,
+    scheduler: str | None,
+    progress: Progress | None,
 ) -> Corpus:
-    if len(samples) > MAX_PHOTOS:
-        log.info("Training on %d of the %d photos, evenly spread", MAX_PHOTOS, len(samples))
-    chosen = [samples[index] for index in spread(len(samples), MAX_PHOTOS)]
+    if len(samples) > most_photos:
+        log.info("Training on %d of the %d photos, drawn at random", most_photos, len(samples))
+    chosen = [samples[index] for index in some_of(len(samples), most_photos)]
     job: Job[Sample, _Counted, _Glance, _Glance] = Job("Reading", _load, _look, as_computed)
     photos: list[TrainingPhoto] = []
-    sizes, marks = [], []
+    shapes, marks = [], []
     totals = np.zeros(n_classes, np.int64)
-    for sample, (mark, pixels, counts) in run(job, chosen, scheduler=scheduler, progress=progress):
+    for sample, (mark, shape, counts) in run(job, chosen, scheduler=scheduler, progress=progress):
         if counts.any():
             photos.append(TrainingPhoto(len(photos), sample))
-            sizes.append(pixels)
+            shapes.append(shape)
             marks.append(mark)
-            totals[: len(counts)] += -(-(counts << 24) // pixels)
+            totals[: len(counts)] += -(-(counts << 24) // prod(shape))
     if not photos:
         raise DatasetError("no readable photo has an annotated pixel to learn from")
-    median = sorted(sizes)[len(sizes) // 2]
+    pixels = median_high(map(prod, shapes))
+    aspect = median_high(width / height for height, width in shapes)
     classes = np.flatnonzero(totals)
     numbers = np.full(n_classes + 1, -1, np.int16)
     numbers[classes] = np.arange(len(classes))
     shares = totals[classes] / totals.sum()
-    return Corpus(photos, median, classes, shares, numbers, np.stack(marks), scheduler, progress)
-
-
-def spread(total: int, most: int) -> NDArray[np.int64]:
-    """All indices below `total`, or `most` of them at even steps."""
-    count = min(total, most)
-    return np.arange(count) * total // max(count, 1)
+    return Corpus(
+        photos, pixels, aspect, classes, shares, numbers, np.stack(marks), scheduler, progress
+    )
 
 
 def counter(progress: Progress | None, title: str, total: int) -> Callable[[], None]:
@@ -137,6 +140,6 @@ def _load(sample: Sample) -> _Counted:
 def _look(batch: list[_Counted]) -> list[_Glance]:
     marks = signatures(Stack.of([image for image, _ in batch]))
     return [
-        _Glance(mark, image.shape[0] * image.shape[1], counts)
+        _Glance(mark, (image.shape[0], image.shape[1]), counts)
         for mark, (image, counts) in zip(marks, batch, strict=True)
     ]

@@ -3,41 +3,35 @@
 import hashlib
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property
-from importlib import import_module
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpufacade import backend
 from gpufacade.backend.arrays import each_in_kind, in_kind, on_callers_device
-from gpufacade.backend.contract import Array
+from gpufacade.backend.contract import MAX_SIDE, Array
 from gpufacade.backend.stacks import Frames, Stack
 from gpufacade.errors import InputError, ModelError
 from gpufacade.facades.legend import overlay_colours
 from gpufacade.facades.result import ClassMeanings, FacadeResult, results_of
-from gpufacade.facades.roles import Roles
+from gpufacade.facades.roles import Roles, filler_class
 from gpufacade.features.signature import SIGNATURE_BYTES, is_among, signatures
-from gpufacade.geometry.resizing import frames_with, resized
+from gpufacade.geometry.framing import Framing, find_framings, in_photos
+from gpufacade.geometry.projections import check_projection
+from gpufacade.geometry.resizing import resized
 from gpufacade.io.files import write_atomically
 from gpufacade.io.photos import Decoded, as_image, decoded, detached, read_ahead
 from gpufacade.models.model_file import MAX_BYTES, is_whole, reading, require, unpack
-from gpufacade.models.presets import MAX_CLASSES, MAX_WORKING_PIXELS, PRESETS
+from gpufacade.models.presets import MAX_CLASSES, MAX_WORKING_PIXELS, PRESETS, preset_module
+from gpufacade.models.views import ViewScorer
 
 Answer = TypeVar("Answer")
 
-BUNDLED = ("street", "rectified")
-
-_BUNDLED_FOLDER = Path(__file__).parent / "bundled"
-
-
-class Labeller(Protocol):
-    """What a preset's module builds from a model file's settings and arrays."""
-
-    def scores(self, images: Stack) -> Stack:
-        """For each RGB image, a map of K uint8 scores out of about 255, which may be coarser."""
+BUNDLED = ("street", "street-dino", "rectified")
+BUNDLED_FOLDER = Path(__file__).parent / "bundled"
 
 
 class FacadeModel:
@@ -81,13 +75,14 @@ class FacadeModel:
             self.colours = np.array([c["colour"] for c in header["classes"]], np.uint8)
             self.roles = Roles(*(tuple(header["roles"][role]) for role in Roles._fields))
             self.working_pixels: int = header["working_pixels"]
+            self._aspect: float = header.get("aspect", 1.0)
             self._learnt = np.flatnonzero([c["learnt"] for c in header["classes"]])
             self._signatures = arrays["signatures"]
             self._check()
-            module = import_module(f"gpufacade.models.presets.{self.preset}")
-            self._labeller: Labeller = module.Labeller(
+            labeller = preset_module(self.preset).Labeller(
                 header["settings"], arrays, len(self._learnt)
             )
+        self._scorer = ViewScorer(labeller, self.working_pixels, len(self._learnt))
 
     def _check(self) -> None:
         count = len(self.class_names)
@@ -97,6 +92,7 @@ class FacadeModel:
         require(self.colours.shape == (count, 3), "colours")
         require(all(is_whole(k, 0, count - 1) for role in self.roles for k in role), "roles")
         require(is_whole(self.working_pixels, 1, MAX_WORKING_PIXELS), "scale")
+        require(0 < self._aspect <= MAX_SIDE, "aspect")
         known = self._signatures
         require(known.dtype == np.uint8 and known.shape[1:] == (SIGNATURE_BYTES,), "signatures")
 
@@ -107,11 +103,12 @@ class FacadeModel:
         Parameters
         ----------
         name : str or path
-            A bundled model, `"street"` or `"rectified"`, or a file that `save` wrote.
+            A bundled model, `"street"`, `"street-dino"` or `"rectified"`, or a file that `save`
+            wrote.
         """
         if not isinstance(name, str | os.PathLike):
             raise InputError(f"a model is loaded by its name or path, not from {name!r:.60}")
-        path = _BUNDLED_FOLDER / f"{name}.model" if name in BUNDLED else Path(name)
+        path = BUNDLED_FOLDER / f"{name}.model" if name in BUNDLED else Path(name)
         try:
             if path.stat().st_size > MAX_BYTES:
                 raise ModelError(f"{path} is too large to be a gpufacade model")
@@ -150,33 +147,40 @@ class FacadeModel:
         return overlay_colours(self.class_names, self.colours)
 
     @on_callers_device
-    def measure(self, photo: Any) -> FacadeResult:
+    def measure(self, photo: Any, projection: str = "auto") -> FacadeResult:
         """Find a photo's classes, its windows and doors, and its window-to-wall ratio.
 
         Parameters
         ----------
         photo : photo
+        projection : {"auto", "flat", "sphere"}
+            Whether a photo is an equirectangular panorama. `auto` goes by its tags and its edges.
 
         Returns
         -------
         FacadeResult
             With the same figures as `gpufacade predict` writes.
         """
-        return self._results([decoded(detached(photo), self.working_pixels)])[0]
+        return self._results(projection, [decoded(detached(photo), self.working_pixels)])[0]
 
-    def measure_many(self, photos: Iterable[Any]) -> Iterator[FacadeResult]:
+    def measure_many(
+        self, photos: Iterable[Any], projection: str = "auto"
+    ) -> Iterator[FacadeResult]:
         """`measure` for many photos: lazily, in order, in batches and on all cores.
 
         Parameters
         ----------
         photos : iterable of photos
             Of any sizes.
+        projection : str
+            As for `measure`.
 
         Yields
         ------
         FacadeResult
         """
-        return self._in_batches(self._results, photos)
+        check_projection(projection)
+        return self._in_batches(partial(self._results, projection), photos)
 
     @on_callers_device
     def predict(self, image: Any) -> Array:
@@ -237,9 +241,10 @@ class FacadeModel:
             exactly `predict(image)`.
         """
         xp, photo = backend.xp, decoded(image, self.working_pixels)
-        frames = Frames([photo.shape])
-        coarse = self._scores(Stack.of([photo.image]), frames)
-        [scores] = resized(coarse, frames, cubic=False).pictures()
+        [framing] = self.framings([photo])
+        coarse = self._scores(Stack.of([photo.image]), [framing])
+        [scores] = resized(coarse, Frames([framing.box.shape]), cubic=False).pictures()
+        scores = framing.placed(scores, np.arange(len(self.class_names)) == self._filler)
         shares = scores.astype(xp.float32)
         shares /= scores.sum(axis=2, dtype=xp.int32).astype(xp.float32)[:, :, None]
         return in_kind(shares, image)
@@ -258,18 +263,26 @@ class FacadeModel:
         """`was_trained_on` for a job's batch, which is on the back end."""
         return [is_among(signature, self._signatures) for signature in signatures(images)]
 
+    def framings(self, photos: Sequence[Decoded], projection: str = "auto") -> list[Framing]:
+        """How this model looks at each photo of a job's batch."""
+        check_projection(projection)
+        return find_framings(photos, self.working_pixels, self._aspect, projection)
+
     def measure_batch(
         self,
         photos: Sequence[Decoded],
         images: Stack,
+        framings: Sequence[Framing],
         *,
         paint: bool = False,
         objects_of: Sequence[int] = (),
     ) -> list[FacadeResult]:
         """`measure` for a job's batch, whose images are on the back end: see `results_of`."""
-        labels = self._labels(images, photos)
+        labels = self._labels(images, framings)
         meanings = ClassMeanings(self.class_names, self.roles, self.overlay_colours)
-        return results_of(photos, images, labels, meanings, paint=paint, objects_of=objects_of)
+        return results_of(
+            photos, images, framings, labels, meanings, paint=paint, objects_of=objects_of
+        )
 
     def _in_batches(
         self, work: Callable[[list[Decoded]], list[Answer]], photos: Iterable[Any]
@@ -277,30 +290,38 @@ class FacadeModel:
         ahead = read_ahead(photos, self.working_pixels)
         return backend.device.map_batches(work, ahead, lambda photo: photo.image.shape)
 
-    def _results(self, photos: list[Decoded]) -> list[FacadeResult]:
-        return self.measure_batch(photos, Stack.of([photo.image for photo in photos]))
+    def _results(self, projection: str, photos: list[Decoded]) -> list[FacadeResult]:
+        framings = self.framings(photos, projection)
+        return self.measure_batch(photos, Stack.of([photo.image for photo in photos]), framings)
 
     def _classes(self, photos: list[Decoded]) -> list[Array]:
-        images = [photo.image for photo in photos]
-        return each_in_kind(self._labels(Stack.of(images), photos)[0].pictures(), images)
+        images, framings = [photo.image for photo in photos], self.framings(photos)
+        return each_in_kind(self._labels(Stack.of(images), framings)[0].pictures(), images)
 
     def _classes_and_confidence(self, photos: list[Decoded]) -> list[tuple[Array, Array]]:
-        images = [photo.image for photo in photos]
-        classes, confidence = self._labels(Stack.of(images), photos)
+        images, framings = [photo.image for photo in photos], self.framings(photos)
+        classes, confidence = self._labels(Stack.of(images), framings)
         planes = each_in_kind(classes.pictures() + confidence.pictures(), images * 2)
         return list(zip(planes[: len(images)], planes[len(images) :], strict=True))
 
-    def _labels(self, images: Stack, photos: Sequence[Decoded]) -> tuple[Stack, Stack]:
+    def _labels(self, images: Stack, framings: Sequence[Framing]) -> tuple[Stack, Stack]:
         """The uint8 classes and their scores, at the photos' own shapes."""
-        frames = Frames(photo.shape for photo in photos)
-        classes, confidence = backend.resize.winners(self._scores(images, frames), frames)
-        return Stack(frames, classes), Stack(frames, confidence)
+        boxes = Frames(framing.box.shape for framing in framings)
+        classes, confidence = backend.resize.winners(self._scores(images, framings), boxes)
+        return (
+            in_photos(Stack(boxes, classes), framings, self._filler),
+            in_photos(Stack(boxes, confidence), framings, 0),
+        )
 
-    def _scores(self, images: Stack, frames: Frames) -> Stack:
-        """`frames` has the photos' own shapes, which reduced images have only to within a pixel."""
-        found = self._labeller.scores(resized(images, frames_with(self.working_pixels, frames)))
+    def _scores(self, images: Stack, framings: Sequence[Framing]) -> Stack:
+        """Coarse maps for the framings' boxes, with a score for every class."""
+        found = self._scorer.scores(images, framings)
         if len(self._learnt) == len(self.class_names):
             return found
         widened = backend.xp.zeros((found.frames.pixels, len(self.class_names)), np.uint8)
         widened[:, backend.device.resident(self._learnt)] = found.values
         return Stack(found.frames, widened)
+
+    @cached_property
+    def _filler(self) -> int:
+        return filler_class(self.class_names, self.roles)

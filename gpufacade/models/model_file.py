@@ -13,16 +13,12 @@ from numpy.typing import NDArray
 from gpufacade.errors import ModelError
 
 FORMAT = "gpufacade model"
-VERSION = 1
+VERSION = 2
 MAX_BYTES = 1 << 28
 
 Arrays: TypeAlias = dict[str, NDArray[Any]]
 
 _HEADER = "model.json"
-
-
-class _TooNewError(ModelError):
-    pass
 
 
 def pack(header: dict[str, Any], arrays: Arrays) -> bytes:
@@ -50,7 +46,7 @@ def unpack(content: bytes, source: str) -> tuple[dict[str, Any], Arrays]:
         header = json.loads(archive.read(_HEADER))
         require(header["format"] == FORMAT and header["version"] >= 1, "format")
         if header["version"] > VERSION:
-            raise _TooNewError(
+            raise ModelError(
                 f"{source} has format version {header['version']}, and this gpufacade reads up "
                 f"to version {VERSION}: upgrade gpufacade"
             )
@@ -66,7 +62,7 @@ def reading(source: str) -> Iterator[None]:
     """Report whatever goes wrong in making sense of a file as that file's damage."""
     try:
         yield
-    except _TooNewError:
+    except ModelError:
         raise
     except Exception as error:  # ZIP, JSON and NumPy raise a dozen kinds on damaged input
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error

@@ -156,7 +156,9 @@ def _measure(model: FacadeModel, batch: list[_Loaded]) -> list[_Measured]:
         [bool(it.find_objects) for it in annotations],
     )
     every_class = range(len(model.class_names))
-    results = model.measure_batch(photos, images, objects_of=every_class if any(drawn) else ())
+    results = model.measure_batch(
+        photos, images, model.framings(photos), objects_of=every_class if any(drawn) else ()
+    )
     class_maps = [annotation.class_map for annotation in annotations]
     columns = results, class_maps, regions_of(annotations), drawn, model.recognises(images)
     return list(map(_Measured, *columns))

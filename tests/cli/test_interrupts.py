@@ -47,7 +47,7 @@ def interrupted(arguments, module, way):
 
 
 @pytest.mark.parametrize("start", STARTS.values(), ids=STARTS)
-@pytest.mark.parametrize("module", ["typer"])
+@pytest.mark.parametrize("module", ["gpufacade.backend", "typer"])
 @pytest.mark.parametrize("way", ["plainly", "in_an_extension", "in_a_callback"])
 def test_ctrl_c_during_start_up_is_no_traceback(start, module, way):
     said = interrupted(start, module, way)

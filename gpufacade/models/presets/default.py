@@ -13,6 +13,7 @@ from gpufacade import backend
 from gpufacade.backend.contract import MAX_SIGMA
 from gpufacade.backend.stacks import Stack
 from gpufacade.execution.runner import Job, as_computed
+from gpufacade.features.exposure import evened
 from gpufacade.features.scene import appearance, context
 from gpufacade.geometry.resizing import resized
 from gpufacade.learning.coding import code_table
@@ -23,9 +24,10 @@ from gpufacade.models.presets.rows import Sampler
 from gpufacade.models.presets.stages import Layout, first_stage, grid_points, shares_of
 
 WORKING_PIXELS = 170_000
+MAX_PHOTOS = 20_000
 TABLE_BYTES = 1 << 30  # the most that a stage's training rows take
 
-_FEATURE_SET = 1
+_FEATURE_SET = 2  # which is set 1, of a photo whose exposure has been evened
 _FOLDS = 3
 _CODES = 32
 _FIRST = TreeSettings(1700, 6, 0.1, l2=30, min_leaf_weight=25, feature_share=0.03)
@@ -35,8 +37,11 @@ _LEAF_STEP = 16  # leaves are stored as int8 multiples of it
 
 
 class Labeller:
+    side_step = 1
+
     def __init__(self, settings: dict[str, Any], arrays: Arrays, n_classes: int) -> None:
-        require(settings["feature_set"] == _FEATURE_SET, "feature set")
+        require(is_whole(settings["feature_set"], 1, _FEATURE_SET), "feature set")
+        self._evens_exposure: bool = settings["feature_set"] > 1
         self._layout = layout = Layout(**settings["layout"])
         require(len(layout.sigmas) == 3 and all(0 < s <= MAX_SIGMA for s in layout.sigmas), "σ")
         require(0 < len(layout.views) <= 16 and layout.views[0] == 100, "views")
@@ -50,6 +55,7 @@ class Labeller:
 
     def scores(self, images: Stack) -> Stack:
         resident, layout = backend.device.resident, self._layout
+        images = evened(images) if self._evens_exposure else images
         grids = images.frames.in_cells(layout.grid_step)
         scene, shares = first_stage(images, self._first, layout)
         columns = context.context(scene, shares, grid_points(shares.frames, grids))

@@ -19,10 +19,11 @@ from gpufacade.features.paper.table import (
     measure,
 )
 from gpufacade.geometry.resizing import frames_with, resized, resized_regions
+from gpufacade.learning.chance import some_of
 from gpufacade.learning.coding import code_table
 from gpufacade.learning.stumps import VOTE_UNIT, Stumps, fit_stumps
 from gpufacade.learning.trees import SCORE_UNIT, softmax
-from gpufacade.models.corpus import Corpus, Rows, TrainingPhoto, counter, spread
+from gpufacade.models.corpus import Corpus, Rows, TrainingPhoto, counter
 from gpufacade.models.model_file import Arrays, prefixed, require, under
 from gpufacade.models.presets import MAX_WORKING_PIXELS
 from gpufacade.regions import sets
@@ -31,6 +32,7 @@ from gpufacade.regions.targets import target_classes
 
 ROUNDS = 30
 MAX_ROWS = 250_000
+MAX_PHOTOS = 10_000
 
 # A model's file has another name for one of them, and also records the features' names.
 _SETTINGS = {
@@ -47,6 +49,8 @@ class _Loaded(NamedTuple):
 
 class Labeller:
     """The smallest stable region over a pixel gives it its scores; else its region at σ = 8."""
+
+    side_step = 1
 
     def __init__(self, settings: dict[str, Any], arrays: Arrays, n_classes: int) -> None:
         for name, value in _SETTINGS.items():
@@ -101,7 +105,7 @@ def _rows(pixels: int, numbers: NDArray[np.int16], quota: int, batch: list[_Load
 
     tables, drawn, annotated = [], [], []
     for place, (truth, classes) in enumerate(regions_of(annotations)):
-        chosen = spread(len(by_photo[place]), quota)
+        chosen = some_of(len(by_photo[place]), quota, photo_numbers[place])
         tables.append(table[stable.photo == place][chosen])
         drawn.append(sets.take(by_photo[place], chosen))
         scaled, left = resized_regions(truth, images.frames.shapes[place])

@@ -11,13 +11,15 @@ from numpy.typing import NDArray
 from gpufacade import backend
 from gpufacade.backend.contract import Array
 from gpufacade.backend.stacks import Stack, nearest
+from gpufacade.features.exposure import evened
 from gpufacade.features.scene.appearance import appearance
 from gpufacade.features.scene.context import context
 from gpufacade.features.scene.description import describe_scene
+from gpufacade.learning.chance import draws
 from gpufacade.learning.trees import Trees
 from gpufacade.models.corpus import Rows, TrainingPhoto
 from gpufacade.models.presets.stages import Layout, first_stage, grid_points
-from gpufacade.models.presets.variants import Original, draw_rows, draws, variants
+from gpufacade.models.presets.variants import Original, draw_rows, variants
 
 
 class _Candidates(NamedTuple):
@@ -60,7 +62,7 @@ class Sampler:
     def _of_variant(self, photos: list[Original], fold: int, variant: int) -> list[Rows]:
         sizes = [self._pixels_of(photo.number, variant) for photo in photos]
         images, class_maps = variants(photos, sizes, variant)
-        classes = [self.numbers[class_map] for class_map in class_maps]
+        images, classes = evened(images), [self.numbers[class_map] for class_map in class_maps]
         found = (
             self._points(images, classes, fold) if self.folds else self._regions(images, classes)
         )

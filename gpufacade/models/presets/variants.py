@@ -1,6 +1,5 @@
 """Varied copies of a training photo, and draws of rows, that are the same on every machine."""
 
-import hashlib
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -11,26 +10,22 @@ from gpufacade import backend
 from gpufacade.backend.contract import Array
 from gpufacade.backend.stacks import Frames, Stack, nearest
 from gpufacade.geometry.resizing import resized, shape_with
+from gpufacade.learning.chance import draws
 
 
 class Original(NamedTuple):
     image: Array
     class_map: NDArray[np.int16]  # on the host
-    number: int  # in the corpus
-
-
-def draws(count: int, *seed: object) -> NDArray[np.float64]:
-    """Numbers in 0..1 from a hash, since NumPy's generators may change."""
-    stream = hashlib.shake_128(repr(seed).encode()).digest(4 * count)
-    return np.frombuffer(stream, "<u4").astype(np.float64) / (1 << 32)
+    number: int  # which decides its random draws
 
 
 def variants(
-    photos: Sequence[Original], sizes: Sequence[int], number: int
+    photos: Sequence[Original], sizes: Sequence[int], number: int, step: int = 1
 ) -> tuple[Stack, list[NDArray[np.int16]]]:
     """The images and their host class maps, each resized to about as many pixels as `sizes` says.
 
     All but variant number 0 are cropped, stretched and recoloured, and the odd ones are mirrored.
+    Their sides are multiples of `step`.
     """
     chances, mirrored = [draws(11, photo.number, number) for photo in photos], number % 2 == 1
     crops, class_maps = [], []
@@ -43,7 +38,7 @@ def variants(
             kept = np.s_[top : height - bottom, left : width - right]
             image, class_map = image[kept], class_map[kept]
             stretch = 85 + int(33 * chance[4])
-        shape = shape_with(pixels, (class_map.shape[0] * stretch, class_map.shape[1] * 100))
+        shape = shape_with(pixels, (class_map.shape[0] * stretch, class_map.shape[1] * 100), step)
         rows, columns = map(nearest, class_map.shape, shape)
         class_maps.append(class_map[rows].take(columns[::-1] if mirrored else columns, axis=1))
         crops.append(image)

@@ -1,0 +1,67 @@
+"""Score framed photos: each view at the model's scale, and a photo's views merged into one map."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import NamedTuple, Protocol
+
+from gpufacade import backend
+from gpufacade.backend.contract import Array
+from gpufacade.backend.stacks import Frames, Shape, Stack
+from gpufacade.geometry.framing import Framing
+from gpufacade.geometry.resizing import frames_with, resized
+
+
+class Labeller(Protocol):
+    """What a preset's module builds from a model file's settings and arrays."""
+
+    side_step: int  # it takes images whose sides are multiples of this
+
+    def scores(self, images: Stack) -> Stack:
+        """For each RGB image, a map of K uint8 scores out of about 255, which may be coarser."""
+
+
+class _View(NamedTuple):
+    image: Array
+    shape: Shape  # in the photo's own pixels, which a reduced image has only to within a pixel
+
+
+@dataclass(frozen=True)
+class ViewScorer:
+    labeller: Labeller
+    working_pixels: int
+    n_classes: int
+
+    def scores(self, images: Stack, framings: Sequence[Framing]) -> Stack:
+        """A coarse map of scores for each framing's box."""
+        if not any(it.views or it.box.shape != it.shape for it in framings):
+            return self._at_scale(images, Frames(it.shape for it in framings))
+        # A panorama has many views, so they go through the back end in batches of their own.
+        maps = backend.device.map_batches(
+            self._of_views, _views_of(images, framings), lambda view: view.image.shape
+        )
+        return Stack.of(
+            [
+                it.views.merged(islice(maps, len(it.views)), self.n_classes)
+                if it.views
+                else next(maps)
+                for it in framings
+            ]
+        )
+
+    def _of_views(self, views: list[_View]) -> list[Array]:
+        images, shapes = zip(*views, strict=True)
+        return self._at_scale(Stack.of(images), Frames(shapes)).pictures()
+
+    def _at_scale(self, images: Stack, frames: Frames) -> Stack:
+        working = frames_with(self.working_pixels, frames, self.labeller.side_step)
+        return self.labeller.scores(resized(images, working))
+
+
+def _views_of(images: Stack, framings: Sequence[Framing]) -> Iterator[_View]:
+    for image, framing in zip(images.pictures(), framings, strict=True):
+        inside = image[framing.image_box.slices]
+        if framing.views:
+            yield from (_View(view, view.shape[:2]) for view in framing.views.cut(inside))
+        else:
+            yield _View(inside, framing.box.shape)

@@ -1,0 +1,116 @@
+"""Five public data sets with different classes, as one with the eight classes of `street`.
+
+A label may stand for several of those classes. A `dino` model, the judge, is trained on the labels
+that stand for only one, and then chooses among the meanings of the others. Those pixels are
+model-labelled.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+import gpufacade as gf
+from gpufacade.datasets.annotation import Annotation, Canvas
+from gpufacade.datasets.dataset import Dataset, merge
+from gpufacade.datasets.sample import Sample
+
+CLASSES = ("building", "car", "door", "pavement", "road", "sky", "vegetation", "window")
+
+# Another meaning of a label must be this many times as likely as its first, to take its place.
+LEAD = {"building": 4, "facade": 4}
+
+_BUILDING = ("building",)
+_BEFORE_WINDOWS = ("building", "window")
+_SHOP_FRONT = ("window", "door", "building")
+_VOID = ()
+
+# A label that is not listed means the class of its own name.
+MEANINGS: dict[str, dict[str, tuple[str, ...]]] = {
+    "labelmefacade": {"building": ("building", "window")},  # many of its windows are not drawn
+    "etrims": {},
+    "cmp": {
+        **dict.fromkeys(("facade", "cornice", "sill", "deco", "molding", "pillar"), _BUILDING),
+        **dict.fromkeys(("balcony", "blind"), _BEFORE_WINDOWS),
+        "shop": ("window",),  # here, only the glazing
+        "background": _VOID,
+    },
+    "ecp": {
+        **dict.fromkeys(("wall", "roof", "chimney"), _BUILDING),
+        "balcony": _BEFORE_WINDOWS,
+        "shop": _SHOP_FRONT,
+    },
+    "roboflow": {
+        "facade": ("building", "door"),
+        "balcony-fence": _BUILDING,
+        "shop": _SHOP_FRONT,
+        "street": ("road", "pavement"),
+        "background": ("sky", "vegetation", "road", "pavement", "car"),
+        **dict.fromkeys(("fence", "non-building-infrastructure", "traffic-infrastructure"), _VOID),
+    },
+}
+
+
+def open_sets(folder: Path, split: str = "train") -> dict[str, Dataset]:
+    listed = {"labelmefacade": "etrims", "etrims": "etrims", "cmp": "cmp", "ecp": "ecp"}
+    sets = {
+        name: gf.open_dataset(folder / name, classes, list_file=f"{split}.txt")
+        for name, classes in listed.items()
+    }
+    return sets | {"roboflow": gf.open_dataset(folder / "roboflow" / split)}
+
+
+@dataclass(frozen=True)
+class Chosen:
+    """An annotation that is held in memory, as indices into CLASSES."""
+
+    class_map: NDArray[np.int8]
+    files: tuple[Path, ...] = ()
+
+    def read(self, canvas: Canvas, lookup: Mapping[str, int]) -> Annotation:
+        return Annotation(self.class_map.astype(np.int16))
+
+
+def joined(sets: Mapping[str, Dataset], judge: gf.FacadeModel | None) -> Dataset:
+    """The sets as one. Without a judge, a label with several meanings is void."""
+    colours = sets["etrims"].colours
+    return merge(
+        replace(
+            data,
+            class_names=CLASSES,
+            colours=colours,
+            samples=[
+                replace(sample, source=Chosen(_chosen(sample, data, MEANINGS[name], judge)))
+                for sample in data
+            ],
+        )
+        for name, data in sets.items()
+    )
+
+
+def _chosen(
+    sample: Sample,
+    data: Dataset,
+    meanings: Mapping[str, tuple[str, ...]],
+    judge: gf.FacadeModel | None,
+) -> NDArray[np.int8]:
+    labels = sample.read_annotation().class_map
+    chosen = np.full(labels.shape, -1, np.int8)
+    scores = judge.predict_proba(sample.photo) if judge and meanings else None
+    for index, label in enumerate(data.class_names):
+        options = np.array([CLASSES.index(name) for name in meanings.get(label, (label,))])
+        here = labels == index
+        if len(options) == 1:
+            chosen[here] = options[0]
+        elif len(options) > 1 and scores is not None:
+            odds = scores[here][:, options]
+            odds[:, 0] = (odds[:, 0] + 0.01) * LEAD.get(label, 1)
+            chosen[here] = options[odds.argmax(axis=1)]
+    return chosen
+
+
+def train_judge(sets: Mapping[str, Dataset]) -> gf.FacadeModel:
+    """Roboflow's photos are left out: none of their walls would have a label."""
+    return gf.train(joined({name: sets[name] for name in sets if name != "roboflow"}, None), "dino")
