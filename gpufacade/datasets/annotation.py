@@ -29,6 +29,7 @@ class Annotation:
     class_map: NDArray[np.int16]  # (H, W) indices into the data set's class names; -1 is void
     blended: int = 0  # pixels that are void because they mix two classes' colours
     find_objects: Callable[[], AnnotatedRegions] | None = field(default=None, repr=False)
+    has_size: bool = True  # its file records the photo's size, which reveals a quarter turn
 
     @property
     def regions(self) -> RegionSet:

@@ -1,21 +1,31 @@
 """Read a file of classes: names with indices or colours, CVAT's labelmap.txt or YOLO's YAML."""
 
+import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from gpufacade.datasets.classes import ClassSet, Colour, class_key
-from gpufacade.io.text import parsing, read_lines, read_table, read_yaml
+from gpufacade.datasets.classes import BUILT_IN, FAMILIAR_COLOURS, ClassSet, Colour, class_key
+from gpufacade.errors import DatasetError
+from gpufacade.io.text import parsing, read_lines, read_yaml, table_of
+
+log = logging.getLogger(__name__)
 
 Value = TypeVar("Value")
 
 # Headings, the most telling first, in lower case and without spaces or punctuation.
-_NAME = ("name", "classname", "labelname", "class", "label", "category", "classes", "names")
+_NAME = (
+    *("name", "classname", "labelname", "categoryname", "class", "label", "category"),
+    *("classes", "names", "classnames", "labelnames", "labels", "categories"),
+)
 _INDEX = ("pixelvalue", "value", "index", "classindex", "idx", "id", "classid", "labelid")
 _INDEX_TOO = ("grey", "gray", "greyvalue", "grayvalue", "number", "code", "class", "label")
 _COLOUR = ("colour", "color", "rgb", "hex", "colourrgb", "colorrgb", "hexcolour", "hexcolor")
 _CHANNELS = (("r", "red"), ("g", "green"), ("b", "blue"))
+
+_NO_HEADING = {*FAMILIAR_COLOURS, *(name for known in BUILT_IN.values() for name in known.names)}
 
 _WHOLE = re.compile(r"(\d+)(?:[.,]0+)?")
 _HEX = re.compile(r"#?([0-9a-f]{6})", re.IGNORECASE)
@@ -28,15 +38,17 @@ class _Row(NamedTuple):
     name: str
     number: int | None
     colour: Colour | None
+    is_counted: bool = False  # only its place in the file gives its number
 
 
 def read_class_file(path: Path) -> ClassSet:
     """Names alone, one a line, are numbered from 0."""
     if path.suffix.lower() in (".yaml", ".yml"):
         return _yolo_classes(path)
-    table, typed = read_table(path), dict(read_lines(path))
-    lines = [(number, _labelmap_line(typed[number], row)) for number, row in table]
+    typed = dict(read_lines(path))
     with parsing(path, "a file of classes"):
+        table = table_of(list(typed.items()))
+        lines = [(number, _labelmap_line(typed[number], row)) for number, row in table]
         is_labelmap = any(_LABELMAP.fullmatch(line) for _, line in lines if line[0] != "#")
         rows = list(_labelmap(lines) if is_labelmap else _table(table))
         if not rows:
@@ -49,7 +61,39 @@ def read_class_file(path: Path) -> ClassSet:
             tuple(dict.fromkeys(row.name for row in rows)),
             _meanings([(row.number, row) for row in rows if row.number is not None], "index"),
             _meanings([(row.colour, row) for row in rows if row.colour is not None], "colour"),
+            may_have_heading=rows[0].is_counted
+            and 1 < len(rows) == len(table)
+            and class_key(rows[0].name) not in _NO_HEADING,
         )
+
+
+def readable_class_files(paths: Iterable[Path]) -> Iterator[ClassSet]:
+    for path in paths:
+        with suppress(DatasetError):
+            yield read_class_file(path)
+
+
+def check_agreement(
+    given: ClassSet, other: ClassSet, meanings: Mapping[Value, tuple[str, str]], own: Sequence[Path]
+) -> None:
+    """Compare what values mean by the given classes and by a file that lies with the data.
+
+    The given ones may rename or drop classes, or be one of the data's `own` files. Otherwise, to
+    give a class another value is more likely a slip than a wish.
+    """
+    differing = {v: pair for v, pair in meanings.items() if len(set(map(class_key, pair))) > 1}
+    names = set(map(class_key, given.names)) - {"void"}
+    is_chosen = Path(given.title).resolve() in [path.resolve() for path in own]
+    messages = []
+    for value, (ours, theirs) in differing.items():
+        messages.append(f"{value} is {ours} in {given.title}, but {theirs} in {other.title}")
+        if class_key(theirs) in names and class_key(ours) != "void" and not is_chosen:
+            raise DatasetError(
+                f"the value {messages[-1]}: give the latter with --classes, or remove it if it "
+                "is wrong"
+            )
+    if messages:
+        log.warning("The value %s. Taking the former", messages[0])
 
 
 def _yolo_classes(path: Path) -> ClassSet:
@@ -136,7 +180,7 @@ def _names_alone(names: list[tuple[int, str]]) -> list[_Row]:
         rows = [_unheaded(number, name.replace(":", " ").split()) for number, name in names]
         if len({row.name for row in rows}) == len(rows):  # unlike "type 1" and "type 2"
             return rows
-    return [_Row(number, name, index, None) for index, (number, name) in enumerate(names)]
+    return [_Row(line, name, index, None, True) for index, (line, name) in enumerate(names)]
 
 
 def _unheaded(line: int, row: list[str], most_words: int = 9) -> _Row:

@@ -40,6 +40,7 @@ class ClassSet:
     names: tuple[str, ...]
     by_index: Mapping[int, str]
     by_colour: Mapping[Colour, str]
+    may_have_heading: bool = False  # its first name could be a heading, which would shift the rest
 
     def colours(self) -> dict[str, Colour]:
         return {name: colour for colour, name in reversed(list(self.by_colour.items()))}

@@ -3,17 +3,19 @@
 import json
 import logging
 import posixpath
+import re
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from gpufacade.datasets.class_files import read_class_file
+from gpufacade.datasets.class_files import check_agreement, read_class_file, readable_class_files
 from gpufacade.datasets.classes import BACKGROUND, BUILT_IN, ClassSet
 from gpufacade.datasets.formats import Entry, Export, cmp, coco, labelme, masks, via, yolo
 from gpufacade.datasets.locator import Locator, file_split
-from gpufacade.datasets.pairing import Pairing, folder_role, one_to_one, pair, pair_with
+from gpufacade.datasets.names import describe, folder_role
+from gpufacade.datasets.pairing import Pairing, one_to_one, pair, pair_with
 from gpufacade.errors import DatasetError
-from gpufacade.io.listing import Listing, fold, list_folder, some, split_path
+from gpufacade.io.listing import Listing, beginning, fold, list_folder, some, split_path
 from gpufacade.io.text import parsing
 
 log = logging.getLogger(__name__)
@@ -21,6 +23,12 @@ log = logging.getLogger(__name__)
 _JSON_FORMATS = (coco, labelme, via)
 _PROBES = 16
 _OWN_CLASS_FILES = ("classes.csv", "_classes.csv", "labelmap.txt")
+_OTHER_CLASS_FILES = ("classes.txt", "class_names.txt", "class_dict.csv")  # only compared
+_UNREAD_FORMATS = {
+    rb"<annotations[\s>]": "CVAT's XML",
+    rb"<annotation[\s>]": "Pascal VOC's XML",
+    rb'"(from_name|original_width|completed_by)"': "Label Studio's own JSON",
+}
 
 
 @dataclass(frozen=True)
@@ -45,15 +53,17 @@ def discover(
         exports = _json_exports(listing, locator, strict=not path.is_dir())
         exports.append(yolo.find(listing, locator, classes))
     boxes = cmp.find(listing, pairing.photos)
+    notes = [note for export in exports for note in export.notes]
+    orphans = [file for export in (*exports, boxes) for file in export.orphans]
     exports = [export for export in exports if export.entries]
     if has_masks and not exports:
         found = one_to_one(listing.root, pairing.masks)
         paths = {photo: mask_root / mask for photo, mask in found.items()}
-        probes = list(paths.values())[:: -(-len(paths) // _PROBES)]
-        classes = classes or _own_classes(listing, probes)
-        masks.check_palettes(probes, classes)
-        if pairing.orphans:
-            log.warning("%d masks have no photo: %s", len(pairing.orphans), some(pairing.orphans))
+        classes = _mask_classes(listing, list(paths.values()), classes)
+        _name_orphans(pairing.orphans + orphans)
+        used = {*pairing.photos, *pairing.orphans, *found.values()}
+        if not mask_folder and (views := [path for path in listing.pictures if path not in used]):
+            log.info("Left out as further views of annotated photos: %s", some(views))
         return Discovery(listing, pairing.photos, _mask_export(paths, classes, boxes), classes)
 
     exports += [boxes] if boxes.entries else []
@@ -63,7 +73,8 @@ def discover(
             f"{path} has annotations in several formats, {' and '.join(examples)}: "
             "give the folder or the file of one"
         )
-    export = exports[0] if exports else Export("none")
+    _name_orphans(orphans)
+    export = exports[0] if exports else Export("none", notes=notes + _unread(listing, orphans))
     export.names = [BACKGROUND, *export.names] if exports else []
     if has_masks:
         log.info(
@@ -73,6 +84,27 @@ def discover(
     return Discovery(
         listing, photos, export, classes or (BUILT_IN["cmp"] if boxes.entries else None)
     )
+
+
+def _name_orphans(files: list[str]) -> None:
+    if files:
+        log.warning("%d files of annotations have no photo: %s", len(files), some(files))
+
+
+def _unread(listing: Listing, orphans: list[str]) -> list[str]:
+    """What a user may have meant as annotations, and why it is none."""
+    notes = [f"no photo has the name of {some(orphans)}"] if orphans else []
+    for file in listing.texts["xml"][:_PROBES] + listing.texts["json"][:_PROBES]:
+        start = beginning(listing.root / file, 4096)
+        if kind := next((k for mark, k in _UNREAD_FORMATS.items() if re.search(mark, start)), None):
+            notes.append(f"{file} is {kind}, which is not read: export COCO instead")
+            break
+    if named := [path for path in listing.pictures if describe(path).rank]:
+        notes.append(
+            f"what is named like a mask ({some(named)}) has no photo's name, is a JPEG or looks "
+            "like a photo: see --masks"
+        )
+    return notes
 
 
 def _around(file: Path, exclude: list[Path]) -> Listing:
@@ -103,10 +135,29 @@ def _pair(listing: Listing, mask_folder: Path | None) -> tuple[Pairing, Path]:
     return pairing, mask_folder
 
 
-def _own_classes(listing: Listing, mask_paths: list[Path]) -> ClassSet:
+def _mask_classes(listing: Listing, paths: list[Path], given: ClassSet | None) -> ClassSet:
+    """What the masks mean, decided once for all of them."""
+    probes = paths[:: -(-len(paths) // _PROBES)]
+    classes = masks.with_one_reading(paths, given or _own_classes(listing, probes))
+    masks.check_palettes(probes, classes)
+    files = _files_named(listing, _OWN_CLASS_FILES + _OTHER_CLASS_FILES)
+    for other in readable_class_files(files if given else ()):
+        try:
+            meanings = masks.meanings(probes, classes, masks.with_one_reading(probes, other))
+        except DatasetError:  # it has two readings, and the given classes settle which
+            continue
+        check_agreement(classes, other, meanings, files)
+    return classes
+
+
+def _files_named(listing: Listing, names: tuple[str, ...]) -> list[Path]:
     files = listing.texts["csv"] + listing.texts["txt"]
-    files = [file for file in files if fold(posixpath.basename(file)) in _OWN_CLASS_FILES]
-    sets = [read_class_file(listing.root / file) for file in files]
+    return [listing.root / file for file in files if fold(posixpath.basename(file)) in names]
+
+
+def _own_classes(listing: Listing, mask_paths: list[Path]) -> ClassSet:
+    files = _files_named(listing, _OWN_CLASS_FILES)
+    sets = [read_class_file(file) for file in files]
     if sets and all(replace(other, title=sets[0].title) == sets[0] for other in sets):
         return sets[0]
     if sets:
@@ -149,6 +200,8 @@ def _json_exports(listing: Listing, locator: Locator, strict: bool) -> list[Expo
             names, entries = reader.read(document, path)
         export = exports[reader]
         export.names += dict.fromkeys(names)
+        if not entries:
+            export.notes.append(f"{file} is {reader.KIND} and has 0 annotations")
         for entry in entries:
             if photo := _photo_of(entry, file, locator, reader is labelme):
                 # A LabelMe file is named after its photo, not after a split.

@@ -26,6 +26,7 @@ _OVERHANG = 0.1
 class Drawn(NamedTuple):
     label: str
     parts: Sequence[Piece]
+    is_crowd: bool = False  # many objects in one outline: it has pixels, but is no object itself
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -45,9 +46,9 @@ class Drawing:
             canvas.check(self.path, self.shape)
         if unknown := {drawn.label for drawn in self.objects} - lookup.keys():
             raise DatasetError(f"{self.path} has the class {min(unknown)!r}, which is not known")
+        self._check_units(canvas)
         with parsing(self.path, "a valid annotation"):
             regions = [(self._runs(drawn, canvas), lookup[drawn.label]) for drawn in self.objects]
-        regions = [(runs, index) for runs, index in regions if len(runs)]
 
         class_map = np.full(canvas.shape, _UNCOVERED, np.int16)
         # Of two with one area, the later lies on top.
@@ -56,8 +57,20 @@ class Drawing:
                 class_map[row, first:stop] = index
         uncovered = class_map == _UNCOVERED
         class_map[uncovered] = background = lookup.get(BACKGROUND, VOID)
+        regions = [
+            it for it, drawn in zip(regions, self.objects, strict=True) if not drawn.is_crowd
+        ]
         regions.append((bitmap_runs(uncovered), background))
-        return Annotation(class_map, find_objects=partial(_as_objects, regions, canvas.shape))
+        objects = partial(_as_objects, regions, canvas.shape)
+        return Annotation(class_map, find_objects=objects, has_size=bool(self.shape))
+
+    def _check_units(self, canvas: Canvas) -> None:
+        parts = (part for drawn in self.objects for part in drawn.parts if not callable(part))
+        if 0 < max((part.max(initial=0) for part in parts), default=0) <= 1 + _OVERHANG:
+            raise DatasetError(
+                f"in {self.path}, no coordinate exceeds 1 for {canvas.path.name}: they must be "
+                "pixels, so multiply fractions by the photo's width and height"
+            )
 
     def _runs(self, drawn: Drawn, canvas: Canvas) -> Runs:
         size = np.array(canvas.shape[::-1])

@@ -51,7 +51,7 @@ def find_photos(paths: Iterable[PathLike], exclude: Iterable[PathLike] = ()) -> 
     pictures = {path[len(top) :]: name for path, name in found.items()}
     photos = pair(Path(top), list(pictures)).photos
     if masks := sorted(pictures.keys() - set(photos)):
-        log.info("Left out %d masks: %s", len(masks), some(masks))
+        log.info("Left out %d masks or overlays: %s", len(masks), some(masks))
     names = unique_names([pictures[photo] for photo in photos], photos)
     return [Photo(Path(top + photo), name) for photo, name in zip(photos, names, strict=True)]
 

@@ -2,22 +2,25 @@
 
 import posixpath
 import re
+from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
 
-from gpufacade.datasets.pairing import folder_role
+from gpufacade.datasets.names import exact_or_all, folder_role, loose
 from gpufacade.errors import DatasetError
 from gpufacade.io.listing import fold, some, split_path
 
-_SPLIT = re.compile(r"(train|val|test)(?:ing|id|idation)?(?:_?(?:set|data|list|files|\d+))?")
+_SPLIT = re.compile(
+    r"(train|e?val|test)(?:ing|id|idation|uation)?(?:_?(?:set|data|list|files|\d+))?"
+)
 
 
 def split_named(word: str) -> str | None:
-    """`train`, `val` or `test`, for a name such as `valid` or `train2017`."""
+    """`train`, `val` or `test`, for a name such as `valid`, `eval` or `train2017`."""
     match = _SPLIT.fullmatch(fold(word))
-    return match[1] if match else None
+    return match[1].removeprefix("e") if match else None
 
 
 def folder_split(path: str) -> str | None:
@@ -38,13 +41,15 @@ class Locator:
     def __init__(self, root: Path, photos: list[str]) -> None:
         self.root = root
         self.photos = photos
-        self._exact = frozenset(photos)
+        self._paths = frozenset(photos)
+        self._homes: dict[tuple[str, str | None], dict[str | None, list[str]]] = {}
 
     @cached_property
     def _by_ending(self) -> dict[str, list[str]]:
+        """With and without the extension. A whole path is there with a leading `/`, too."""
         index = defaultdict(list)
-        for photo in self.photos:
-            for ending in _endings(fold(photo)):
+        for photo in sorted(self.photos):
+            for ending in _endings(f"/{loose(photo)}"):
                 index[ending].append(photo)
                 if split_path(ending)[2]:
                     index[ending.rpartition(".")[0]].append(photo)
@@ -53,51 +58,49 @@ class Locator:
     @cached_property
     def _folder_names(self) -> set[str]:
         folders = {split_path(photo)[0] for photo in self.photos}
-        return {fold(posixpath.basename(f)) for f in folders if f and not folder_role(f)[1]}
+        return {loose(posixpath.basename(f)) for f in folders if f and not folder_role(f)[1]}
 
     def listed(self, entry: str, source: Path) -> str | None:
         """The photo on a line of a list. Either path may be the end of the other."""
-        path = normal(entry)
-        if path in self._exact:
-            return path
-        if (beside := normal(f"{_below(self.root, source.parent)}/{path}")) in self._exact:
-            return beside
-        for depth, ending in enumerate(_endings(fold(path))):
-            found = self._by_ending.get(ending, [])
-            whole = [photo for photo in found if photo.count("/") == ending.count("/")]
-            if found := whole or ([] if depth else found):
+        path = _path_in(entry)
+        for whole in (path, normal(f"{_below(self.root, source.parent)}/{path}")):
+            if whole in self._paths:
+                return whole
+        for depth, ending in enumerate(_endings(loose(path).lstrip("/"))):
+            found = self._by_ending.get(f"/{ending}")
+            if found := found or (None if depth else self._by_ending.get(ending)):
                 return _only(found, entry, source)
         return None
 
     def beside(self, file: str) -> str | None:
         """The one photo in a file's folder that has its name, but for the extension."""
-        found = self._by_ending.get(fold(file).rpartition(".")[0], [])
-        found = [photo for photo in found if photo.count("/") == file.count("/")]
+        found = exact_or_all(self._by_ending.get(f"/{loose(file)}".rpartition(".")[0], []), file)
         return found[0] if len(found) == 1 else None
 
     def annotated(self, entry: str, source: str) -> str | None:
         """The photo that the annotation file `source` names; its folders may have moved."""
-        folder, split, path = split_path(source)[0], file_split(source), normal(entry)
-        if (beside := posixpath.normpath(posixpath.join(folder, path))) in self._exact:
+        split, path = file_split(source), _path_in(entry)
+        if (beside := normal(posixpath.join(split_path(source)[0], path))) in self._paths:
             return beside
         # If its folder is still there, a photo of its name in another folder is another photo.
-        home = fold(posixpath.basename(posixpath.dirname(beside)))
-        for ending in _endings(fold(path)):
-            found = self._by_ending.get(ending, [])
-            if home in self._folder_names:
-                found = [photo for photo in found if home in fold(photo).split("/")]
-            if len(found) > 1:  # the nearest to the annotation file
-                shared = [_shared_folders(photo, source) for photo in found]
-                most = max(shared)
-                found = [photo for photo, n in zip(found, shared, strict=True) if n == most]
-            if split:
-                own = [photo for photo in found if folder_split(photo) == split]
-                found = own or [photo for photo in found if folder_split(photo) is None]
-            if (usual := normal(posixpath.join(folder, "../images", path))) in found:
-                return usual  # CVAT's layout, and that of `predict --export coco`
+        home = loose(posixpath.basename(posixpath.dirname(beside)))
+        for ending in _endings(loose(path)):
+            found = self._at_home(ending, split).get(home if home in self._folder_names else None)
             if found:
-                return _only(found, entry, self.root / source)
+                found = _nearest(found, source)
+                own = [photo for photo in found if split and folder_split(photo) == split]
+                return _only(exact_or_all(own or found, beside), entry, self.root / source)
         return None
+
+    def _at_home(self, ending: str, split: str | None) -> dict[str | None, list[str]]:
+        """The photos with an ending that are in no other split: all, and by each folder's name."""
+        if (ending, split) not in self._homes:
+            homes = self._homes[ending, split] = defaultdict(list)
+            for photo in self._by_ending.get(ending, []):
+                if not split or folder_split(photo) in (split, None):
+                    for home in {None, *loose(photo).split("/")[:-1]}:
+                        homes[home].append(photo)
+        return self._homes[ending, split]
 
 
 @lru_cache(maxsize=16)
@@ -110,17 +113,26 @@ def normal(entry: str) -> str:
     return posixpath.normpath(entry.replace("\\", "/"))
 
 
+def _path_in(entry: str) -> str:
+    """Without a URL's query, or what Label Studio puts before a local file: `/data/…/?d=`."""
+    return normal(re.sub(r"^.*?/\?d=|(?<=\w)\?\w[\w-]*=.*", "", entry))
+
+
 def _endings(path: str) -> Iterator[str]:
     parts = path.split("/")
     return ("/".join(parts[start:]) for start in range(len(parts)))
 
 
-def _shared_folders(first: str, second: str) -> int:
-    pairs = zip(first.split("/")[:-1], second.split("/")[:-1], strict=False)
-    return [*(a == b for a, b in pairs), False].index(False)
+def _nearest(photos: list[str], file: str) -> list[str]:
+    """Of sorted photos, those below the innermost folder around the file that has any."""
+    while file := split_path(file)[0]:
+        # "0" follows "/"
+        if below := photos[bisect_left(photos, f"{file}/") : bisect_left(photos, f"{file}0")]:
+            return below
+    return photos
 
 
-def _only(photos: list[str], entry: str, source: Path) -> str:
+def _only(photos: Sequence[str], entry: str, source: Path) -> str:
     if len(photos) > 1:
         raise DatasetError(f"{entry!r} in {source} could be any of {some(photos)}")
     return photos[0]

@@ -3,23 +3,29 @@
 import logging
 import os
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from gpufacade.datasets.class_files import read_class_file
-from gpufacade.datasets.classes import BUILT_IN, distinct_colours, unite
+from gpufacade.datasets.classes import BUILT_IN, ClassSet, distinct_colours, unite
 from gpufacade.datasets.dataset import MAX_CLASSES, Dataset
 from gpufacade.datasets.discovery import discover
 from gpufacade.datasets.finding import Photo, unique_names
+from gpufacade.datasets.formats import Export
 from gpufacade.datasets.locator import Locator
 from gpufacade.datasets.sample import Sample
 from gpufacade.datasets.splits import checked_split, list_files, own_splits, read_list
-from gpufacade.errors import DatasetError, InputError
+from gpufacade.errors import DatasetError, InputError, PhotoError
 from gpufacade.io.files import PathLike
-from gpufacade.io.listing import fold
+from gpufacade.io.listing import fold, some
 
 log = logging.getLogger(__name__)
+
+_NO_ANNOTATION = (
+    ", by a mask of its name (see --masks) or in COCO, LabelMe, YOLO, VIA or CMP's format"
+)
 
 
 def open_dataset(
@@ -117,11 +123,13 @@ def open_dataset(
         else:
             unannotated.append(Photo(root / photo, names[photo]))
     if need_annotations and not samples:
+        causes = f": {some(export.notes)}" if export.notes else _NO_ANNOTATION
         raise DatasetError(
             f"none of the {len(photos):,} photos in {lists[-1] if list_file else path} is "
-            "annotated, by a mask of its name (see --masks) or in COCO, LabelMe, YOLO, VIA or "
-            "CMP's format"
+            f"annotated{causes}"
         )
+    if found.classes and found.classes.may_have_heading:
+        _check_heading(found.classes, export, root)
     colours = distinct_colours(class_names, found.classes.colours() if found.classes else {})
     data = Dataset(
         path,
@@ -140,6 +148,28 @@ def open_dataset(
     elif _divide_nothing(data):
         data = replace(data, splits={})
     return data.renamed(mapping)
+
+
+def _check_heading(classes: ClassSet, export: Export, root: Path) -> None:
+    """A heading that is counted as a class leaves the last class without a pixel."""
+    first, last = classes.names[0], classes.names[-1]
+    if export.kind not in ("masks", "YOLO"):  # the others name their classes themselves
+        return
+    lookup = {name: int(name == last) for name in export.names}
+    is_read = False
+    for photo, entry in export.entries.items():
+        with suppress(DatasetError, PhotoError):  # reported when the photo is used
+            if (
+                Sample(photo, root / photo, entry.source, lookup).read_annotation().class_map.max()
+                > 0
+            ):
+                return
+            is_read = True
+    if is_read:
+        raise DatasetError(
+            f"is {first!r} in {classes.title} a heading or the class 0? As a class, it leaves "
+            f"{last!r} without a pixel. Put the heading 'name' in its place, or else above it"
+        )
 
 
 def _named_splits(

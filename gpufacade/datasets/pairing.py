@@ -1,29 +1,29 @@
 """Tell masks from photos, and pair them by name, in time linear in their number."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from gpufacade.datasets.names import (
+    Key,
+    Picture,
+    describe,
+    exact_or_all,
+    folder_role,
+    key_of,
+    mask_stem,
+    photo_stem,
+)
 from gpufacade.errors import DatasetError, PhotoError
 from gpufacade.io.decoding import decode, open_picture
-from gpufacade.io.listing import LOSSLESS, PICTURES, fold, some, split_path
+from gpufacade.io.listing import LOSSLESS, some
 
-Key: TypeAlias = tuple[tuple[str, ...], str]
-
-_MASK = "masks?|labels?|annotations?|annots?|anns?|gt|groundtruth|truth|segs?|segmentations?"
-_PHOTO = "images?|imgs?|photos?|pictures?|jpe?gs?|rgb"
-_FILLER = "ground|class|semantic|dir|png"
-_WORD_BREAK = re.compile(r"[\s_.\-]+|(?<=[a-z])(?=[A-Z])|(?<=JPEG)|(?<=[a-z])(?=annot)")
-_MASK_AFFIX = re.compile(rf"^(?:{_MASK})(?:[ _.\-]|$)|(?:[ _.\-](?:{_MASK}))+$")
-_PHOTO_EXTENSION = re.compile(rf"\.(?:{'|'.join(sorted(PICTURES))})$")  # a.jpg.png annotates a.jpg
-_PHOTO_AFFIX = re.compile(rf"^(?:{_PHOTO})(?:[ _.\-]|$)|[ _.\-](?:{_PHOTO})$")
 _PROBES = 16
+_VERSION = re.compile(r"v\d+(_\d+)*")  # Mapillary Vistas has images/ beside v2.0/labels/
 
 
 @dataclass(frozen=True)
@@ -33,107 +33,63 @@ class Pairing:
     orphans: list[str]  # masks with no photo
 
 
-class _Picture(NamedTuple):
-    path: str
-    key: Key
-    rank: int  # how much its path says "mask"; of pictures with one key, the lowest are photos
-    style: tuple[str, int, str]  # shared by pictures that are stored alike
-
-
-@lru_cache(maxsize=1024)
-def folder_role(folder: str) -> tuple[tuple[str, ...], bool]:
-    """A folder without words such as `images` and `masks`, and whether it says it holds masks."""
-    parts, holds_masks = [], False
-    for part in folder.split("/"):
-        words = [fold(word) for word in _WORD_BREAK.split(part) if word]
-        if any(re.fullmatch(f"{_MASK}|{_PHOTO}", word) for word in words):
-            holds_masks = any(re.fullmatch(_MASK, word) for word in words)
-            words = [w for w in words if not re.fullmatch(f"{_MASK}|{_PHOTO}|{_FILLER}", w)]
-        if words:
-            parts.append("_".join(words))
-    return tuple(parts), holds_masks
-
-
-def key_of(path: str) -> Key:
-    """What a photo shares with a file that annotates it, in the usual layouts."""
-    folder, stem, _ = split_path(path)
-    return folder_role(folder)[0], fold(stem)
-
-
-def _describe(path: str) -> _Picture:
-    folder, stem, extension = split_path(path)
-    parts, holds_masks = folder_role(folder)
-    stem = fold(stem)
-    bare = _MASK_AFFIX.sub("", stem) if holds_masks or extension in LOSSLESS else stem
-    rank = holds_masks + 2 * (bare != stem)
-    bare = _PHOTO_EXTENSION.sub("", bare) if rank else bare
-    return _Picture(path, (parts, bare), rank, (folder, rank, extension))
-
-
 def pair(root: Path, paths: list[str]) -> Pairing:
-    """Sort the pictures below `root` into photos and their masks."""
-    pictures = [_describe(path) for path in paths]
-    photo_keys = {picture.key for picture in pictures if not picture.rank}
-    for place, picture in enumerate(pictures):
-        # What looked like a mask's affix may be part of its photo's name, as in `ann_01.jpg`.
-        is_lone_mask = folder_role(picture.style[0])[1] and picture.key not in photo_keys
-        if is_lone_mask and (whole := key_of(picture.path)) in photo_keys:
-            pictures[place] = picture._replace(key=whole)
-    groups: dict[Key, list[_Picture]] = defaultdict(list)
-    for picture in pictures:
-        groups[picture.key].append(picture)
-    beside = _masks_beside_photos(root, groups.values())
+    """Sort the pictures below `root` into photos, their masks, and further views of them.
 
-    masks: dict[str, list[str]] = {}
-    lone_photos: list[str] = []
-    lone_masks: dict[Key, list[str]] = {}
-    for key, group in groups.items():
-        lowest = min(picture.rank for picture in group)
-        found = [p.path for p in group if p.rank > lowest or p.path in beside]
-        if found:
-            masks.update((p.path, found) for p in group if p.path not in found)
-        elif lowest:
-            lone_masks[key] = [picture.path for picture in group]
-        else:
-            lone_photos += [picture.path for picture in group]
-    masks |= _pair_loosely(lone_photos, lone_masks)
+    A picture is a mask only if its path and its pixels both allow it.
+    """
+    pictures = [describe(path) for path in paths]
+    masks = _named_masks(root, pictures)
+    masks |= _masks_beside_photos(root, [p for p in pictures if p.path not in masks])
+    further = _further(root, pictures, masks)
+    photos = [path for path in paths if path not in masks and path not in further]
+    candidates = [p for p in pictures if p.path in masks and p.path not in further]
+    pairing = _match(photos, candidates, is_mask_folder=False)
 
-    paired = {mask for found in masks.values() for mask in found}
-    styles = {p.style for p in pictures if p.path in paired and p.rank}
-    styles -= {p.style for p in pictures if p.path in masks}
-    stems = {p.key[1] for p in pictures if p.path in masks}
-    photos: list[str] = []
-    orphans: list[str] = []
-    for picture in pictures:
-        if picture.path in paired:
-            continue
-        # Such as a photo's mask of instances, beside its mask of classes.
-        is_further_mask = picture.rank and picture.style[2] in LOSSLESS and picture.key[1] in stems
-        if picture.style in styles:
+    unpaired = set(pairing.orphans)
+    paired = [p for p in candidates if p.path not in unpaired]
+    styles, keys = {(p.folder, p.rank) for p in paired}, {p.key for p in paired}
+    orphans = []
+    for picture in (p for p in candidates if p.path in unpaired):
+        if (picture.folder, picture.rank) in styles:
             orphans.append(picture.path)
-        elif picture.path in masks or not is_further_mask:
+        elif _lies_by(picture, keys):  # a further view, as in SegmentationObject/
+            continue
+        elif paired and folder_role(picture.folder)[1]:
+            orphans.append(picture.path)
+        else:  # it only sounds like a mask
             photos.append(picture.path)
-    return Pairing(photos, masks, orphans)
+    return replace(pairing, photos=sorted(photos), orphans=orphans)
 
 
 def pair_with(photos: list[str], paths: list[str]) -> Pairing:
     """Pair photos with the pictures of a folder that is known to hold their masks."""
+    keys = set(map(key_of, photos))
+    masks = [p for p in map(describe, paths) if not p.is_further or key_of(p.path) in keys]
+    return _match(photos, masks, is_mask_folder=True)
+
+
+def _match(photos: list[str], pictures: list[Picture], is_mask_folder: bool) -> Pairing:
     by_key: dict[Key, list[str]] = defaultdict(list)
-    for path in paths:
-        parts, stem = key_of(path)
-        for name in {stem, _PHOTO_EXTENSION.sub("", _MASK_AFFIX.sub("", stem))}:
-            by_key[parts, name].append(path)
+    for picture in pictures:
+        parts, stem = key_of(picture.path)
+        # In a folder of masks, what looks like an affix may be part of the name: `ann_01.jpg`.
+        is_apart = is_mask_folder or not picture.rank or folder_role(picture.folder)[1]
+        for name in {mask_stem(stem), stem} if is_apart else {mask_stem(stem)}:
+            by_key[parts, name].append(picture.path)
     masks = {photo: by_key[key] for photo in photos if (key := key_of(photo)) in by_key}
-    known = {key_of(photo)[0] for photo in photos}
-    for flat in (False, True):  # at last by name alone, for masks whose folder has no photos
+    known = {key_of(photo)[0] for photo in photos} if by_key else set()
+    for is_last in (False, True):  # at last with fewer folders, for masks whose own has no photos
         taken = {mask for found in masks.values() for mask in found}
         free: dict[Key, list[str]] = defaultdict(list)
         for (parts, stem), found in by_key.items():
+            if is_last and parts not in known:
+                parts = tuple(p for p in parts if not (is_mask_folder or _VERSION.fullmatch(p)))
             if found[0] not in taken:
-                free[() if flat and parts not in known else parts, stem] += found
+                free[parts, stem] += found
         masks |= _pair_loosely([photo for photo in photos if photo not in masks], free)
     taken = {mask for found in masks.values() for mask in found}
-    return Pairing(photos, masks, [path for path in paths if path not in taken])
+    return Pairing(photos, masks, [p.path for p in pictures if p.path not in taken])
 
 
 def _pair_loosely(photos: list[str], masks: dict[Key, list[str]]) -> dict[str, list[str]]:
@@ -146,36 +102,85 @@ def _pair_loosely(photos: list[str], masks: dict[Key, list[str]]) -> dict[str, l
 
 def _loose_keys(photo: str) -> Iterator[Key]:
     parts, stem = key_of(photo)
-    for name in (stem, _PHOTO_AFFIX.sub("", stem)):
+    for name in (stem, photo_stem(stem)):
         for depth in range(len(parts), -1, -1):
             yield parts[:depth], name
             yield parts[len(parts) - depth :], name
 
 
-def _masks_beside_photos(root: Path, groups: Iterable[list[_Picture]]) -> set[str]:
+def _named_masks(root: Path, pictures: list[Picture]) -> set[str]:
+    """Those whose paths say so, unless they look like photos: a folder may be Ann's."""
+    plain_stems = {p.key[1] for p in pictures if not p.rank}
+    highest = {p.key: p.rank for p in sorted(pictures, key=lambda p: p.rank) if not p.is_further}
+    named = [
+        p
+        for p in pictures
+        if p.rank
+        # In `seg/`, `a.png` is the photo of `a_mask.png`, if no other picture can be.
+        and (p.rank >= highest.get(p.key, 0) or p.key[1] in plain_stems)
+        # Lossy masks are refused, so only the plainest word makes one of a JPEG.
+        and (p.extension in LOSSLESS | {"webp"} or "mask" in p.path.lower())
+    ]
+    return _with_signs(root, named, least=1)
+
+
+def _masks_beside_photos(root: Path, pictures: list[Picture]) -> set[str]:
     """Only its content tells whether `a.png` beside `a.jpg` is a mask or another photo."""
+    odds = {p: (p.extension in LOSSLESS) + (p.extension == "png") for p in pictures}
+    odds = {p: own for p, own in odds.items() if not p.is_further}
+    lowest = {p.key: odds[p] for p in sorted(odds, key=odds.__getitem__, reverse=True)}
+    return _with_signs(root, [p for p, own in odds.items() if own > lowest[p.key]], least=2)
+
+
+def _further(root: Path, pictures: list[Picture], masks: set[str]) -> set[str]:
+    """Other views of a photo: its overlay, or maps of instances and colours by its mask."""
+    keys = {p.key for p in pictures if p.path in masks and not p.is_further}
+    rest = [p for p in pictures if p.path not in masks]
+    overlays = {p for p in rest if "overlays" in p.folder.split("/")}
+    originals = Counter(photo_stem(p.key[1]) for p in rest if p not in overlays)
+    by_masks = [
+        p
+        for p in rest
+        if p.extension in LOSSLESS and (p.key in keys if p.is_further else _lies_by(p, keys))
+    ]
+    # Unless other pictures could be the photos, these are.
+    folders = {p.folder for p in by_masks if originals[photo_stem(p.key[1])] > 1}
+    return (
+        _with_signs(root, [p for p in by_masks if p.folder in folders], least=2)
+        | {p.path for p in pictures if p.is_further and p.path in masks and p.key in keys}
+        | {p.path for p in overlays if originals[photo_stem(p.key[1])]}
+    )
+
+
+def _lies_by(picture: Picture, masks: set[Key]) -> bool:
+    """As `instances/a.png` does by `labels/a.png`."""
+    parts, stem = picture.key
+    return (parts[:-1], stem) in masks and picture.key not in masks
+
+
+def _with_signs(root: Path, pictures: Iterable[Picture], least: int) -> set[str]:
+    """Those with that many signs of a mask. A few speak for all that are stored alike."""
     by_style: dict[object, list[str]] = defaultdict(list)
-    for group in groups:
-        lowest = min(picture.rank for picture in group)
-        twins = [picture for picture in group if picture.rank == lowest]
-        if len(twins) > 1:
-            odds = [(p.style[2] in LOSSLESS) + (p.style[2] == "png") for p in twins]
-            for picture, own in zip(twins, odds, strict=True):
-                if own > min(odds):
-                    by_style[picture.style].append(picture.path)
-    masks: set[str] = set()
+    for picture in pictures:
+        style = picture.folder, picture.extension, picture.rank, picture.is_further
+        by_style[style].append(picture.path)
+
+    def verdict(path: str) -> bool | None:
+        signs = _signs_of_mask(root / path)
+        return None if signs is None else signs >= least
+
+    found: set[str] = set()
     for paths in by_style.values():
-        probes = paths[:: -(-len(paths) // _PROBES)]
-        verdicts = {path: _looks_like_mask(root / path) for path in probes}
-        if set(verdicts.values()) - {None} == {True}:
-            masks.update(paths)
-        elif True in verdicts.values():
-            masks.update(path for path in paths if _looks_like_mask(root / path))
-    return masks
+        verdicts = set(map(verdict, paths[:: -(-len(paths) // _PROBES)])) - {None}
+        if len(verdicts) > 1:
+            found.update(path for path in paths if verdict(path) is not False)
+        elif verdicts == {True} or (not verdicts and describe(paths[0]).rank):
+            found.update(paths)
+    return found
 
 
-def _looks_like_mask(path: Path) -> bool | None:
-    """Whether it is flat areas of a few values; None if it is blank or cannot be read."""
+def _signs_of_mask(path: Path) -> int | None:
+    """One for having few values and one for flat areas; None if it is blank or cannot be read."""
     try:
         with open_picture(path) as picture:
             image = decode(picture)
@@ -189,7 +194,7 @@ def _looks_like_mask(path: Path) -> bool | None:
     if len(counts) == 1:
         return None
     changes = np.count_nonzero(rows[:, 1:] != rows[:, :-1])
-    return bool(counts[-32:].sum() >= 0.9 * rows.size and changes <= 0.25 * rows.size)
+    return int(counts[-32:].sum() >= 0.9 * rows.size) + int(changes <= 0.25 * rows.size)
 
 
 def sidecars(root: Path, photos: list[str], files: list[str]) -> dict[str, str]:
@@ -203,25 +208,21 @@ def sidecars(root: Path, photos: list[str], files: list[str]) -> dict[str, str]:
 
 def one_to_one(root: Path, annotations: dict[str, list[str]]) -> dict[str, str]:
     """Each photo's one annotation file; anything ambiguous is an error."""
-    owners: dict[str, str] = {}
-    inner_names = {_inner_name(photo) for photo in annotations}
+    claims: dict[str, list[str]] = defaultdict(list)
     for photo, files in annotations.items():
-        own = [file for file in files if _inner_name(file) == _inner_name(photo)]
-        if own:  # then a file that is named exactly like another photo is that photo's
-            files = own + [file for file in files if _inner_name(file) not in inner_names]
-        if len(files) > 1:
+        for file in files:
+            claims[file].append(photo)
+    chosen: dict[str, str] = {}
+    for file, photos in claims.items():
+        photo, *rivals = exact_or_all(photos, file)
+        if rivals:
             raise DatasetError(
-                f"{root / photo} could be annotated by any of {some(files)}: "
-                "remove the others or, for masks, name the right folder with --masks"
-            )
-        if owners.setdefault(files[0], photo) != photo:
-            raise DatasetError(
-                f"{files[0]} could annotate {root / owners[files[0]]} or {root / photo}: "
+                f"{file} could annotate {root / photo} or {root / rivals[0]}: "
                 "rename or remove one of the photos"
             )
-    return {photo: file for file, photo in owners.items()}
-
-
-def _inner_name(path: str) -> str:
-    """`street/a` for both `images/street/a.jpg` and `labels/street/a.txt`."""
-    return path.split("/", 1)[-1].rpartition(".")[0]
+        if chosen.setdefault(photo, file) != file:
+            raise DatasetError(
+                f"{root / photo} could be annotated by any of {some(annotations[photo])}: "
+                "remove the others or, for masks, name the right folder with --masks"
+            )
+    return chosen

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from gpufacade.datasets.annotation import Annotation, Canvas, Source
 from gpufacade.datasets.formats.labelme import embedded_photo
+from gpufacade.datasets.turns import check_turn
 from gpufacade.io.photos import Encoded, photo_shape, read_image
 
 
@@ -46,8 +47,12 @@ class Sample:
         return read_image(self.photo)
 
     def read_annotation(self) -> Annotation:
-        """The annotation, checked against the photo's size."""
-        return self.source.read(Canvas(self.path, photo_shape(self.photo)), self.lookup)
+        """The annotation, checked against the photo's size and orientation."""
+        photo = self.photo
+        annotation = self.source.read(Canvas(self.path, photo_shape(photo)), self.lookup)
+        if isinstance(photo, Encoded):
+            check_turn(photo, annotation)
+        return annotation
 
     def read(self) -> AnnotatedImage:
         return AnnotatedImage(self.read_image(), self.read_annotation())

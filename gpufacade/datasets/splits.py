@@ -1,16 +1,15 @@
 """Lists of photos, a data set's own splits, and keeping those apart."""
 
-import filecmp
+import hashlib
 import logging
-import os
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from gpufacade.datasets.locator import Locator, folder_split, split_named
-from gpufacade.datasets.pairing import key_of
+from gpufacade.datasets.names import key_of
 from gpufacade.errors import DatasetError
 from gpufacade.io.listing import Listing, fold, some, split_path
 from gpufacade.io.text import cells, parsing, read_lines
@@ -91,29 +90,36 @@ def checked_split(name: str, splits: Mapping[str, object], where: str) -> str:
 def repeats(training: Iterable[Path], held_out: Collection[Path]) -> set[Path]:
     """The training photos that are held out too: the same file, a copy, or one of its crops."""
     sources = {match[1] for path in held_out if (match := _ROBOFLOW.fullmatch(path.name))}
-    by_size: dict[int, list[Path]] = defaultdict(list)
-    for path in held_out:
-        with suppress(OSError):  # reported when the photo is read
-            by_size[path.stat().st_size].append(path)
+    copies = list(training)
+    crops = {p for p in copies if (match := _ROBOFLOW.fullmatch(p.name)) and match[1] in sources}
+    # The cheaper tests come first, so that few files are read whole, and none for each pair.
+    for trait in (_size, _middle, _digest):
+        ours, theirs = _traits(copies, trait), _traits(held_out, trait)
+        shared = set(ours.values()) & set(theirs.values())
+        copies = [path for path, value in ours.items() if value in shared]
+        held_out = [path for path, value in theirs.items() if value in shared]
+    return crops.union(copies)
 
-    found = set()
-    by_content: dict[int, dict[bytes, list[Path]]] = {}
-    for path in training:
-        if (match := _ROBOFLOW.fullmatch(path.name)) and match[1] in sources:
-            found.add(path)
-        with suppress(OSError):
-            if (size := path.stat().st_size) and size in by_size:
-                if size not in by_content:
-                    by_content[size] = defaultdict(list)
-                    for other in by_size[size]:
-                        by_content[size][_middle(other, size)].append(other)
-                alike = by_content[size].get(_middle(path, size), [])
-                if any(filecmp.cmp(path, other, shallow=False) for other in alike):
-                    found.add(path)
+
+def _traits(paths: Iterable[Path], trait: Callable[[Path], object]) -> dict[Path, object]:
+    found = {}
+    for path in paths:
+        with suppress(OSError):  # reported when the photo is read, as is an empty file
+            if value := trait(path):
+                found[path] = value
     return found
 
 
-def _middle(path: Path, size: int) -> bytes:
+def _size(path: Path) -> int:
+    return path.stat().st_size
+
+
+def _middle(path: Path) -> bytes:
     with path.open("rb") as file:
-        file.seek(size // 2, os.SEEK_SET)
+        file.seek(_size(path) // 2)
         return file.read(256)
+
+
+def _digest(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()

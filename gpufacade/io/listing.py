@@ -28,6 +28,11 @@ _TEXTS = frozenset({"csv", "json", "labels", "names", "txt", "xml", "yaml", "yml
 _LEFTOVERS = frozenset({"bak", "crdownload", "old", "orig", "ovr", "part", "thm", "tmp"})
 # Predictions must never be taken for photos, masks or annotations.
 _RESULTS = frozenset({"labels", "overlays", "rectified", "objects.json", "summary.csv"})
+# How the tables of results begin, for a copy of their folder that lacks the hidden marker.
+_RESULT_TABLES = {
+    "objects.json": b"Model-labelled by gpufacade",
+    "summary.csv": b'"rectified","windows","doors"',
+}
 _SYSTEM_FOLDERS = frozenset(
     {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found"}
 )
@@ -73,7 +78,7 @@ def list_folder(root: Path, exclude: Iterable[Path] = ()) -> Listing:
             texts[extension].append(path)
         elif extension in _UNREAD_PICTURES:
             unread.append(path)
-        elif extension not in _LEFTOVERS and _begins_as_picture(root / path):
+        elif extension not in _LEFTOVERS and format_of(beginning(root / path, HEADER_BYTES)):
             pictures.append(path)
     if unread:
         log.warning("%s: left out pictures in formats that are not read: %s", root, some(unread))
@@ -86,7 +91,7 @@ def _walk(folder: str, prefix: str, barred: frozenset[str]) -> Iterator[str]:
             entries = list(scan)
     except OSError as error:
         raise PhotoError(f"{folder} cannot be listed: {error.strerror}") from error
-    if any(entry.name == RESULTS_MARKER for entry in entries):
+    if any(map(_marks_results, entries)):
         has_export = Path(folder, EXPORT_FOLDER, EXPORT_MARKER).exists()
         results = _RESULTS | {EXPORT_FOLDER} if has_export else _RESULTS
         entries = [entry for entry in entries if entry.name not in results]
@@ -102,9 +107,16 @@ def _walk(folder: str, prefix: str, barred: frozenset[str]) -> Iterator[str]:
             yield prefix + name
 
 
-def _begins_as_picture(path: Path) -> bool:
+def _marks_results(entry: os.DirEntry[str]) -> bool:
+    if entry.name in _RESULT_TABLES:
+        return _RESULT_TABLES[entry.name] in beginning(Path(entry.path), 256)
+    return entry.name == RESULTS_MARKER
+
+
+def beginning(path: Path, size: int) -> bytes:
+    """A file's first bytes; none if it cannot be read."""
     try:
         with path.open("rb") as file:
-            return format_of(file.read(HEADER_BYTES)) is not None
+            return file.read(size)
     except OSError:
-        return False
+        return b""

@@ -1,7 +1,6 @@
 """Read the text files of a data set, with errors that name the file."""
 
 import csv
-import math
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,7 +11,7 @@ from charset_normalizer import from_bytes
 
 from gpufacade.errors import DatasetError
 
-_ENCODINGS = ["utf_8", "utf_16"]
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _NO_ROW = re.compile(r'"?sep=|#\s|[,;"\s]*$')
 _MALFORMED = (ValueError, TypeError, LookupError, AttributeError, SyntaxError, OverflowError)
 
@@ -33,14 +32,25 @@ def parsing(path: Path, kind: str) -> Iterator[None]:
         raise DatasetError(f"{path} is not {kind}: {cause}") from error
 
 
-def read_lines(path: Path) -> list[tuple[int, str]]:
-    """The lines that are not blank, each with its number."""
+def read_text(path: Path) -> str:
     with parsing(path, "text"):
-        # UTF-16 counts only with its byte-order mark, and no text is too odd to be read.
-        decoded = from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS, threshold=math.inf).best()
+        # With no sample to judge by its looks, the first encoding that is valid wins. Looks
+        # mislead in a file of a few words. UTF-16 counts only with its byte-order mark.
+        decoded = from_bytes(
+            path.read_bytes(),
+            steps=1,
+            chunk_size=0,
+            cp_isolation=_ENCODINGS,
+            preemptive_behaviour=False,
+        ).best()
         if decoded is None:
             raise UnicodeError
-    lines = re.split("\r\n?|\n", str(decoded))
+    return str(decoded)
+
+
+def read_lines(path: Path) -> list[tuple[int, str]]:
+    """The lines that are not blank, each with its number."""
+    lines = re.split("\r\n?|\n", read_text(path))
     return [(number, line.strip(" ")) for number, line in enumerate(lines, 1) if line.strip()]
 
 
@@ -50,13 +60,12 @@ def cells(line: str, delimiter: str) -> list[str]:
     return [cell.strip() for cell in row]
 
 
-def read_table(path: Path) -> list[tuple[int, list[str]]]:
+def table_of(lines: list[tuple[int, str]]) -> list[tuple[int, list[str]]]:
     """A spreadsheet's rows that are not blank or comments, each with its line's number."""
-    lines = [(n, line) for n, line in read_lines(path) if not _NO_ROW.match(line)]
-    with parsing(path, "a table"):
-        # Commas come last, since they also occur inside colours and numbers.
-        delimiter = max("\t;|,", key=lambda d: sum(len(cells(line, d)) > 1 for _, line in lines))
-        return [(number, cells(line, delimiter)) for number, line in lines]
+    lines = [(number, line) for number, line in lines if not _NO_ROW.match(line)]
+    # Commas come last, since they also occur inside colours and numbers.
+    delimiter = max("\t;|,", key=lambda d: sum(len(cells(line, d)) > 1 for _, line in lines))
+    return [(number, cells(line, delimiter)) for number, line in lines]
 
 
 def read_yaml(path: Path) -> Any:
@@ -65,6 +74,6 @@ def read_yaml(path: Path) -> Any:
 
     with parsing(path, "YAML"):
         try:
-            return yaml.load(path.read_bytes(), yaml.BaseLoader)
+            return yaml.load(read_text(path), yaml.BaseLoader)
         except yaml.YAMLError as error:
             raise ValueError(error) from error

@@ -24,6 +24,8 @@ _AXES = {"y": 0, "row": 0, "r": 0, "x": 1, "column": 1, "col": 1, "c": 1}
 _PHOTO_TITLES = ("photo", "file", "filename", "file_name", "path", "image", "name")
 _HEADER = "photo,x1,y1,x2,y2,x3,y3,x4,y4"
 _GROUPED = re.compile(r"[-+]?[1-9]\d?[.,]\d{3}")
+# A separator that cannot be a decimal mark, as in 1 590, 1'590, 1.590,5 and 1,590.5.
+_THOUSANDS = re.compile(r"(?<=\d)(?:[\s'\u2019](?=\d{3}\b)|\.(?=\d{3},)|,(?=\d{3}\.))")
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
 
 
@@ -97,10 +99,9 @@ def _read(path: Path) -> Iterator[tuple[int, str, Corners]]:
         )
     name_at, *places = columns
     rows = [(number, cells(line, delimiter) + [""] * len(titles)) for number, line in lines]
-    # 1,234 and 1.234 are decimals only if the file shows elsewhere that it writes them so.
-    written = (row[at] for _, row in rows for at in places)
-    plain = "".join(cell for cell in written if not _GROUPED.fullmatch(cell))
-    doubtful = {mark for mark in (",", ".")[: 1 + (delimiter != ",")] if mark not in plain}
+    # What 1,234 or 1.234 is depends on the decimal marks that the file shows elsewhere.
+    written = (_THOUSANDS.sub("", row[at]) for _, row in rows for at in places)
+    marks = {",", "."} & set("".join(cell for cell in written if not _GROUPED.fullmatch(cell)))
     for number, row in rows:
         if any(row[len(titles) :]):
             raise DatasetError(
@@ -109,7 +110,7 @@ def _read(path: Path) -> Iterator[tuple[int, str, Corners]]:
             )
         if row[: len(titles)] != titles and any(row[at] for at in places):
             where = f"{path}, line {number}"
-            values = [_number(row[at], doubtful, f"{where}, {titles[at]}") for at in places]
+            values = [_number(row[at], marks, delimiter, f"{where}, {titles[at]}") for at in places]
             yield number, row[name_at], sorted(zip(values[::2], values[1::2], strict=True))
 
 
@@ -131,13 +132,16 @@ def _columns(titles: list[str]) -> list[int]:
     return [next((others[t] for t in _PHOTO_TITLES if t in others), min(others.values())), *places]
 
 
-def _number(cell: str, doubtful: set[str], where: str) -> float:
-    if _GROUPED.fullmatch(cell) and cell[-4] in doubtful:
+def _number(cell: str, decimal_marks: set[str], delimiter: str, where: str) -> float:
+    mark = cell[-4] if _GROUPED.fullmatch(cell) else None
+    if mark and decimal_marks and mark not in decimal_marks:
+        return float(cell.replace(mark, ""))
+    if mark and len(decimal_marks) != 1 and (mark, delimiter) != (".", ","):
         raise DatasetError(
             f"{where}: {cell} could be about {cell[:-4]} or be {cell[:-4]}{cell[-3:]}. "
             "Save the numbers without thousands separators, and with at most two decimals"
         )
-    number = re.sub(r"(?<=\d)\s(?=\d{3}\b)", "", cell)  # a space between thousands
+    number = _THOUSANDS.sub("", cell)
     if not _NUMBER.fullmatch(number):
         raise DatasetError(f"{where}: {cell!r} is not a number of pixels, such as 1234.5")
     return float(number.replace(",", "."))

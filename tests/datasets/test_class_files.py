@@ -28,6 +28,7 @@ COLOURS = {(200, 0, 0): "brick wall", (0, 16, 255): "fenêtre"}
         ("1 fenêtre\n0 brick wall\n", INDICES, {}),
         ("brick wall\rfenêtre\r", INDICES, {}),
         ("1: fenêtre\n0: brick wall\n", INDICES, {}),
+        ("Labels\nbrick wall\nfenêtre\n", INDICES, {}),
         ("7\n3\n", {0: "7", 1: "3"}, {}),
         ("__ignore__\n_background_\nx", {255: "__ignore__", 0: "_background_", 1: "x"}, {}),
         ("type 1\nlabel\n", {0: "type 1", 1: "label"}, {}),
@@ -64,8 +65,8 @@ def test_an_unclear_file_is_refused_with_its_line(tmp_path, text, cause):
         read_class_file(write(tmp_path / "classes", text))
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-def test_an_encoding_that_names_itself_is_read(tmp_path, encoding):
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_the_usual_encodings_are_read(tmp_path, encoding):
     (tmp_path / "classes").write_bytes("fenêtre,1\r\nmur,2\r\n".encode(encoding))
     assert read_class_file(tmp_path / "classes").names == ("fenêtre", "mur")
 
@@ -75,12 +76,6 @@ def test_yolos_settings_are_a_file_of_classes(tmp_path, names):
     assert (
         read_class_file(write(tmp_path / "data.yaml", f"nc: 2\nnames: {names}")).by_index == INDICES
     )
-
-
-def test_a_code_page_is_named(tmp_path):
-    (tmp_path / "classes").write_text("fenêtre,1", "cp1252")
-    with pytest.raises(DatasetError, match="save it as UTF-8"):
-        read_class_file(tmp_path / "classes")
 
 
 def test_spellings_of_one_class_are_united():

@@ -1,11 +1,14 @@
 import pickle
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import gpufacade as gf
 from gpufacade.datasets.dataset import merge
+from gpufacade.datasets.locator import Locator
+from gpufacade.datasets.splits import repeats
 from tests.datasets.builders import (
     CLASSES,
     PALETTE,
@@ -60,7 +63,7 @@ def test_classes_are_never_guessed(tmp_path):
     [("labels/a.png", "any of labels/a.png, masks/a.png"), ("images/a.webp", "a.jpg or .*a.webp")],
 )
 def test_an_ambiguous_pairing_is_an_error(tmp_path, extra, cause):
-    photo(masked(tmp_path, "a") / extra)
+    (mask if "labels" in extra else photo)(masked(tmp_path, "a") / extra)
     with pytest.raises(gf.DatasetError, match=cause):
         gf.open_dataset(tmp_path)
 
@@ -86,6 +89,7 @@ def test_masks_may_be_in_any_folder(tmp_path, folder):
         "sep=;\nNo;File name\n1;a 1.jpg\n1;\u00e9.jpg\n;\n",
         "image,mask\nimages/a 1.jpg,masks/a 1.png\nimages/\u00e9.jpg masks/\u00e9.png\n",
         "a 1\n\u00e9\n",
+        "https://example.org/images/a%201.jpg?size=2\n/data/local-files/?d=images/%C3%A9.jpg\n",
     ],
 )
 def test_lists_as_people_save_them(tmp_path, caplog, text):
@@ -178,6 +182,44 @@ def test_nothing_held_out_is_trained_on(tmp_path, caplog):
     assert names(gf.open_dataset(tmp_path).for_training()) == ["images/own"]
     assert "images/both, images/copy" in caplog.text
     assert len(gf.open_dataset(tmp_path).for_testing()) == 3
+
+
+@pytest.mark.parametrize("name", ["eval", "Evaluation"])
+def test_eval_is_the_validation_split(tmp_path, name):
+    masked(tmp_path, "train/a", "train/b", f"{name}/c")
+    shutil.copyfile(tmp_path / "images/train/b.jpg", tmp_path / f"images/{name}/c.jpg")
+    assert names(gf.open_dataset(tmp_path).for_training()) == ["images/train/a"]
+    for split in ("val", "eval"):
+        assert names(gf.open_dataset(tmp_path, split=split)) == [f"images/{name}/c"]
+
+
+def test_a_line_may_begin_with_a_slash(tmp_path):
+    masked(tmp_path / "train", "a", "b")
+    write(tmp_path / "pick.txt", "/images/a.jpg /masks/a.png")
+    assert names(gf.open_dataset(tmp_path, list_file="pick.txt")) == ["train/images/a"]
+
+
+def test_photos_with_equal_middles_are_not_compared_in_pairs(tmp_path, monkeypatch):
+    files = [write(tmp_path / f"{n}.bmp", f"{n % 39:03}" + "x" * 999) for n in range(40)]
+    opened, real_open = [], Path.open
+    monkeypatch.setattr(Path, "open", lambda *given: opened.append(given) or real_open(*given))
+    assert repeats(files[:20], files[20:]) == {files[0]}
+    assert len(opened) == 2 * len(files)
+
+
+def test_missing_lines_do_not_search_all_photos_of_their_name():
+    class Counted(str):
+        uses = 0
+
+        def __getattribute__(self, name):
+            Counted.uses += 1
+            return super().__getattribute__(name)
+
+    locator = Locator(Path("data"), [Counted(f"val/{n}/front.jpg") for n in range(200)])
+    for number in range(200, 400):
+        assert locator.listed(f"{number}/front.jpg", Path("data/list.txt")) is None
+        assert locator.annotated(f"{number}/front.jpg", "train.json") is None
+    assert Counted.uses < 20 * 200
 
 
 def test_mapping_renames_merges_and_drops(tmp_path):

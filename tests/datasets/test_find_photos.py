@@ -1,13 +1,16 @@
 import os
+import shutil
 import sys
+from pathlib import Path
 
 import pytest
 
+import gpufacade as gf
 from gpufacade.datasets.finding import find_photos, unique_names
 from gpufacade.datasets.pairing import pair
 from gpufacade.errors import PhotoError
 from gpufacade.io.listing import fold
-from tests.datasets.builders import mask, photo, write
+from tests.datasets.builders import CLASSES, PALETTE, indices, mask, masked, photo, write
 
 
 def found(*paths, **options):
@@ -133,3 +136,78 @@ def test_content_tells_a_mask_from_a_second_photo(tmp_path):
     files.append(mask(tmp_path / "a.png"))
     assert found(tmp_path) == found(*files) == ["a", "b.jpg", "b.png"]
     assert found(tmp_path / "a.png") == ["a"]
+
+
+@pytest.mark.parametrize("folder", ["Ann", "GT", "wine labels", "Masks"])
+@pytest.mark.parametrize("extension", ["jpg", "png"])
+def test_a_folders_name_makes_no_mask_of_a_photo(tmp_path, folder, extension):
+    expected = sorted([f"{folder}/1", f"{folder}/2", "Bob/1"])
+    for name in expected:
+        photo(tmp_path / f"{name}.{extension}")
+    assert found(tmp_path) == expected
+
+
+def test_ann_has_masks_too(tmp_path):
+    data = gf.open_dataset(masked(tmp_path, "Ann/1", "Bob/1", "GT/1"))
+    assert [sample.files[1].parent.name for sample in data] == ["Ann", "Bob", "GT"]
+
+
+@pytest.mark.parametrize("given", [False, True])
+@pytest.mark.parametrize(
+    ("picture", "annotation", "views"),
+    [
+        (
+            "leftImg8bit/val/town/a_leftImg8bit.png",
+            "gtFine/val/town/a_gtFine_labelIds.png",
+            ["gtFine/val/town/a_gtFine_color.png", "gtFine/val/town/a_gtFine_instanceIds.png"],
+        ),
+        (
+            "training/images/a.jpg",
+            "training/v2.0/labels/a.png",
+            ["training/v2.0/instances/a.png", "training/v2.0/panoptic/a.png"],
+        ),
+        ("images/a.png", "labels/a.png", ["instances/a.png", "overlays/a.png"]),
+        ("images/a.jpg", "masks/a.png", ["masks/a_color.png", "instance_masks/a.png"]),
+    ],
+)
+def test_further_views_are_neither_photos_nor_masks(
+    tmp_path, caplog, picture, annotation, views, given
+):
+    files = (photo(tmp_path / picture), mask(tmp_path / annotation))
+    for view in views:
+        mask(tmp_path / view, PALETTE[indices()[::-1]])
+    write(tmp_path / "classes.csv", CLASSES)
+    folder = "gtFine" if "gtFine" in annotation else files[1].parent
+    data = gf.open_dataset(tmp_path, masks=folder if given else None)
+    assert ([sample.files for sample in data], data.unannotated) == ([files], [])
+    assert [item.path for item in find_photos([tmp_path])] == [files[0]]
+    assert not caplog.text
+
+
+def test_masks_without_photos_are_named(tmp_path, caplog):
+    masked(tmp_path, "a")
+    for name in ("masks/b", "masks/x/c", "instances/a", "instances/b"):
+        mask(tmp_path / f"{name}.png")
+    data = gf.open_dataset(tmp_path)
+    assert ([sample.name for sample in data], data.unannotated) == (["images/a"], [])
+    assert "have no photo: masks/b.png, masks/x/c.png" in caplog.text
+
+
+def test_an_exact_name_wins(tmp_path):
+    data = gf.open_dataset(masked(tmp_path, "a", "a_mask", "ann_1", "images/a"))
+    assert [sample.files[1] for sample in data] == [
+        tmp_path / f"masks/{name}.png" for name in ("a", "a_mask", "ann_1", "images/a")
+    ]
+
+
+@pytest.mark.parametrize("left", ["objects.json", "summary.csv", "overlays"])
+def test_copied_results_are_not_photos(tmp_path, left):
+    saved = Path(__file__).parents[1] / "jobs/predict-v1/results"
+    for name in ("house.jpg", "copy/overlays/house.jpg"):
+        photo(tmp_path / name)
+    if left != "overlays":
+        shutil.copy(saved / left, tmp_path / "copy")
+        photo(tmp_path / "copy/rectified/other.jpg")
+        mask(tmp_path / "copy/labels/house.png")
+    assert found(tmp_path) == ["house"]
+    assert found(tmp_path / "copy/overlays") == ["house"]

@@ -15,8 +15,15 @@ def test_a_byte_order_mark_names_the_encoding_and_is_dropped(tmp_path, mark, enc
     assert read_lines(tmp_path / "classes.txt") == [(1, "Tür"), (3, "窓")]
 
 
+@pytest.mark.parametrize("text", ["Tür", "Tür;ñandú;Tür;1,5", "€;½", "Ü"])
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
+def test_a_few_words_are_enough(tmp_path, text, encoding):
+    (tmp_path / "classes.txt").write_bytes(text.encode(encoding))
+    assert read_lines(tmp_path / "classes.txt") == [(1, text)]
+
+
 def test_another_encoding_names_the_cure(tmp_path):
-    (tmp_path / "classes.txt").write_bytes("Tür".encode("cp1252"))
+    (tmp_path / "classes.txt").write_bytes("窓、壁".encode("shift_jis"))
     with pytest.raises(DatasetError, match="save it as UTF-8"):
         read_lines(tmp_path / "classes.txt")
 

@@ -26,6 +26,12 @@ def read(text):
         f"\ufeff{HEADER}house,{POINTS},,,,,,,,\nx/twin,,,,,,,,\n".replace("\n", "\r\n"),
         "Survey;;\n\nPhoto;X1;Y1;X2;Y2;X3;Y3;X4;Y4\nHOUSE.JPG;10,5;20;1100,000;20;1 100;80;10;80\n",
         f"{HEADER}in/house.jpg,{POINTS}".replace(",", "\t"),
+        f"{HEADER}house,{POINTS}".replace(",", ";")
+        .replace("10.5", "10,5")
+        .replace("1100", "1.100"),
+        HEADER.replace(",", ";") + "house;10,5;20;1.100,0;20;1.100;80;10;80\n",
+        f'{HEADER}house,10.5,20,"1,100.0",20,"1,100",80,10,80\n',
+        f"{HEADER}house,10.5,20,1'100.0,20,1'100,80,10,80\n",
         "photo,row1,col1,row2,col2,row3,col3,row4,col4\nhouse,20,10.5,20,1100,80,10,80,1100\n",
         "id,file,x1,x2,x3,x4,y1,y2,y3,y4,note\n1,house,10.5,1100,1100,10,20,20,80,80,fine\n",
         "image,top left x,top left y,top_right_x,top_right_y,BR x,BR y,bl.x,bl.y\nhouse," + POINTS,
@@ -52,6 +58,10 @@ def test_spellings_of_one_photo(name):
         (f"{HEADER}house,1,{POINTS}", "more cells than the header"),
         (f'{HEADER}house,"1,100",2,3,4,5,6,7,8\n', "1,100 could be about 1 or be 1100"),
         (f"{HEADER}house,1.100,2,3,4,5,6,7,8\n".replace(",", ";"), "1.100 could be"),
+        (
+            f"{HEADER}house,1.100,2.5,3_5,4,5,6,7,8\n".replace(",", ";").replace("_", ","),
+            "1.100 could",
+        ),
     ],
 )
 def test_doubtful_tables_are_refused(text, message):

@@ -40,3 +40,5 @@ class Export:
     entries: dict[str, Entry] = field(default_factory=dict)  # by the photo's path below the root
     splits: dict[str, set[str]] = field(default_factory=dict)
     files: list[Path] = field(default_factory=list)  # read besides those of the entries
+    orphans: list[str] = field(default_factory=list)  # files of annotations that have no photo
+    notes: list[str] = field(default_factory=list)  # why files of this format gave no entry

@@ -1,5 +1,6 @@
 """The CMP facade database's XML: a box for each object, in fractions of the photo."""
 
+import io
 import re
 from functools import partial
 from pathlib import Path
@@ -12,10 +13,11 @@ from gpufacade.datasets.formats import Entry, Export
 from gpufacade.datasets.pairing import sidecars
 from gpufacade.geometry.shapes import Runs, box, polygon_runs
 from gpufacade.io.listing import Listing
-from gpufacade.io.text import parsing
+from gpufacade.io.text import parsing, read_text
 
 _KIND = "CMP's XML"
-_DECLARATION = re.compile(r"\s*<\?xml.*?\?>")
+_DECLARATION = re.compile(r"\A\s*<\?xml.*?\?>")
+_DEEPEST = 32  # levels of elements; CMP's own files have 3
 
 
 def find(listing: Listing, photos: list[str]) -> Export:
@@ -25,6 +27,8 @@ def find(listing: Listing, photos: list[str]) -> Export:
     if any(_is_ours(listing.root / file) for file in list(files.values())[:16]):
         for photo, file in files.items():
             export.entries[photo] = Entry(photo, DrawingFile(listing.root / file, parse))
+        unused = set(listing.texts["xml"]).difference(files.values())
+        export.orphans = sorted(file for file in unused if _is_ours(listing.root / file))
     return export
 
 
@@ -36,8 +40,7 @@ def _is_ours(path: Path) -> bool:
 def parse(path: Path) -> Drawing:
     objects = []
     with parsing(path, _KIND):
-        text = _DECLARATION.sub("", path.read_text("utf-8-sig"), count=1)
-        for element in ElementTree.fromstring(f"<root>{text}</root>").iter("object"):  # it has none
+        for element in _objects(_DECLARATION.sub("", read_text(path))):
             # Its x is the row.
             (top, bottom), (left, right) = (
                 sorted(float(value.text or "") for value in element.iter(axis)) for axis in "xy"
@@ -45,6 +48,18 @@ def parse(path: Path) -> Drawing:
             label = element.findtext("labelname", "").strip()
             objects.append(Drawn(label, [partial(_box, left, top, right, bottom)]))
     return Drawing(path, objects)
+
+
+def _objects(text: str) -> list[ElementTree.Element]:
+    found, depth = [], -1
+    rooted = io.StringIO(f"<root>{text}</root>")  # it has no root of its own
+    for event, element in ElementTree.iterparse(rooted, ("start", "end")):
+        depth += 1 if event == "start" else -1
+        if depth > _DEEPEST:
+            raise ValueError(f"its elements are nested deeper than the limit of {_DEEPEST}")
+        if event == "start" and element.tag == "object":
+            found.append(element)
+    return found
 
 
 def _box(left: float, top: float, right: float, bottom: float, canvas: Canvas) -> Runs:

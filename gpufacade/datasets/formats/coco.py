@@ -38,7 +38,9 @@ def read(document: Any, path: Path) -> tuple[list[str], list[Entry]]:
             lacking = f"category {category}" if image in images else f"image {image}"
             raise ValueError(f"an annotation belongs to {lacking}, which it does not list")
         used.add(category)
-        objects[image].append(Drawn(names[category], _parts(annotation, path)))
+        objects[image].append(
+            Drawn(names[category], _parts(annotation, path), _is_crowd(annotation))
+        )
 
     entries = []
     for image, drawn in objects.items():
@@ -48,14 +50,24 @@ def read(document: Any, path: Path) -> tuple[list[str], list[Entry]]:
     return [name for category, name in names.items() if category in used], entries
 
 
+def _is_crowd(annotation: Any) -> bool:
+    """CVAT, which is known by its attribute `occluded`, sets the flag on every painted object."""
+    is_from_cvat = "occluded" in (annotation.get("attributes") or ())
+    return annotation.get("iscrowd") in (1, "1") and not is_from_cvat
+
+
 def _parts(annotation: Any, path: Path) -> list[Piece]:
-    segmentation = annotation.get("segmentation") or []
-    if isinstance(segmentation, dict):
-        return [partial(_bitmap, path, tuple(segmentation["size"]), segmentation["counts"])]
-    if segmentation and not isinstance(segmentation[0], list):  # one polygon, left unwrapped
-        segmentation = [segmentation]
-    if outlines := [points for points in map(polygon, segmentation) if len(points) > 2]:
-        return [*outlines]
+    segmentation = annotation.get("segmentation") or [[]]
+    if isinstance(segmentation, dict) or not isinstance(segmentation[0], list | dict):
+        segmentation = [segmentation]  # one part, left unwrapped
+    parts: list[Piece] = []
+    for part in segmentation:
+        if isinstance(part, dict):
+            parts.append(partial(_bitmap, path, tuple(part["size"]), part["counts"]))
+        elif part and len(points := polygon(part)) > 2:
+            parts.append(points)
+    if parts:
+        return parts
     left, top, width, height = map(float, annotation["bbox"])
     corners = box(left, top, left + width, top + height)
     # CVAT turns a box clockwise about its centre, and says so only here.

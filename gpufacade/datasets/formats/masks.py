@@ -1,7 +1,8 @@
 """Class masks: palette, grey or colour pictures with a value for each pixel."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import compress
 from pathlib import Path
@@ -11,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpufacade.datasets.annotation import AnnotatedRegions, Annotation, Canvas, Source
-from gpufacade.datasets.classes import BUILT_IN, VOID, ClassSet, Colour
+from gpufacade.datasets.classes import BUILT_IN, VOID, ClassSet, Colour, class_key
 from gpufacade.errors import DatasetError, PhotoError
 from gpufacade.io.decoding import decode, open_picture, upright_shape
 
@@ -56,14 +57,49 @@ def class_file(class_names: Sequence[str], colours: Sequence[Sequence[int]]) -> 
 def fitting_sets(paths: list[Path]) -> list[str]:
     """The built-in class sets that explain all these masks."""
     masks = [_Mask(path) for path in paths]
+    return [name for name, known in BUILT_IN.items() if all(mask.fit(known) for mask in masks)]
 
-    def fits(classes: ClassSet) -> bool:
-        try:
-            return all(mask.interpret(classes) for mask in masks)
-        except DatasetError:
-            return False
 
-    return [name for name, classes in BUILT_IN.items() if fits(classes)]
+def meanings(paths: list[Path], first: ClassSet, second: ClassSet) -> dict[object, tuple[str, str]]:
+    """What each value is by two sets of classes, in those of the masks that both explain."""
+    found: dict[object, tuple[str, str]] = {}
+    for path in paths:
+        with suppress(DatasetError):  # reported when the mask is read
+            mask = _Mask(path)
+            for value, *names in zip(mask.spelt(), mask.fit(first), mask.fit(second), strict=False):
+                if names[0] and names[1]:
+                    found[value] = names[0], names[1]
+    return found
+
+
+def with_one_reading(paths: list[Path], classes: ClassSet) -> ClassSet:
+    """Where a grey is one class's colour and another's index, choose once for all the masks."""
+    greys = {c: name for c, name in classes.by_colour.items() if min(c) == max(c)}
+    if all(class_key(classes.by_index.get(c[0], n)) == class_key(n) for c, n in greys.items()):
+        return classes
+    colours = {c: name for c, name in classes.by_colour.items() if c not in greys}
+    by_index, by_colour = replace(classes, by_colour=colours), replace(classes, by_index={})
+    doubtful = None
+    for path in paths:
+        with suppress(DatasetError):  # reported when the mask is read
+            mask = _Mask(path)
+            first, second = mask.fit(by_index), mask.fit(by_colour)
+            if bool(first) != bool(second):
+                return by_index if first else by_colour
+            readings = zip(mask.spelt(), first, second, strict=False)
+            doubtful = doubtful or next(((path, *r) for r in readings if r[1] != r[2]), None)
+    if doubtful:
+        raise _two_readings(*doubtful, classes)
+    return by_colour
+
+
+def _two_readings(
+    path: Path, value: object, by_index: str | None, by_colour: str | None, classes: ClassSet
+) -> DatasetError:
+    return DatasetError(
+        f"the value {value} of {path} is {by_index} by its index and {by_colour} by its colour in "
+        f"{classes.title}: give a file of classes with only one of the two"
+    )
 
 
 def check_palettes(paths: list[Path], classes: ClassSet) -> None:
@@ -137,6 +173,18 @@ class _Mask:
     def spread(self, by_value: NDArray[Any]) -> NDArray[Any]:
         return np.repeat(by_value[self.run_values], self.lengths).reshape(self.pixels.shape)
 
+    def spelt(self) -> list[Any]:
+        """Its distinct values: numbers, or colours if it has several channels."""
+        values = (self.values * 1).tolist()
+        return [(v & 255, v >> 8 & 255, v >> 16 & 255) if self.banded else v for v in values]
+
+    def fit(self, classes: ClassSet) -> list[str | None]:
+        """As `interpret`, but empty if the classes do not explain the mask."""
+        try:
+            return self.interpret(classes)
+        except DatasetError:
+            return []
+
     def interpret(self, classes: ClassSet) -> list[str | None]:
         """The class of each distinct value; None for blended and unnamed transparent ones."""
         readings = [reading for reading in self._readings(classes) if reading.meanings]
@@ -164,7 +212,7 @@ class _Mask:
         values: list[int] = (self.values * 1).tolist()
         colours: list[Colour]
         if self.banded:
-            colours = [(v & 255, v >> 8 & 255, v >> 16 & 255) for v in values]
+            colours = self.spelt()
         elif self.palette is not None:
             palette = np.array(self.palette + [0] * (768 - len(self.palette))).reshape(-1, 3)
             colours = [(red, green, blue) for red, green, blue in palette[values].tolist()]
@@ -201,10 +249,7 @@ class _Mask:
         readings = zip(self.values, by_index, by_colour, strict=True)
         for value, first, second in compress(readings, self.opaque):
             if first != second:
-                raise DatasetError(
-                    f"the value {value} of {self.path} is {first} by its index and {second} by its "
-                    f"colour in {classes.title}: give a file of classes with only one of the two"
-                )
+                raise _two_readings(self.path, value, first, second, classes)
 
     def _real_area(self, unknown: NDArray[np.bool_]) -> int | None:
         """The largest of the unknown values, unless they all are slivers along edges."""

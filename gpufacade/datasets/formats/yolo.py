@@ -2,6 +2,7 @@
 
 import logging
 import posixpath
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
@@ -11,7 +12,7 @@ from typing import Any
 import yaml
 
 from gpufacade.datasets.annotation import Canvas
-from gpufacade.datasets.class_files import read_class_file
+from gpufacade.datasets.class_files import check_agreement, read_class_file, readable_class_files
 from gpufacade.datasets.classes import BUILT_IN, ClassSet
 from gpufacade.datasets.drawing import Drawing, DrawingFile, Drawn
 from gpufacade.datasets.formats import Entry, Export, OutlinedPhoto
@@ -20,18 +21,23 @@ from gpufacade.datasets.pairing import sidecars
 from gpufacade.datasets.splits import read_list
 from gpufacade.errors import DatasetError
 from gpufacade.geometry.shapes import Points, Runs, box, polygon, polygon_runs
-from gpufacade.io.listing import Listing, fold, some, split_path
+from gpufacade.io.listing import Listing, beginning, fold, some, split_path
 from gpufacade.io.text import parsing, read_lines, read_yaml
 
 log = logging.getLogger(__name__)
 
 _KIND = "YOLO"
+_NUMBER = re.compile(r"[-+.,\de]+", re.IGNORECASE)
 
 
 def find(listing: Listing, locator: Locator, classes: ClassSet | None) -> Export:
     export, root = Export(_KIND), listing.root
     files = sidecars(root, locator.photos, listing.texts["txt"])
-    if not files or not _are_ours([root / file for file in files.values()]):
+    unused = set(listing.texts["txt"]).difference(files.values())
+    export.orphans = sorted(file for file in unused if _is_ours(root / file))
+    if not any(_is_ours(root / file) for file in files.values()):
+        if files and not any(beginning(root / file, 64).strip() for file in files.values()):
+            export.notes.append(f"the {len(files):,} YOLO label files are all empty")
         return export
 
     settings = _settings(listing)
@@ -40,6 +46,9 @@ def find(listing: Listing, locator: Locator, classes: ClassSet | None) -> Export
     export.files = [root / file for file in (*settings, *own)]
     if classes and not (classes.title in BUILT_IN and export.files):
         names = classes.by_index
+        for other in readable_class_files(export.files):
+            meanings = {i: (names[i], other.by_index[i]) for i in other.by_index if i in names}
+            check_agreement(classes, other, meanings, export.files)
     else:
         found = [read_class_file(root / file).by_index for file in settings or own]
         if not found:
@@ -101,13 +110,11 @@ def _scaled(points: Points, canvas: Canvas) -> Runs:
     return polygon_runs(points * canvas.shape[::-1], canvas.shape)
 
 
-def _are_ours(paths: list[Path]) -> bool:
-    """Captions and notes, too, lie beside photos as text files."""
-    for path in paths:
-        with suppress(DatasetError):  # a note may be in any encoding
-            words = " ".join(line for _, line in read_lines(path)).split()[:5]
-            if len(words) == 5 and all(word[-1].isdigit() for word in words):
-                return True
+def _is_ours(path: Path) -> bool:
+    """Captions, notes and lists, too, lie beside photos as text files."""
+    with suppress(DatasetError):  # a note may be in any encoding
+        words = [word for _, line in read_lines(path)[:1] for word in line.split()[:5]]
+        return len(words) == 5 and all(map(_NUMBER.fullmatch, words))
     return False
 
 

@@ -23,7 +23,7 @@ SCENE = [
 DOOR, FACADE = [[2, 1], [4, 1], [4, 3], [2, 3]], [[1, 0], [7, 0], [7, 3], [1, 3]]
 
 
-def coco(file_name="a.jpg", shape=SHAPE, **door):
+def coco(file_name="a.jpg", shape=SHAPE, facade=FACADE, **door):
     return {
         "images": [
             {"id": 0, "file_name": file_name, "height": shape[0], "width": shape[1]},
@@ -34,7 +34,7 @@ def coco(file_name="a.jpg", shape=SHAPE, **door):
         ],
         "annotations": [
             {"image_id": 0, "category_id": 1, "bbox": [2, 1, 2, 2], **door},
-            {"image_id": 0, "category_id": 3, "segmentation": [np.ravel(FACADE).tolist()]},
+            {"image_id": 0, "category_id": 3, "segmentation": [np.ravel(facade).tolist()]},
         ],
     }
 
@@ -95,6 +95,9 @@ EXPORTS = {
     "coco counts": {"x.json": coco(segmentation={"size": [4, 8], "counts": [9, 2, 2, 2, 17]})},
     # 9, 2, 2, then 2 - 2 and 17 - 2
     "coco packed": {"x.json": coco(segmentation={"size": [4, 8], "counts": "9220?"})},
+    "coco counts in a list": {"x.json": coco(segmentation=[{"size": [4, 8], "counts": "9220?"}])},
+    "coco painted in cvat": {"x.json": coco(iscrowd=1, attributes={"occluded": False})},
+    "coco local files": {"x.json": coco("/data/local-files/?d=old/a.jpg")},
     "coco moved": {"annotations/x.json": coco("C:\\old\\A.JPG"), "other.json": {"a": 1}},
     "labelme polygon": {"images/a.json": labelme()},
     "labelme elsewhere": {"labels/x.json": labelme()},
@@ -181,12 +184,65 @@ def test_data_may_be_the_annotation_file(tmp_path, name, file):
             "line 1 is not all numbers",
         ),
         ({"images/a.xml": CMP[:-20]}, "a.xml is not CMP's XML"),
-        ({"images/a.txt": "a house with a door", "images/a.xml": "<annotation/>"}, "none of the 1"),
+        ({"images/a.xml": "<object>" * 33 + CMP}, "nested deeper than the limit of 32"),
+        ({"images/a.txt": "a house with a door"}, "none of the 1 .* by a mask of its name"),
+        ({"images/a.xml": "<annotation></annotation>"}, "a.xml is Pascal VOC's XML"),
+        ({"x.xml": "<annotations><image/></annotations>"}, "x.xml is CVAT's XML.*export COCO"),
+        ({"x.json": [{"annotations": [{"completed_by": 1}]}]}, "Label Studio's own JSON"),
+        ({"x.json": coco() | {"annotations": []}}, "x.json is COCO and has 0 annotations"),
+        ({"images/a.txt": "", "obj.names": "door"}, "the 1 YOLO label files are all empty"),
+        ({"labels/b.txt": YOLO}, "no photo has the name of labels/b.txt"),
+        (
+            {"x.json": coco(bbox=[0.25, 0.25, 0.25, 0.5], facade=np.divide(FACADE, [8, 4]))},
+            "no coordinate exceeds 1",
+        ),
     ],
 )
 def test_faults_are_named(tmp_path, files, cause):
     with pytest.raises(gf.DatasetError, match=cause):
         gf.open_dataset(export(tmp_path, files)).survey()
+
+
+def test_a_crowd_has_pixels_but_is_no_object(tmp_path):
+    data = gf.open_dataset(export(tmp_path, {"x.json": coco(iscrowd=1)}))
+    assert letters(data) == SCENE
+    classes = data.samples[0].read_annotation().region_classes
+    assert [data.class_names[index] for index in classes] == ["facade", "background"]
+
+
+@pytest.mark.parametrize(("name", "stray"), [("yolo", "labels/b.txt"), ("cmp", "images/b.xml")])
+def test_an_annotation_without_a_photo_is_named(tmp_path, caplog, name, stray):
+    files = {stray: YOLO if name == "yolo" else CMP, "ids.txt": "1\n2\n3\n4\n5"}
+    gf.open_dataset(export(tmp_path, EXPORTS[name] | files))
+    assert caplog.messages == [f"1 files of annotations have no photo: {stray}"]
+
+
+def test_percent_encoded_names_pair_and_an_exact_name_wins(tmp_path):
+    for name in ("façade 1", "b c", "b%20c"):
+        photo(tmp_path / f"images/{name}.jpg", SHAPE)
+    for name in ("fa%C3%A7ade%201", "b%20c"):
+        write(tmp_path / f"labels/{name}.txt", YOLO)
+    write(tmp_path / "classes.txt", "facade\ndoor")
+    assert names(gf.open_dataset(tmp_path)) == ["images/b%20c", "images/façade 1"]
+
+
+def test_given_classes_may_not_shift_yolos_own(tmp_path):
+    given = write(tmp_path / "mine.txt", "door\nfacade")
+    with pytest.raises(
+        gf.DatasetError, match=r"0 is door in .*mine.txt, but facade in .*data.yaml"
+    ):
+        gf.open_dataset(export(tmp_path / "data", EXPORTS["yolo"]), given)
+
+
+def test_yolo_labels_drawn_without_a_quarter_turn_are_refused(tmp_path):
+    export(tmp_path, {"labels/a.txt": "0 0.25 0.25 0.25 0.25", "classes.txt": "door"})
+    pixels, exif = np.zeros((80, 160), np.uint8), Image.Exif()
+    pixels[10:30, 20:60], exif[274] = 255, 6
+    Image.fromarray(pixels).save(tmp_path / "images/a.jpg", exif=exif)
+    with pytest.raises(gf.DatasetError, match="EXIF orientation tag 6"):
+        gf.open_dataset(tmp_path).survey()
+    write(tmp_path / "labels/a.txt", "0 0.75 0.25 0.25 0.25")
+    assert gf.open_dataset(tmp_path).survey().pixels["door"] == 800
 
 
 def test_cvat_turns_a_box_clockwise(tmp_path):

@@ -4,7 +4,7 @@ from PIL import Image
 
 import gpufacade as gf
 from gpufacade.regions import sets
-from tests.datasets.builders import CLASSES, PALETTE, indices, mask, photo, write
+from tests.datasets.builders import CLASSES, PALETTE, indices, mask, masked, photo, write
 from tests.references import tifffile
 
 SHAPE = (20, 30)
@@ -116,8 +116,10 @@ def test_an_unknown_area_is_named(tmp_path):
 
 def test_noise_is_not_taken_for_blending(tmp_path):
     noise = np.random.default_rng(0).integers(0, 256, (*SHAPE, 3), np.uint8)
-    with pytest.raises(gf.DatasetError, match="no class of"):
+    with pytest.raises(gf.DatasetError, match=r"masks/a.png.* looks like a photo"):
         read(tmp_path, noise)
+    with pytest.raises(gf.DatasetError, match="no class of"):
+        gf.open_dataset(tmp_path, masks="masks").survey()
 
 
 def test_a_palette_of_another_class_set_is_refused(tmp_path):
@@ -164,3 +166,60 @@ def test_damaged_and_lossy_masks_are_errors_of_the_data_set(tmp_path):
     write(tmp_path / "masks/a.png", "")
     with pytest.raises(gf.DatasetError, match=r"the mask .*a\.png is empty"):
         data.survey()
+
+
+GREYS = "door:1,1,1::\nbackground:2,2,2::\nwall:3,3,3::\n"
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "pixels"),
+    [
+        ([1, 2, 2], [1, 2, 3], {"door": 400, "background": 600, "wall": 200}),
+        ([1, 2, 2], [0, 1, 2], {"door": 200, "background": 400, "wall": 600}),
+        ([1, 2, 2], [1, 1, 2], "1 of .*a.png is background by its index and door by its colour"),
+        ([1, 2, 3], [0, 1, 2], r"b.png has 200 pixels of the colour \(0, 0, 0\)"),
+    ],
+)
+def test_grey_masks_are_all_read_one_way(tmp_path, first, second, pixels):
+    for name, stripes in (("a", first), ("b", second)):
+        photo(tmp_path / f"images/{name}.jpg", SHAPE)
+        mask(tmp_path / f"masks/{name}.png", np.tile(np.repeat(np.uint8(stripes), 10), (20, 1)))
+    write(tmp_path / "labelmap.txt", GREYS)
+    if isinstance(pixels, dict):
+        assert gf.open_dataset(tmp_path).survey().pixels == pixels
+    else:
+        with pytest.raises(gf.DatasetError, match=pixels):
+            gf.open_dataset(tmp_path).survey()
+
+
+def test_an_unknown_heading_shifts_no_class(tmp_path):
+    with pytest.raises(gf.DatasetError, match=r"is 'Klasse' in .* a heading or the class 0"):
+        read(tmp_path, VALUES, classes="Klasse\nLeer\nWand\nFenster")
+    for classes in ("Leer\nWand\nFenster", "name\nLeer\nWand\nFenster\nTor", "sky\nx\ny\nunused"):
+        np.testing.assert_array_equal(read(tmp_path, VALUES, classes=classes).class_map, VALUES)
+
+
+def test_given_classes_are_compared_with_the_datas_own(tmp_path, caplog):
+    root = masked(tmp_path / "data", "a")
+    gf.open_dataset(root, write(tmp_path / "same.csv", "window,2\nWall,1\nvoid,0"))
+    assert not caplog.text
+    renamed = gf.open_dataset(root, write(tmp_path / "renamed.csv", "void,0\nbrick,1\nwindow,2"))
+    assert renamed.survey().pixels == {"brick": 72, "window": 12}
+    assert "1 is brick in" in caplog.text
+    swapped = "void,0\nwindow,1\nwall,2"
+    with pytest.raises(gf.DatasetError, match=r"1 is window in .*x.csv, but wall in .*classes.csv"):
+        gf.open_dataset(root, write(tmp_path / "x.csv", swapped))
+    chosen = gf.open_dataset(root, write(root / "masks/_classes.csv", swapped))
+    assert chosen.survey().pixels == {"window": 72, "wall": 12}
+
+
+@pytest.mark.parametrize(("tag", "axes"), [(2, 1), (3, (0, 1)), (4, 0)])
+def test_a_mask_drawn_without_the_photos_turn_is_refused(tmp_path, tag, axes):
+    read(tmp_path, VALUES)
+    exif = Image.Exif()
+    exif[274] = tag
+    Image.fromarray(PALETTE[VALUES]).save(tmp_path / "images/a.jpg", exif=exif)
+    with pytest.raises(gf.DatasetError, match=f"EXIF orientation tag {tag}"):
+        gf.open_dataset(tmp_path).survey()
+    mask(tmp_path / "masks/a.png", np.flip(VALUES, axes))
+    assert gf.open_dataset(tmp_path).survey().pixels == {"wall": 558, "window": 12}
