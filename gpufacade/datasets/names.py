@@ -20,7 +20,8 @@ _FILLER = "ground|class|semantic|dir|png"
 _WORD_BREAK = re.compile(
     r"[\s_.\-]+|(?<=[a-z])(?=[A-Z])(?!Img8bit|(?<=gt)Fine|(?<=gt)Coarse)|(?<=JPEG)|(?<=[a-z])(?=annot)"
 )
-_MASK_AFFIX = re.compile(rf"^(?:{_MASK})(?:[ _.\-]|$)|(?:[ _.\-](?:{_MASK}))+$")
+_MASK_SUFFIX = re.compile(rf"(?:[ _.\-](?:{_MASK}))+$")
+_MASK_AFFIX = re.compile(rf"^(?:{_MASK})(?:[ _.\-]|$)|{_MASK_SUFFIX.pattern}")
 _FURTHER_SUFFIX = re.compile(r"[ _.\-](?:colou?r|inst(?:ance)?s?(?:train)?(?:ids?)?|panoptic)$")
 _PHOTO_EXTENSION = re.compile(rf"\.(?:{'|'.join(sorted(PICTURES))})$")  # a.jpg.png annotates a.jpg
 _PHOTO_AFFIX = re.compile(rf"^(?:{_PHOTO})(?:[ _.\-]|$)|[ _.\-](?:{_PHOTO})$")
@@ -91,9 +92,9 @@ def exact_or_all(photos: Sequence[str], path: str) -> Sequence[str]:
     return [photo for photo in photos if exact_name(photo) == name] or photos
 
 
-def mask_stem(stem: str) -> str:
-    """The loose stem of a mask, as its photo would have it."""
-    return _PHOTO_EXTENSION.sub("", _MASK_AFFIX.sub("", stem))
+def mask_stems(stem: str) -> list[str]:
+    """What the photo of a mask may be called, shortest first: `1` or `ann_1` for `ann_1_mask`."""
+    return [_PHOTO_EXTENSION.sub("", affix.sub("", stem)) for affix in (_MASK_AFFIX, _MASK_SUFFIX)]
 
 
 def photo_stem(stem: str) -> str:
@@ -106,5 +107,5 @@ def describe(path: str) -> Picture:
     plain = _FURTHER_SUFFIX.sub("", stem) if extension in LOSSLESS else stem
     has_affix = (holds_masks or extension in LOSSLESS) and bool(_MASK_AFFIX.search(plain))
     rank = holds_masks + 2 * has_affix
-    key = parts, mask_stem(plain) if rank else plain
+    key = parts, mask_stems(plain)[0] if rank else plain
     return Picture(path, folder, extension, key, rank, plain != stem)

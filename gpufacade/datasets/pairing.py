@@ -15,7 +15,7 @@ from gpufacade.datasets.names import (
     exact_or_all,
     folder_role,
     key_of,
-    mask_stem,
+    mask_stems,
     photo_stem,
 )
 from gpufacade.errors import DatasetError, PhotoError
@@ -75,7 +75,8 @@ def _match(photos: list[str], pictures: list[Picture], is_mask_folder: bool) -> 
         parts, stem = key_of(picture.path)
         # In a folder of masks, what looks like an affix may be part of the name: `ann_01.jpg`.
         is_apart = is_mask_folder or not picture.rank or folder_role(picture.folder)[1]
-        for name in {mask_stem(stem), stem} if is_apart else {mask_stem(stem)}:
+        names = {*mask_stems(stem), stem}
+        for name in names if is_apart else names - {stem}:
             by_key[parts, name].append(picture.path)
     masks = {photo: by_key[key] for photo in photos if (key := key_of(photo)) in by_key}
     known = {key_of(photo)[0] for photo in photos} if by_key else set()
@@ -126,10 +127,10 @@ def _named_masks(root: Path, pictures: list[Picture]) -> set[str]:
 
 def _masks_beside_photos(root: Path, pictures: list[Picture]) -> set[str]:
     """Only its content tells whether `a.png` beside `a.jpg` is a mask or another photo."""
+    keys = {p: key_of(p.path) for p in pictures}
     odds = {p: (p.extension in LOSSLESS) + (p.extension == "png") for p in pictures}
-    odds = {p: own for p, own in odds.items() if not p.is_further}
-    lowest = {p.key: odds[p] for p in sorted(odds, key=odds.__getitem__, reverse=True)}
-    return _with_signs(root, [p for p, own in odds.items() if own > lowest[p.key]], least=2)
+    lowest = {keys[p]: odds[p] for p in sorted(odds, key=odds.__getitem__, reverse=True)}
+    return _with_signs(root, [p for p in pictures if odds[p] > lowest[keys[p]]], least=2)
 
 
 def _further(root: Path, pictures: list[Picture], masks: set[str]) -> set[str]:
@@ -145,9 +146,11 @@ def _further(root: Path, pictures: list[Picture], masks: set[str]) -> set[str]:
     ]
     # Unless other pictures could be the photos, these are.
     folders = {p.folder for p in by_masks if originals[photo_stem(p.key[1])] > 1}
+    previews = {p.path for p in pictures if p.is_further and p.path in masks and p.key in keys}
+    photo_keys = {key_of(p.path) for p in rest} if previews else set()
     return (
         _with_signs(root, [p for p in by_masks if p.folder in folders], least=2)
-        | {p.path for p in pictures if p.is_further and p.path in masks and p.key in keys}
+        | {path for path in previews if key_of(path) not in photo_keys}
         | {p.path for p in overlays if originals[photo_stem(p.key[1])]}
     )
 

@@ -101,6 +101,7 @@ def test_a_missing_path_is_an_error(tmp_path):
         ("images/a.jpg", "masks/a_mask.png"),
         ("images/a.jpg", "masks/a.jpg.png"),
         ("images/img_1.jpg", "masks/mask_1.png"),
+        ("images/ann_1.jpg", "masks/ann_1_mask.png"),
         ("house/image.jpg", "house/mask.png"),
         ("a.jpg", "masks/a.png"),
         ("a.png", "a_mask.png"),
@@ -194,10 +195,9 @@ def test_masks_without_photos_are_named(tmp_path, caplog):
 
 
 def test_an_exact_name_wins(tmp_path):
-    data = gf.open_dataset(masked(tmp_path, "a", "a_mask", "ann_1", "images/a"))
-    assert [sample.files[1] for sample in data] == [
-        tmp_path / f"masks/{name}.png" for name in ("a", "a_mask", "ann_1", "images/a")
-    ]
+    names = ("a", "a_color", "a_mask", "ann_1", "images/a")
+    data = gf.open_dataset(masked(tmp_path, *names))
+    assert [sample.files[1] for sample in data] == [tmp_path / f"masks/{n}.png" for n in names]
 
 
 @pytest.mark.parametrize("left", ["objects.json", "summary.csv", "overlays"])
