@@ -6,15 +6,14 @@ model-labelled.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 import gpufacade as gf
-from gpufacade.datasets.annotation import Annotation, Canvas
-from gpufacade.datasets.dataset import Dataset, merge
+from gpufacade.datasets.dataset import Dataset
 from gpufacade.datasets.sample import Sample
 
 CLASSES = ("building", "car", "door", "pavement", "road", "sky", "vegetation", "window")
@@ -62,32 +61,15 @@ def open_sets(folder: Path, split: str = "train") -> dict[str, Dataset]:
     return sets | {"roboflow": gf.open_dataset(folder / "roboflow" / split)}
 
 
-@dataclass(frozen=True)
-class Chosen:
-    """An annotation that is held in memory, as indices into CLASSES."""
-
-    class_map: NDArray[np.int8]
-    files: tuple[Path, ...] = ()
-
-    def read(self, canvas: Canvas, lookup: Mapping[str, int]) -> Annotation:
-        return Annotation(self.class_map.astype(np.int16))
-
-
 def joined(sets: Mapping[str, Dataset], judge: gf.FacadeModel | None) -> Dataset:
     """The sets as one. Without a judge, a label with several meanings is void."""
-    colours = sets["etrims"].colours
-    return merge(
-        replace(
-            data,
-            class_names=CLASSES,
-            colours=colours,
-            samples=[
-                replace(sample, source=Chosen(_chosen(sample, data, MEANINGS[name], judge)))
-                for sample in data
-            ],
-        )
+    photos = [sample.path for data in sets.values() for sample in data]
+    class_maps = (
+        _chosen(sample, data, MEANINGS[name], judge)
         for name, data in sets.items()
+        for sample in data
     )
+    return replace(gf.make_dataset(photos, class_maps, CLASSES), colours=sets["etrims"].colours)
 
 
 def _chosen(

@@ -108,6 +108,8 @@ def read_corpus(
     pixels = median_high(map(prod, shapes))
     aspect = median_high(width / height for height, width in shapes)
     classes = np.flatnonzero(totals)
+    if len(classes) < 2:
+        raise DatasetError("all annotated pixels are of one class, so there is nothing to learn")
     numbers = np.full(n_classes + 1, -1, np.int16)
     numbers[classes] = np.arange(len(classes))
     shares = totals[classes] / totals.sum()

@@ -88,10 +88,9 @@ def test_one_photo_trains_and_a_class_that_never_occurs_is_never_found(preset, t
 
 
 @each_preset
-def test_one_class_beside_void(preset, tmp_path):
-    data = halves(tmp_path, (0, 2), (0, 0))
-    model = gf.train(data, preset)
-    assert (model.predict_proba(data.samples[0].read_image())[..., 1] == 1).all()
+def test_one_class_beside_void_is_nothing_to_learn(preset, tmp_path):
+    with pytest.raises(gf.DatasetError, match="one class, so there is nothing to learn"):
+        gf.train(halves(tmp_path, (0, 2), (0, 0)), preset)
 
 
 def test_nothing_to_learn_from_is_an_error(tmp_path):
