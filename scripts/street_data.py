@@ -5,16 +5,18 @@ that stand for only one, and then chooses among the meanings of the others. Thos
 model-labelled.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 import gpufacade as gf
 from gpufacade.datasets.dataset import Dataset
 from gpufacade.datasets.sample import Sample
+from gpufacade.learning.chance import draws
 
 CLASSES = ("building", "car", "door", "pavement", "road", "sky", "vegetation", "window")
 
@@ -63,13 +65,15 @@ def open_sets(folder: Path, split: str = "train") -> dict[str, Dataset]:
 
 def joined(sets: Mapping[str, Dataset], judge: gf.FacadeModel | None) -> Dataset:
     """The sets as one. Without a judge, a label with several meanings is void."""
-    photos = [sample.path for data in sets.values() for sample in data]
+    samples = [sample for data in sets.values() for sample in data]
     class_maps = (
         _chosen(sample, data, MEANINGS[name], judge)
         for name, data in sets.items()
         for sample in data
     )
-    return replace(gf.make_dataset(photos, class_maps, CLASSES), colours=sets["etrims"].colours)
+    made = gf.make_dataset([sample.path for sample in samples], class_maps, CLASSES)
+    named = [replace(new, name=old.name) for new, old in zip(made, samples, strict=True)]
+    return replace(made, samples=named, colours=sets["etrims"].colours)
 
 
 def _chosen(
@@ -96,3 +100,29 @@ def _chosen(
 def train_judge(sets: Mapping[str, Dataset]) -> gf.FacadeModel:
     """Roboflow's photos are left out: none of their walls would have a label."""
     return gf.train(joined({name: sets[name] for name in sets if name != "roboflow"}, None), "dino")
+
+
+def tilted(data: Dataset, names: Collection[str]) -> Dataset:
+    """With the photos of those names as if seen from aside and from below."""
+    return data.subset(_tilted(sample) if sample.name in names else sample for sample in data)
+
+
+def _tilted(sample: Sample) -> Sample:
+    image, annotation = sample.read()
+    height, width = annotation.class_map.shape
+    aside, below, side = draws(3, "tilt", sample.name)
+    # The part that fills the new photo, as (x, y) fractions: what is nearer shows less.
+    near, foot = 0.4 * aside, 0.1 * below
+    corners = np.array([(0, 0.8 * near), (foot, 1 - 0.2 * near), (1 - foot, 1), (1, 0)])
+    if side < 0.5:
+        corners = (corners * (-1, 1) + (1, 0))[::-1]
+    size = round(width * (1 - near)), height
+    quad = (corners * (width, height)).ravel().tolist()
+    photo = Image.fromarray(image).transform(
+        size, Image.Transform.QUAD, quad, Image.Resampling.BICUBIC
+    )
+    labels = Image.fromarray(annotation.class_map.astype(np.int32)).transform(
+        size, Image.Transform.QUAD, quad
+    )
+    [made] = gf.make_dataset([photo], [np.array(labels)], CLASSES)
+    return replace(made, name=sample.name)

@@ -2,6 +2,7 @@
 
 import os
 import zlib
+from importlib.util import find_spec
 
 import pytest
 
@@ -34,19 +35,23 @@ def pytest_runtest_setup(item):
         pytest.skip(reason)
     if item.get_closest_marker("real_data") and not SHARED.is_dir():
         pytest.skip(f"{SHARED} is absent")
+    if item.get_closest_marker("dino") and not all(map(find_spec, ("torch", "transformers"))):
+        pytest.skip("needs the extra `dino`")
 
 
 def _fail_if_skipped_in_ci(report):
     if report.skipped and os.environ.get("CI") == "true" and not hasattr(report, "wasxfail"):
         report.outcome = "failed"
-        report.longrepr = f"in CI only gpu and real_data tests may skip. {report.longrepr[-1]}"
+        report.longrepr = (
+            f"in CI only gpu, real_data and dino tests may skip. {report.longrepr[-1]}"
+        )
     return report
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
     report = yield
-    may_skip = item.get_closest_marker("gpu") or item.get_closest_marker("real_data")
+    may_skip = any(map(item.get_closest_marker, ("gpu", "real_data", "dino")))
     return report if may_skip else _fail_if_skipped_in_ci(report)
 
 

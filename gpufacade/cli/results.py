@@ -90,6 +90,11 @@ def show_evaluation(scores: "Evaluation") -> None:
             f"bias {scores.ratio_bias:+.3f}; always guessing the median errs by "
             f"{_score(scores.ratio_baseline_error)}"
         )
+        if blank := len(scores.blank_photos):
+            show(
+                f"That counts the median for the {blank:,} photos with a warning and no ratio. "
+                f"Without them the error is {_score(scores.ratio_error_without_blanks)}"
+            )
 
 
 def show_selection(selection: "Selection") -> None:

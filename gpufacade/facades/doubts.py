@@ -13,14 +13,16 @@ from gpufacade.facades.roles import Roles
 NO_FACADE, DARK, UNSURE = "no_facade", "dark", "unsure"
 
 _POINTS = 10_000
+_LEAST_WALL_SHARE = 0.05
+# Mean levels, out of 255: below the first nothing can be seen, and below the second little.
+_BLACK, _DIM = 6, 40
 
 
 class Glimpse(NamedTuple):
     """A photo and its labels at a few thousand points, none of them in a bar."""
 
     colours: NDArray[np.uint8]  # (n, 3)
-    classes: NDArray[np.uint8]  # (n,)
-    confidence: NDArray[np.uint8]
+    classes: NDArray[np.uint8]  # (m,)
 
 
 def sampled(picture: Array) -> Array:
@@ -29,5 +31,18 @@ def sampled(picture: Array) -> Array:
     return picture[::step, ::step].copy()
 
 
-def doubts_about(glimpse: Glimpse, windows: Objects, roles: Roles) -> tuple[str, ...]:
-    return ()
+def doubts_about(glimpse: Glimpse, windows: Objects, roles: Roles, sure: float) -> tuple[str, ...]:
+    """The code of the likeliest cause, or none.
+
+    A model calls much that it does not know a wall, but it is seldom sure of a window there. So a
+    photo is believed only if it has a window whose score is at least `sure`.
+    """
+    level = glimpse.colours.mean()
+    wall_points = np.count_nonzero(np.isin(glimpse.classes, roles.wall))
+    lacks_wall = bool(roles.wall) and wall_points <= _LEAST_WALL_SHARE * len(glimpse.classes)
+    lacks_window = bool(roles.window) and not (windows.scores >= sure).any()
+    if level < (_DIM if lacks_wall or lacks_window else _BLACK):
+        return (DARK,)
+    if lacks_wall:
+        return (NO_FACADE,)
+    return (UNSURE,) if lacks_window else ()

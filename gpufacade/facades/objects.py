@@ -74,6 +74,13 @@ class Objects:
         return Objects(self.boxes[rows], self.areas[rows], self.scores[rows], polygons)
 
 
+class WindowScores(NamedTuple):
+    """What the scores of a model's windows mean. They are higher with some presets than others."""
+
+    least: float = 0  # an area with less is no window
+    sure: float = 0  # a photo without such a window gets no figures
+
+
 class Found(NamedTuple):
     """One photo's objects of several kinds."""
 
@@ -85,12 +92,23 @@ class Found(NamedTuple):
 
 
 def find_openings(
-    classes: Stack, confidence: Stack, framings: Sequence[Framing], roles: Roles
+    classes: Stack,
+    confidence: Stack,
+    framings: Sequence[Framing],
+    roles: Roles,
+    least_score: float = 0,
 ) -> list[Found]:
-    """The objects of the kinds WINDOW and DOOR in uint8 class maps, given their confidences."""
+    """The objects of the kinds WINDOW and DOOR in uint8 class maps, given their confidences.
+
+    A window needs at least that score.
+    """
     kind_of = np.zeros(256, np.uint8)
     kind_of[list(roles.door)], kind_of[list(roles.window)] = DOOR, WINDOW
-    return _find(classes, confidence, framings, kind_of, are_openings=True)
+    believed = []
+    for kinds, objects in _find(classes, confidence, framings, kind_of, are_openings=True):
+        kept = (kinds != WINDOW) | (objects.scores >= least_score)
+        believed.append(Found(kinds[kept], objects.take(kept)))
+    return believed
 
 
 def find_others(

@@ -25,6 +25,7 @@ from gpufacade.facades.objects import (
     WINDOW,
     Found,
     Objects,
+    WindowScores,
     find_openings,
     find_others,
 )
@@ -43,6 +44,7 @@ class ClassMeanings(NamedTuple):
     names: tuple[str, ...]
     roles: Roles
     overlay_colours: NDArray[np.uint8]
+    scores: WindowScores
 
     def kind_of(self, index: int) -> int | None:
         """WINDOW or DOOR, for a class that alone plays that role."""
@@ -98,7 +100,9 @@ class FacadeResult:
     def warnings(self) -> tuple[str, ...]:
         """Why the photo has no figures: `"no_facade"`, `"dark"` or `"unsure"`. Usually empty."""
         windows = self._openings.of_kind(WINDOW)
-        return doubts_about(self._glimpse(), windows, self._meanings.roles)
+        return doubts_about(
+            self._glimpse(), windows, self._meanings.roles, self._meanings.scores.sure
+        )
 
     @cached_property
     def windows(self) -> Objects:
@@ -169,7 +173,7 @@ class FacadeResult:
         (h, w, 3) uint8 NumPy array
             At most 1,920 pixels a side.
         """
-        names, _, colours = self._meanings
+        names, colours = self.class_names, self._meanings.overlay_colours
         if self._painted is None:
             with backend.device.holding(self.classes):
                 images, classes = Stack.of([self._photo.image]), Stack.of([self.classes])
@@ -240,8 +244,7 @@ class FacadeResult:
                 sampled(self.classes[framing.box.slices]),
                 sampled(self.confidence[framing.box.slices]),
             )
-        shown = confidence > 0
-        return Glimpse(colours.reshape(-1, 3), classes[shown], confidence[shown])
+        return Glimpse(colours.reshape(-1, 3), classes[confidence > 0])
 
     def _repr_png_(self) -> bytes:
         content = io.BytesIO()
@@ -265,7 +268,7 @@ def results_of(
     Asking a result for those then needs no back end.
     """
     (classes, confidence), count = labels, len(photos)
-    openings = find_openings(classes, confidence, framings, meanings.roles)
+    openings = find_openings(classes, confidence, framings, meanings.roles, meanings.scores.least)
     others: list[dict[int, Objects]] = [{} for _ in photos]
     if wanted := [index for index in objects_of if not meanings.kind_of(index)]:
         found = find_others(classes, confidence, framings, wanted)

@@ -21,7 +21,8 @@ class Example(NamedTuple):
 
     tokens: Tensor  # (h, w, width) float16
     detail: Tensor  # (DETAIL h, DETAIL w, 3) float16: the normalised photo
-    classes: Tensor  # (POINTS h, POINTS w) int16, and -1 for void
+    classes: Tensor  # (POINTS h, POINTS w) uint8
+    weights: Tensor  # the same shape, float16; 0 for void
 
 
 class Head(nn.Module):  # type: ignore[misc]
@@ -70,18 +71,18 @@ class Head(nn.Module):  # type: ignore[misc]
 
 def fit_head(
     examples: Sequence[Example],
-    class_weights: Tensor,
+    n_classes: int,
     steps: int,
+    device: torch.device,
     on_step: Callable[[], object],
 ) -> Head:
-    """Train on random crops, on the device that holds the weights of the classes."""
-    device, chance = class_weights.device, torch.Generator().manual_seed(0)
+    """Train on random crops of the examples, which stay on the host."""
+    chance = torch.Generator().manual_seed(0)
     with torch.random.fork_rng(devices=[]):  # the caller's random numbers go on as they were
         torch.default_generator.manual_seed(0)
-        head = Head(examples[0].tokens.shape[2], len(class_weights))
-    sample = torch.cat(
-        [it.tokens[::4, ::4].flatten(0, 1) for it in examples[:: 1 + len(examples) // 100]]
-    ).float()
+        head = Head(examples[0].tokens.shape[2], n_classes)
+    some = examples[:: 1 + len(examples) // 100]
+    sample = torch.cat([example.tokens[::4, ::4].flatten(0, 1) for example in some]).float()
     head.mean, head.deviation = sample.mean(dim=0), sample.std(dim=0, correction=0) + 1e-3
     head.to(device, memory_format=torch.channels_last)
 
@@ -91,16 +92,14 @@ def fit_head(
         optimiser.param_groups[0]["lr"] = _LEARNING_RATE * warming * cooling
         picked = torch.randint(len(examples), (_CROPS_IN_A_STEP,), generator=chance).tolist()
         crops = [_random_crop(examples[index], chance) for index in picked]
-        tokens, detail, classes = (
+        tokens, detail, classes, weights = (
             torch.stack(part).to(device) for part in zip(*crops, strict=True)
         )
         kept = torch.rand((len(crops), 1, 1, tokens.shape[3]), generator=chance) >= _DROPOUT
         scores = head(tokens, detail, kept.to(device) / (1 - _DROPOUT))
-        loss = functional.cross_entropy(
-            scores, classes.long(), class_weights, ignore_index=-1, reduction="sum"
-        )
+        losses = functional.cross_entropy(scores, classes.long(), reduction="none")
         optimiser.zero_grad()
-        (loss / classes.numel()).backward()
+        (losses * weights).mean().backward()
         optimiser.step()
         on_step()
     head.cpu().eval()
@@ -117,10 +116,10 @@ def _random_crop(example: Example, chance: torch.Generator) -> Example:
         )
         corner.append(max(min(start, side - _CROP), 0))
     (top, left), parts = corner, []
-    for whole, scale, filler in zip(example, (1, DETAIL, POINTS), (0, 0, -1), strict=True):
+    for whole, scale in zip(example, (1, DETAIL, POINTS, POINTS), strict=True):
         part = whole[top * scale :, left * scale :][: _CROP * scale, : _CROP * scale]
         if part.shape[:2] != (_CROP * scale, _CROP * scale):
-            filled = part.new_full((_CROP * scale, _CROP * scale, *part.shape[2:]), filler)
+            filled = part.new_zeros((_CROP * scale, _CROP * scale, *part.shape[2:]))
             filled[: part.shape[0], : part.shape[1]] = part
             part = filled
         parts.append(part)

@@ -16,6 +16,7 @@ from gpufacade.backend.contract import MAX_SIDE, Array
 from gpufacade.backend.stacks import Frames, Stack
 from gpufacade.errors import InputError, ModelError
 from gpufacade.facades.legend import overlay_colours
+from gpufacade.facades.objects import WindowScores
 from gpufacade.facades.result import ClassMeanings, FacadeResult, results_of
 from gpufacade.facades.roles import Roles, filler_class
 from gpufacade.features.signature import SIGNATURE_BYTES, is_among, signatures
@@ -82,6 +83,7 @@ class FacadeModel:
             labeller = preset_module(self.preset).Labeller(
                 header["settings"], arrays, len(self._learnt)
             )
+        self._window_scores: WindowScores = labeller.window_scores
         self._scorer = ViewScorer(labeller, self.working_pixels, len(self._learnt))
 
     def _check(self) -> None:
@@ -279,7 +281,9 @@ class FacadeModel:
     ) -> list[FacadeResult]:
         """`measure` for a job's batch, whose images are on the back end: see `results_of`."""
         labels = self._labels(images, framings)
-        meanings = ClassMeanings(self.class_names, self.roles, self.overlay_colours)
+        meanings = ClassMeanings(
+            self.class_names, self.roles, self.overlay_colours, self._window_scores
+        )
         return results_of(
             photos, images, framings, labels, meanings, paint=paint, objects_of=objects_of
         )

@@ -8,6 +8,7 @@ from typing import NamedTuple, Protocol
 from gpufacade import backend
 from gpufacade.backend.contract import Array
 from gpufacade.backend.stacks import Frames, Shape, Stack
+from gpufacade.facades.objects import WindowScores
 from gpufacade.geometry.framing import Framing
 from gpufacade.geometry.resizing import frames_with, resized
 
@@ -16,6 +17,7 @@ class Labeller(Protocol):
     """What a preset's module builds from a model file's settings and arrays."""
 
     side_step: int  # it takes images whose sides are multiples of this
+    window_scores: WindowScores
 
     def scores(self, images: Stack) -> Stack:
         """For each RGB image, a map of K uint8 scores out of about 255, which may be coarser."""

@@ -188,10 +188,14 @@ def _score(
     # Both over the pixels that are not void, so that they can be compared.
     ratios = (roles.window_to_wall_ratio(confusion.sum(axis)) for axis in (1, 0))
     true_ratio, predicted_ratio = (math.nan if ratio is None else ratio for ratio in ratios)
+    predicted_ratio = math.nan if result.warnings else predicted_ratio
     pixels = int(confusion.sum()), metrics.pixel_accuracy(confusion)
     seen = measured.seen_in_training
     return _Scored(
-        confusion, PhotoScore(sample, *pixels, windows, true_ratio, predicted_ratio, seen, objects)
+        confusion,
+        PhotoScore(
+            sample, *pixels, windows, true_ratio, predicted_ratio, seen, objects, result.warnings
+        ),
     )
 
 

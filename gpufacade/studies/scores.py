@@ -43,7 +43,7 @@ class ObjectCounts:
 
 @dataclass(frozen=True)
 class PhotoScore:
-    """One photo's scores. A window-to-wall ratio is NaN where there is no wall."""
+    """One photo's scores. A window-to-wall ratio is NaN where there is no wall, or a warning."""
 
     sample: "Sample"
     pixels: int  # those that are not void
@@ -53,6 +53,7 @@ class PhotoScore:
     predicted_ratio: float
     seen_in_training: bool
     objects: Mapping[str, ObjectCounts] = field(default_factory=dict)  # if it was drawn as objects
+    warnings: tuple[str, ...] = ()  # as in FacadeResult
 
     @property
     def name(self) -> str:
@@ -116,10 +117,21 @@ class Evaluation:
     def ratio_error(self) -> float:
         """The mean absolute error of the window-to-wall ratio, over the photos with a true wall.
 
-        Where the model finds no wall, its ratio counts as 0.
+        A blank, where the model gives no ratio, counts as these photos' median ratio.
         """
         true, predicted = self._ratios()
         return _mean(abs(predicted - true))
+
+    @property
+    def ratio_error_without_blanks(self) -> float:
+        """The `ratio_error` over the photos for which the model gives a ratio."""
+        errors = np.array([abs(it.predicted_ratio - it.true_ratio) for it in self.photos])
+        return _mean(errors[~np.isnan(errors)])
+
+    @property
+    def blank_photos(self) -> tuple[PhotoScore, ...]:
+        """Those with a warning. None of their windows counts as found."""
+        return tuple(photo for photo in self.photos if photo.warnings)
 
     @property
     def ratio_bias(self) -> float:
@@ -136,8 +148,9 @@ class Evaluation:
     def _ratios(self) -> NDArray[np.float64]:
         """Two rows, true and predicted, over the photos with a true wall."""
         known = [photo for photo in self.photos if not math.isnan(photo.true_ratio)]
-        rows = [photo.true_ratio for photo in known], [photo.predicted_ratio for photo in known]
-        return np.nan_to_num(np.array(rows, np.float64))
+        true = np.array([photo.true_ratio for photo in known], np.float64)
+        predicted = np.array([photo.predicted_ratio for photo in known], np.float64)
+        return np.stack([true, np.nan_to_num(predicted, nan=np.median(true) if known else 0)])
 
     def to_dict(self) -> dict[str, Any]:
         """The scores as plain values for JSON, with None for NaN."""
@@ -154,6 +167,7 @@ class Evaluation:
                 "windows_annotated": windows.annotated,
                 "windows_found": windows.found,
                 "window_to_wall_ratio_error": self.ratio_error,
+                "window_to_wall_ratio_error_without_blanks": self.ratio_error_without_blanks,
                 "window_to_wall_ratio_bias": self.ratio_bias,
                 "window_to_wall_ratio_baseline_error": self.ratio_baseline_error,
                 "objects": {
@@ -161,6 +175,7 @@ class Evaluation:
                     for name, counts in self.objects.items()
                 },
                 "photos": len(self.photos),
+                "blank": [photo.name for photo in self.blank_photos],
                 "seen_in_training": [p.name for p in self.photos if p.seen_in_training],
                 "skipped": [failure.name for failure in self.failures],
             }

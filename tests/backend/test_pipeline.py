@@ -12,10 +12,11 @@ from gpufacade import backend
 from gpufacade.datasets.synthetic import write_dataset
 from gpufacade.jobs.predict import predict_to_folder
 from gpufacade.learning.trees import fit_trees
-from gpufacade.models.presets import PRESETS, default, paper
+from gpufacade.models.presets import default, paper
 from tests.backends import assert_identical, on_host, same_as_cpu, using
 from tests.emulator import machine
 from tests.emulator.counts import BATCH, SHAPE, standing_for
+from tests.models.fixture_models import EXACT_PRESETS
 from tests.shapes import textured_photo
 from tests.small import files
 
@@ -108,7 +109,7 @@ def few_rounds(cuda_backend, monkeypatch):
         monkeypatch.setattr(paper, "ROUNDS", 8)
 
 
-@pytest.mark.parametrize("preset", PRESETS)
+@pytest.mark.parametrize("preset", EXACT_PRESETS)
 def test_train_and_predict(few_rounds, preset, tmp_path):
     write_dataset(tmp_path / "wide", n_train=3, n_test=1, shape=(32, 40))
     write_dataset(tmp_path / "upright", n_train=1, n_test=1, seed=1, shape=(37, 32))

@@ -4,6 +4,8 @@ import pytest
 from gpufacade.backend.stacks import Stack
 from gpufacade.facades.objects import DOOR, WINDOW, find_openings, find_others
 from gpufacade.facades.roles import Roles
+from gpufacade.geometry.framing import Framing
+from gpufacade.io.photos import Decoded
 from tests.emulator import machine
 from tests.references import measure
 
@@ -14,9 +16,12 @@ ROLES = Roles(window=(GLASS,), door=(GATE,), wall=(WALL, GLASS, GATE))
 def objects_in(classes, confidence=None):
     classes = [np.asarray(plane, np.uint8) for plane in classes]
     confidence = [np.full_like(it, 204) for it in classes] if confidence is None else confidence
-    return [
-        found.objects for found in find_openings(Stack.of(classes), Stack.of(confidence), ROLES)
-    ]
+    found = find_openings(Stack.of(classes), Stack.of(confidence), list(map(whole, classes)), ROLES)
+    return [own.objects for own in found]
+
+
+def whole(plane):
+    return Framing.whole(Decoded(plane, plane.shape))
 
 
 def wall(photos=1):
@@ -85,7 +90,11 @@ def test_objects_of_any_class_are_judged_among_their_own_kind(each_backend):
         GLASS,
         GATE,
     )
-    stacks = Stack.of(list(classes)), Stack.of(list(np.full_like(classes, 204)))
+    stacks = (
+        Stack.of(list(classes)),
+        Stack.of(list(np.full_like(classes, 204))),
+        [whole(classes[0])],
+    )
     assert find_openings(*stacks, ROLES)[0].kinds.tolist() == [WINDOW, DOOR]
     [found] = find_others(*stacks, [SKY, GATE])
     assert found.of_kind(SKY + 1).areas.tolist() == [10_000]

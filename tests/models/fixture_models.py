@@ -12,8 +12,8 @@ from PIL import Image
 
 import gpufacade as gf
 from gpufacade.datasets.synthetic import draw_facade, write_dataset
-from gpufacade.models.presets import PRESETS
 
+EXACT_PRESETS = ("default", "paper")  # which give the same bits everywhere
 FOLDER = Path(__file__).parent / "version1"
 
 
@@ -34,7 +34,7 @@ if __name__ == "__main__":
     FOLDER.mkdir(exist_ok=True)
     if not (FOLDER / "photo.png").exists():
         Image.fromarray(draw_facade(1000, shape=(60, 80))[0]).save(FOLDER / "photo.png")
-    for name in PRESETS:
+    for name in EXACT_PRESETS:
         if not model_path(name).exists():
             with tempfile.TemporaryDirectory() as folder:
                 write_dataset(folder, n_train=2, n_test=1, shape=(96, 128))

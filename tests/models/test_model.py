@@ -11,14 +11,12 @@ from PIL import Image
 
 import gpufacade as gf
 from gpufacade import backend
-from gpufacade.models import model as model_module
 from gpufacade.models.model_file import pack, unpack
-from gpufacade.models.presets import PRESETS
 from tests.emulator import machine
-from tests.models.fixture_models import answer, model_path, photo
+from tests.models.fixture_models import EXACT_PRESETS, answer, model_path, photo
 
 
-@pytest.fixture(params=PRESETS)
+@pytest.fixture(params=EXACT_PRESETS)
 def model(request):
     return gf.FacadeModel.load(model_path(request.param))
 
@@ -103,15 +101,16 @@ def rewritten(preset, change):
 @pytest.mark.parametrize(
     ("preset", "change", "message"),
     [
-        ("paper", lambda h, a: h.update(version=2), "version 2.*upgrade gpufacade"),
+        ("paper", lambda h, a: h.update(version=3), "version 3.*upgrade gpufacade"),
         ("paper", lambda h, a: h.update(preset="os"), "preset"),
         ("paper", lambda h, a: h.update(working_pixels=10**12), "scale"),
+        ("paper", lambda h, a: h.update(aspect=0), "aspect"),
         ("paper", lambda h, a: h.pop("roles"), "lacks 'roles'"),
         ("paper", lambda h, a: h["roles"].update(wall=[99]), "roles"),
         ("paper", lambda h, a: h["settings"].update(least_area=1), "least_area"),
         ("paper", lambda h, a: a["stumps/features"].fill(164), "features"),
         ("default", lambda h, a: h["classes"][0].update(learnt=False), "number of classes"),
-        ("default", lambda h, a: h["settings"].update(feature_set=2), "feature set"),
+        ("default", lambda h, a: h["settings"].update(feature_set=3), "feature set"),
         ("default", lambda h, a: h["settings"]["layout"].update(grid_step=0), "layout"),
         ("default", lambda h, a: a["second/features"].fill(30_000), "features"),
         ("default", lambda h, a: a["first/thresholds"].fill(np.nan), "thresholds"),
@@ -133,27 +132,43 @@ def test_a_pickled_array_is_never_loaded():
 
 def test_a_missing_model_names_the_bundled_ones(tmp_path):
     for path in "stret", tmp_path:
-        with pytest.raises(gf.ModelError, match="street, rectified"):
+        with pytest.raises(gf.ModelError, match="street, street-dino, rectified"):
             gf.FacadeModel.load(path)
     with pytest.raises(gf.InputError, match="name or path"):
         gf.FacadeModel.load(None)
 
 
-@pytest.mark.parametrize("name", model_module.BUNDLED)
-def test_bundled_models_are_small_and_know_their_roles(name):
+@pytest.mark.parametrize(
+    ("name", "glazing"),
+    [
+        ("street", ["window"]),
+        pytest.param("street-dino", ["window"], marks=pytest.mark.dino),
+        ("rectified", ["window", "shop"]),
+    ],
+)
+def test_bundled_models_are_small_and_count_all_glazing_as_window(name, glazing):
     model = gf.FacadeModel.load(name)
-    assert (model_module._BUNDLED_FOLDER / f"{name}.model").stat().st_size <= 3_000_000
-    assert [model.class_names[k] for k in model.roles.window + model.roles.door] == [
-        "window",
-        "door",
-    ]
+    assert model.file_size <= 3_000_000
+    openings = model.roles.window + model.roles.door
+    assert [model.class_names[k] for k in openings] == [*glazing, "door"]
     assert set(model.roles.window) < set(model.roles.wall)
+
+
+def test_a_dino_model_without_its_extra_names_the_cure():
+    code = (
+        "import sys; sys.modules['torch'] = sys.modules['huggingface_hub'] = None;"
+        "from gpufacade.cli import run; sys.exit(run(['info', 'street-dino']))"
+    )
+    said = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert said.returncode == 1
+    assert "pip install '.[dino]'" in said.stderr
+    assert "damaged" not in said.stderr
 
 
 def test_predicting_imports_no_slow_library():
     code = (
         "import sys, numpy as np, gpufacade as gf;"
         f"gf.FacadeModel.load({str(model_path('default'))!r}).predict(np.ones((9, 9, 3), 'u1'));"
-        "print(*{'sklearn', 'skimage', 'scipy.ndimage', 'pyarrow'} & set(sys.modules))"
+        "print(*{'sklearn', 'skimage', 'scipy.ndimage', 'pyarrow', 'torch'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""

@@ -6,12 +6,13 @@ from PIL import Image
 
 import gpufacade as gf
 from gpufacade.datasets.synthetic import write_dataset
-from gpufacade.models import corpus
-from gpufacade.models.presets import PRESETS, default, paper
+from gpufacade.learning.chance import some_of
+from gpufacade.models.presets import default, paper
 from gpufacade.models.presets.variants import Original, draw_rows, variants
 from tests.datasets.builders import SHARED
+from tests.models.fixture_models import EXACT_PRESETS
 
-each_preset = pytest.mark.parametrize("preset", PRESETS)
+each_preset = pytest.mark.parametrize("preset", EXACT_PRESETS)
 
 
 @pytest.fixture(scope="module")
@@ -101,6 +102,8 @@ def test_nothing_to_learn_from_is_an_error(tmp_path):
 def test_wrong_arguments_are_named(drawn):
     with pytest.raises(gf.InputError, match="default, paper"):
         gf.train(drawn, "best")
+    with pytest.raises(gf.InputError, match="only the preset dino has a backbone"):
+        gf.train(drawn, backbone="facebook/dinov2-base")
     for data in "folder", ["folder"], None:
         with pytest.raises(gf.InputError, match="open_dataset"):
             gf.train(data)
@@ -127,13 +130,23 @@ def test_rows_and_photos_stay_within_their_budgets(drawn, preset, monkeypatch):
         return code_table(table, *rest)
 
     monkeypatch.setattr(module, "code_table", spy)
-    monkeypatch.setattr(corpus, "MAX_PHOTOS", 2)
+    monkeypatch.setattr(module, "MAX_PHOTOS", 2)
     monkeypatch.setattr(default, "TABLE_BYTES", 200_000)
     monkeypatch.setattr(paper, "MAX_ROWS", 10)
     model = gf.train(drawn, preset)
     assert 0 < max(tables) <= {"default": 200_000, "paper": 10 * 164 * 4}[preset]
     seen = [model.was_trained_on(sample.read_image()) for sample in drawn.for_training()]
-    assert np.flatnonzero(seen).tolist() == [0, 4]
+    assert sum(seen) == 2
+
+
+@pytest.mark.parametrize("period", [2, 3, 4, 10])
+def test_photos_past_the_budget_are_drawn_at_random(period):
+    """Of photos that alternate front and back, even steps would take only one side."""
+    drawn = some_of(4000 * period, 4000)
+    assert len(set(drawn.tolist())) == 4000
+    shares = np.bincount(drawn % period) / 4000
+    np.testing.assert_allclose(shares, [1 / period] * period, atol=0.03)
+    assert some_of(5, 9).tolist() == [0, 1, 2, 3, 4]
 
 
 def test_large_photos_are_worked_on_at_a_bounded_scale(tmp_path, monkeypatch):

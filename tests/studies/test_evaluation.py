@@ -7,6 +7,7 @@ from PIL import Image
 import gpufacade as gf
 from gpufacade.backend.stacks import Stack
 from gpufacade.datasets.synthetic import write_dataset
+from gpufacade.facades.objects import WindowScores
 from gpufacade.facades.roles import Roles
 from tests import small
 
@@ -17,6 +18,7 @@ class ReadsTheRedChannel(gf.FacadeModel):
     roles = Roles(window=(1,), door=(), wall=(1, 2))
 
     working_pixels = 4000
+    _aspect, _window_scores = 2.5, WindowScores()
 
     def __init__(self):
         pass
@@ -28,16 +30,20 @@ class ReadsTheRedChannel(gf.FacadeModel):
         return [False] * len(images.frames)
 
 
+def as_photo(classes):
+    return np.dstack([classes, *[np.full_like(classes, 200)] * 2])
+
+
 @pytest.fixture
 def scene(tmp_path):
     """Three true windows; the model finds one whole and 45 % of another."""
-    truth, predicted = np.full((40, 100), 1, np.uint8), np.full((40, 100, 3), 2, np.uint8)
+    truth, predicted = np.full((40, 100), 1, np.uint8), np.full((40, 100), 2, np.uint8)
     for left in (10, 40, 70):
         truth[10:30, left : left + 10] = 2
     predicted[10:30, 10:20] = predicted[10:20, 40:49] = 1
     truth[39] = 0
     truth[0, :10] = 3
-    for folder, picture in (("images", predicted), ("masks", truth)):
+    for folder, picture in (("images", as_photo(predicted)), ("masks", truth)):
         (tmp_path / folder).mkdir()
         Image.fromarray(picture).save(tmp_path / folder / "a.png")
     (tmp_path / "classes.csv").write_text("name,index\nvoid,0\nwall,1\nwindow,2\nbird,3\n")
@@ -71,15 +77,26 @@ def test_the_ratio_is_held_against_always_guessing_the_median():
     maps = np.full((2, 3, 10, 10), 2, np.uint8)
     for plane, ratio in zip(maps.reshape(6, 100), true + predicted, strict=True):
         plane[: round(100 * ratio)] = 1
-    photos = [np.dstack([plane] * 3) for plane in maps[1]]
+    photos = map(as_photo, maps[1])
     model = ReadsTheRedChannel()
     scores = gf.evaluate(model, gf.make_dataset(photos, maps[0], model.class_names))
     found = scores.ratio_error, scores.ratio_bias, scores.ratio_baseline_error
     assert found == pytest.approx((0.5 / 3, -0.1, 0.5 / 3))
 
 
+def test_a_blank_counts_as_the_median_and_the_error_is_also_given_without_it():
+    true, predicted = [0.1, 0.2, 0.6], [0.2, 0.1, 0]
+    maps = np.full((2, 3, 10, 10), 2, np.uint8)
+    for plane, ratio in zip(maps.reshape(6, 100), true + predicted, strict=True):
+        plane[: round(100 * ratio)] = 1
+    model = ReadsTheRedChannel()
+    scores = gf.evaluate(model, gf.make_dataset(map(as_photo, maps[1]), maps[0], model.class_names))
+    assert scores.to_dict()["blank"] == ["2"]
+    assert (scores.ratio_error, scores.ratio_error_without_blanks) == pytest.approx((0.6 / 3, 0.1))
+
+
 def test_every_class_that_was_drawn_as_objects_is_scored_whole(tmp_path, each_backend):
-    predicted = np.full((40, 100, 3), 2, np.uint8)
+    predicted = as_photo(np.full((40, 100), 2, np.uint8))
     predicted[5:15, 10:20, 0] = predicted[5:15, 70:80, 0] = 0
     predicted[20:30, 10:20, 0] = 1
     Image.fromarray(predicted).save(tmp_path / "a.png")

@@ -13,6 +13,7 @@ from gpufacade import backend
 from gpufacade.backend.contract import MAX_SIGMA
 from gpufacade.backend.stacks import Stack
 from gpufacade.execution.runner import Job, as_computed
+from gpufacade.facades.objects import WindowScores
 from gpufacade.features.exposure import evened
 from gpufacade.features.scene import appearance, context
 from gpufacade.geometry.resizing import resized
@@ -28,11 +29,13 @@ MAX_PHOTOS = 20_000
 TABLE_BYTES = 1 << 30  # the most that a stage's training rows take
 
 _FEATURE_SET = 2  # which is set 1, of a photo whose exposure has been evened
+_FULLY_VARIED = 400  # photos; of more, each gets fewer varied copies
 _FOLDS = 3
 _CODES = 32
 _FIRST = TreeSettings(1700, 6, 0.1, l2=30, min_leaf_weight=25, feature_share=0.03)
 _SECOND = TreeSettings(600, 6, 0.08, l2=30, min_leaf_weight=50, feature_share=0.08)
 _FIRST_WEIGHT = 35  # percent of the final score
+_WINDOW_SCORES = WindowScores(least=0.5, sure=0.62)  # models of feature set 1 keep every window
 _LEAF_STEP = 16  # leaves are stored as int8 multiples of it
 
 
@@ -42,6 +45,9 @@ class Labeller:
     def __init__(self, settings: dict[str, Any], arrays: Arrays, n_classes: int) -> None:
         require(is_whole(settings["feature_set"], 1, _FEATURE_SET), "feature set")
         self._evens_exposure: bool = settings["feature_set"] > 1
+        self.window_scores = (
+            _WINDOW_SCORES if self._evens_exposure else _WINDOW_SCORES._replace(least=0)
+        )
         self._layout = layout = Layout(**settings["layout"])
         require(len(layout.sigmas) == 3 and all(0 < s <= MAX_SIGMA for s in layout.sigmas), "σ")
         require(0 < len(layout.views) <= 16 and layout.views[0] == 100, "views")
@@ -93,7 +99,7 @@ def fit(corpus: Corpus) -> tuple[int, dict[str, Any], Arrays]:
 
     def sampler(width: int, variants: int, rows: int, folds: list[Trees]) -> Sampler:
         """With up to that many variants of each photo, and rows of each variant."""
-        variants = max(1, min(variants, 120 * variants // photos))
+        variants = max(1, min(variants, _FULLY_VARIED * variants // photos))
         quota = min(rows, TABLE_BYTES // (4 * width * photos * variants))
         return Sampler(layout, pixels, corpus.numbers, class_weights, variants, quota, folds)
 
@@ -123,7 +129,7 @@ def _boost(
     settings = replace(
         settings,
         rounds=settings.rounds * min(len(corpus.photos) + 3, 100) // 100,
-        rows_per_tree=min(15_000, 1 + len(labels) // 8),
+        rows_per_tree=min(settings.rows_per_tree, 1 + len(labels) // 8),
         min_leaf_weight=min(settings.min_leaf_weight, len(labels) / 4000),
     )
     step = counter(corpus.progress, f"Trees: {title.lower()}", settings.rounds * (folds + 1))

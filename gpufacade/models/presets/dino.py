@@ -15,6 +15,7 @@ from gpufacade import backend
 from gpufacade.backend.contract import MAX_SIGMA
 from gpufacade.backend.stacks import Frames, Stack, nearest
 from gpufacade.execution.runner import Job, as_computed, run
+from gpufacade.facades.objects import WindowScores
 from gpufacade.features.backbone import PATCH, Identity, find_backbone, normalised
 from gpufacade.features.backbone import identify as identify  # for `train`
 from gpufacade.features.exposure import evened
@@ -24,7 +25,7 @@ from gpufacade.learning.chance import draws
 from gpufacade.learning.head import DETAIL, POINTS, Example, Head, fit_head
 from gpufacade.models.corpus import Corpus, TrainingPhoto, counter
 from gpufacade.models.model_file import Arrays, is_whole, prefixed, require, under
-from gpufacade.models.presets.variants import Original, variants
+from gpufacade.models.presets.variants import Original, point_weights, variants
 from gpufacade.regions.partition import partitions
 
 WORKING_PIXELS = 290_000
@@ -33,12 +34,14 @@ MAX_PHOTOS = 1200  # and copies of photos: the tokens of each take about 4 MB
 _SIGMA = 1.4
 _REGION_WEIGHT = 50  # percent of the final score
 _MAP_STEP = 2  # pixels for each score, along a side
+_RARITY = 0.3  # a class weighs its share of the pixels to minus this power
 _COPIES = 300  # of all photos together, where that allows two to four of each
-_PATCHES_FOR_A_STEP = 500
+_PATCHES_FOR_A_STEP, _LEAST_STEPS = 500, 100
 
 
 class Labeller:
     side_step = PATCH
+    window_scores = WindowScores(least=0.6, sure=0.75)
 
     def __init__(self, settings: dict[str, Any], arrays: Arrays, n_classes: int) -> None:
         self._sigma: float = settings["sigma"]
@@ -105,17 +108,18 @@ def fit(corpus: Corpus, backbone: Identity) -> tuple[int, dict[str, Any], Arrays
     """The working pixels, the settings and the arrays of a model."""
     pixels, photos = min(WORKING_PIXELS, 3 * corpus.median_pixels), len(corpus.photos)
     copies = min(max(_COPIES // photos, 2), 4, MAX_PHOTOS // photos)
-    describe = partial(_examples, backbone, pixels, copies)
+    class_weights = np.maximum(corpus.shares, 0.005) ** -_RARITY
+    describe = partial(_examples, backbone, pixels, copies, class_weights)
     job = Job("Network", partial(_load, corpus.numbers), describe, as_computed)
     described = run(job, corpus.photos, scheduler=corpus.scheduler, progress=corpus.progress)
     examples = [example for _, own in described for example in own]
 
     patches = sum(example.tokens[..., 0].numel() for example in examples)
-    steps = max(100, patches // _PATCHES_FOR_A_STEP)
-    class_weights = np.maximum(corpus.shares, 0.005) ** -0.3
+    steps = max(_LEAST_STEPS, patches // _PATCHES_FOR_A_STEP)
     with using_torch(), torch.enable_grad():
-        weights = as_tensor(backend.device.upload(class_weights.astype(np.float32)))
-        head = fit_head(examples, weights, steps, counter(corpus.progress, "Head", steps))
+        device = as_tensor(backend.xp.zeros(1)).device
+        step = counter(corpus.progress, "Head", steps)
+        head = fit_head(examples, len(class_weights), steps, device, step)
     settings = {"backbone": backbone._asdict(), "sigma": _SIGMA, "region_weight": _REGION_WEIGHT}
     arrays = {name: weights.half().numpy() for name, weights in head.state_dict().items()}
     return pixels, settings, prefixed("head", arrays)
@@ -123,11 +127,15 @@ def fit(corpus: Corpus, backbone: Identity) -> tuple[int, dict[str, Any], Arrays
 
 def _load(numbers: NDArray[np.int16], photo: TrainingPhoto) -> Original:
     image, annotation = photo.sample.read()
-    return Original(image, numbers[annotation.class_map], zlib.crc32(os.fsencode(photo.path.stem)))
+    return Original(image, numbers[annotation.class_map], zlib.crc32(os.fsencode(photo.name)))
 
 
 def _examples(
-    identity: Identity, pixels: int, copies: int, batch: list[Original]
+    identity: Identity,
+    pixels: int,
+    copies: int,
+    class_weights: NDArray[np.float64],
+    batch: list[Original],
 ) -> list[list[Example]]:
     """For each photo, its varied copies as the head sees them, on the host."""
     backbone, found = find_backbone(identity), []
@@ -140,6 +148,11 @@ def _examples(
             with using_torch():
                 image = normalised(as_tensor(evened(images).pictures()[0])[None])
                 tokens, detail = backbone.tokens(image)[0].cpu(), _detail(image)[0].cpu()
-            own.append(Example(tokens, detail, torch.from_numpy(class_map[rows][:, columns])))
+            points = class_map[rows][:, columns]
+            classes, weights = (
+                torch.tensor(points.clip(0)),
+                torch.tensor(point_weights(points, class_weights)),
+            )
+            own.append(Example(tokens, detail, classes.byte(), weights.half()))
         found.append(own)
     return found

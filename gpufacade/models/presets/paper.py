@@ -12,6 +12,7 @@ from gpufacade.backend.stacks import Stack
 from gpufacade.backend.tables import CERTAIN
 from gpufacade.datasets.annotation import Annotation, regions_of
 from gpufacade.execution.runner import Job, as_computed
+from gpufacade.facades.objects import WindowScores
 from gpufacade.features import extraction
 from gpufacade.features.paper.names import FEATURE_NAMES
 from gpufacade.features.paper.table import (
@@ -51,6 +52,7 @@ class Labeller:
     """The smallest stable region over a pixel gives it its scores; else its region at σ = 8."""
 
     side_step = 1
+    window_scores = WindowScores()
 
     def __init__(self, settings: dict[str, Any], arrays: Arrays, n_classes: int) -> None:
         for name, value in _SETTINGS.items():

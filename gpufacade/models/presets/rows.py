@@ -19,7 +19,7 @@ from gpufacade.learning.chance import draws
 from gpufacade.learning.trees import Trees
 from gpufacade.models.corpus import Rows, TrainingPhoto
 from gpufacade.models.presets.stages import Layout, first_stage, grid_points
-from gpufacade.models.presets.variants import Original, draw_rows, variants
+from gpufacade.models.presets.variants import Original, draw_rows, point_weights, variants
 
 
 class _Candidates(NamedTuple):
@@ -116,7 +116,8 @@ class Sampler:
         labels, weights = [], []
         for class_map, shape in zip(classes, grids.shapes, strict=True):
             rows, columns = map(nearest, class_map.shape, shape)
-            labels.append(class_map[rows][:, columns].ravel())
-            weights.append(np.append(self.class_weights, 0)[labels[-1]] / len(labels[-1]))
+            points = class_map[rows][:, columns]
+            labels.append(points.ravel())
+            weights.append(point_weights(points, self.class_weights).ravel() / points.size)
         table = context(scene, shares, grid_points(shares.frames, grids))
         return _Candidates(table, grids.starts, labels, weights)

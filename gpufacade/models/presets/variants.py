@@ -12,6 +12,8 @@ from gpufacade.backend.stacks import Frames, Stack, nearest
 from gpufacade.geometry.resizing import resized, shape_with
 from gpufacade.learning.chance import draws
 
+_BORDER_WEIGHT = 3  # of a point beside another class, where objects part or merge
+
 
 class Original(NamedTuple):
     image: Array
@@ -57,6 +59,18 @@ def _tones(chance: NDArray[np.float64]) -> NDArray[np.uint8]:
     tone = tone + (1.6 * chance[0] - 0.8) * tone * (1 - tone)
     gains = (0.75 + 0.4 * chance[1]) * (0.9 + 0.2 * chance[2:])
     return np.asarray(np.rint(np.minimum(tone[:, None] * gains, 1) * 255), np.uint8)
+
+
+def point_weights(
+    points: NDArray[np.int16], class_weights: NDArray[np.float64]
+) -> NDArray[np.float64]:
+    """How much each point of a grid of classes counts in training; void counts for nothing."""
+    on_border = np.zeros(points.shape, bool)
+    for classes, marks in (points, on_border), (points.T, on_border.T):
+        differs = (classes[:-1] != classes[1:]) & (classes[:-1] >= 0) & (classes[1:] >= 0)
+        marks[:-1] |= differs
+        marks[1:] |= differs
+    return np.append(class_weights, 0)[points] * np.where(on_border, _BORDER_WEIGHT, 1)
 
 
 def draw_rows(
