@@ -5,7 +5,7 @@ import os
 from itertools import chain
 from pathlib import Path
 
-PARTS = ("images", "stumps", "growth", "memory", "width", "commands")
+PARTS = ("images", "stumps", "growth", "memory", "width", "commands", "dino")
 
 
 def main() -> None:
@@ -31,6 +31,7 @@ def main() -> None:
         "memory": scaling.memory(photos),
         "width": width.width(photos),
         "commands": commands.commands(photos),
+        "dino": commands.dino(photos),
     }
     notes = {
         "photos": str(options.folder or "synthetic"),

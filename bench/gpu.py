@@ -37,6 +37,7 @@ def _parts(folder: Path | None, sizes: Sizes) -> dict[str, Iterator[Result]]:
         "first call": gpu_photos.first_call(photos[0]),
         "extraction": gpu_peers.extraction(photos),
         "prediction": gpu_photos.prediction(photos),
+        "dino": gpu_photos.dino(photos),
         "kernels": gpu_photos.kernels(photos),
         "mixed sizes": gpu_photos.mixed_sizes(photos),
         "predict on folders": gpu_photos.predict_on_folders(photos, sizes.copies),

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from statistics import mean
 from typing import Any
@@ -50,6 +51,23 @@ def prediction(photos: Photos) -> Iterator[Result]:
     check(np.array_equal(predict_all()[-1], alone()), "a batch gives what a lone photo does")
     yield beside_peers("predict_many, a photo", predict_all, {}, len(photos), "2 ms")
     yield beside_peers("predict, a lone photo", alone, {})
+
+
+def dino(photos: Photos) -> Iterator[Result]:
+    """A machine without a network needs GPUFACADE_BACKBONE."""
+    if not all(map(find_spec, ("torch", "transformers"))):
+        yield Result("street-dino (not installed)", None)
+        return
+    model = gf.FacadeModel.load("street-dino")
+
+    def predict_all() -> Photos:
+        return list(model.predict_many(photos))
+
+    agreement = np.mean(predict_all()[-1] == model.predict(photos[-1]))
+    check(agreement >= 0.995, "a batch gives nearly what a lone photo does")
+    yield beside_peers(
+        "predict_many with street-dino, a photo", predict_all, {}, len(photos), "4 ms"
+    )
 
 
 def _batched_jobs() -> dict[str, Callable[[Photos], Any]]:

@@ -5,8 +5,9 @@ that stand for only one, and then chooses among the meanings of the others. Thos
 model-labelled.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -16,26 +17,32 @@ from PIL import Image
 import gpufacade as gf
 from gpufacade.datasets.dataset import Dataset
 from gpufacade.datasets.sample import Sample
+from gpufacade.geometry.rectification import rectifying_warp
 from gpufacade.learning.chance import draws
 
 CLASSES = ("building", "car", "door", "pavement", "road", "sky", "vegetation", "window")
 
-# Another meaning of a label must be this many times as likely as its first, to take its place.
-LEAD = {"building": 4, "facade": 4}
+RECTIFIED_SETS = ("cmp", "ecp")
 
-_BUILDING = ("building",)
-_BEFORE_WINDOWS = ("building", "window")
-_SHOP_FRONT = ("window", "door", "building")
-_VOID = ()
+_ON_BUILDINGS = [CLASSES.index(name) for name in ("building", "door", "window")]
+_SUSPECTED_WINDOW = 0.85  # the judge's score, from which LabelMeFacade's `building` is left out
+_IMPLAUSIBLE = 0.02  # its score for all the meanings of a label, below which that is left out
+_LEAST_BUILDING = 0.7  # for a building in RECTIFIED_SETS, which draw over trees, cars and sky
+
+# Each meaning has a weight, by which the judge's score for it is multiplied.
+_BUILDING = {"building": 1}
+_BEFORE_WINDOWS = {"building": 1, "window": 1}
+_SHOP_FRONT = {"window": 20, "door": 10, "building": 1}  # the judge has seen few shop windows
+_VOID: dict[str, int] = {}
 
 # A label that is not listed means the class of its own name.
-MEANINGS: dict[str, dict[str, tuple[str, ...]]] = {
-    "labelmefacade": {"building": ("building", "window")},  # many of its windows are not drawn
+MEANINGS: dict[str, dict[str, dict[str, int]]] = {
+    "labelmefacade": {},
     "etrims": {},
     "cmp": {
         **dict.fromkeys(("facade", "cornice", "sill", "deco", "molding", "pillar"), _BUILDING),
         **dict.fromkeys(("balcony", "blind"), _BEFORE_WINDOWS),
-        "shop": ("window",),  # here, only the glazing
+        "shop": _SHOP_FRONT,
         "background": _VOID,
     },
     "ecp": {
@@ -44,11 +51,11 @@ MEANINGS: dict[str, dict[str, tuple[str, ...]]] = {
         "shop": _SHOP_FRONT,
     },
     "roboflow": {
-        "facade": ("building", "door"),
+        "facade": {"building": 4, "door": 1},
         "balcony-fence": _BUILDING,
         "shop": _SHOP_FRONT,
-        "street": ("road", "pavement"),
-        "background": ("sky", "vegetation", "road", "pavement", "car"),
+        "street": {"road": 1, "pavement": 1},
+        "background": {"sky": 4, "vegetation": 1, "road": 1, "pavement": 1, "car": 1},
         **dict.fromkeys(("fence", "non-building-infrastructure", "traffic-infrastructure"), _VOID),
     },
 }
@@ -63,66 +70,90 @@ def open_sets(folder: Path, split: str = "train") -> dict[str, Dataset]:
     return sets | {"roboflow": gf.open_dataset(folder / "roboflow" / split)}
 
 
+def train_judge(sets: Mapping[str, Dataset]) -> gf.FacadeModel:
+    """It learns no wall or window from LabelMeFacade, which leaves many windows undrawn, and
+    nothing from Roboflow, none of whose walls has a single meaning."""
+    trusted = {name: sets[name] for name in ("labelmefacade", "etrims", "cmp", "ecp")}
+    trusted["labelmefacade"] = sets["labelmefacade"].renamed({"building": "void", "window": "void"})
+    return gf.train(joined(trusted, None), "dino")
+
+
 def joined(sets: Mapping[str, Dataset], judge: gf.FacadeModel | None) -> Dataset:
     """The sets as one. Without a judge, a label with several meanings is void."""
     samples = [sample for data in sets.values() for sample in data]
     class_maps = (
-        _chosen(sample, data, MEANINGS[name], judge)
-        for name, data in sets.items()
-        for sample in data
+        _class_map(name, data, sample, judge) for name, data in sets.items() for sample in data
     )
     made = gf.make_dataset([sample.path for sample in samples], class_maps, CLASSES)
     named = [replace(new, name=old.name) for new, old in zip(made, samples, strict=True)]
     return replace(made, samples=named, colours=sets["etrims"].colours)
 
 
-def _chosen(
-    sample: Sample,
-    data: Dataset,
-    meanings: Mapping[str, tuple[str, ...]],
-    judge: gf.FacadeModel | None,
+def _class_map(
+    name: str, data: Dataset, sample: Sample, judge: gf.FacadeModel | None
 ) -> NDArray[np.int8]:
     labels = sample.read_annotation().class_map
-    chosen = np.full(labels.shape, -1, np.int8)
-    scores = judge.predict_proba(sample.photo) if judge and meanings else None
+    scores = judge.predict_proba(sample.photo) if judge else None
+    classes = np.full(labels.shape, -1, np.int8)
     for index, label in enumerate(data.class_names):
-        options = np.array([CLASSES.index(name) for name in meanings.get(label, (label,))])
-        here = labels == index
-        if len(options) == 1:
-            chosen[here] = options[0]
-        elif len(options) > 1 and scores is not None:
-            odds = scores[here][:, options]
-            odds[:, 0] = (odds[:, 0] + 0.01) * LEAD.get(label, 1)
-            chosen[here] = options[odds.argmax(axis=1)]
-    return chosen
+        meanings, here = MEANINGS[name].get(label, {label: 1}), labels == index
+        if len(meanings) == 1:
+            classes[here] = CLASSES.index(*meanings)
+        elif meanings and scores is not None:
+            classes[here] = _likeliest(meanings, scores[here])
+        if label == "shop":  # what the judge takes for a door there is glazing too
+            classes[here & (classes == CLASSES.index("door"))] = CLASSES.index("window")
+    if name == "labelmefacade" and scores is not None:
+        is_suspect = scores[..., CLASSES.index("window")] >= _SUSPECTED_WINDOW
+        classes[is_suspect & (classes == CLASSES.index("building"))] = -1
+    if name in RECTIFIED_SETS and scores is not None:
+        is_hidden = scores[..., _ON_BUILDINGS].sum(axis=2) < _LEAST_BUILDING
+        classes[is_hidden & np.isin(classes, _ON_BUILDINGS)] = -1
+    return classes
 
 
-def train_judge(sets: Mapping[str, Dataset]) -> gf.FacadeModel:
-    """Roboflow's photos are left out: none of their walls would have a label."""
-    return gf.train(joined({name: sets[name] for name in sets if name != "roboflow"}, None), "dino")
+def _likeliest(meanings: Mapping[str, int], scores: NDArray[np.float32]) -> NDArray[np.int64]:
+    options = np.array([CLASSES.index(meaning) for meaning in meanings])
+    odds = scores[:, options] * list(meanings.values())
+    is_plausible = scores[:, options].sum(axis=1) >= _IMPLAUSIBLE
+    return np.where(is_plausible, options[odds.argmax(axis=1)], -1)
 
 
-def tilted(data: Dataset, names: Collection[str]) -> Dataset:
-    """With the photos of those names as if seen from aside and from below."""
-    return data.subset(_tilted(sample) if sample.name in names else sample for sample in data)
+def for_trees(sets: Mapping[str, Dataset], data: Dataset) -> Dataset:
+    """The joined data, with what trees need to generalise and a network does not.
+
+    Most frontal photos are seen from aside and from below. The two sets that show whole streets
+    count several times, with other crops and colours each time.
+    """
+    etrims, labelmefacade, cmp, ecp = (
+        [sample.path for sample in sets[name]] for name in ("etrims", "labelmefacade", "cmp", "ecp")
+    )
+    frontal = {*cmp[::2], *ecp}
+    own = {it.path: _tilted(it) if it.path in frontal else it for it in data}
+    streets = [own.pop(path) for path in etrims + labelmefacade if path in own]
+    # Each repeat is a multiple of 3 long, so that a photo's copies fall in one of the three folds.
+    repeats = (streets[: length // 3 * 3] for length in (len(etrims), len(streets)))
+    return data.subset(chain(*repeats, streets, own.values()))
 
 
 def _tilted(sample: Sample) -> Sample:
     image, annotation = sample.read()
     height, width = annotation.class_map.shape
     aside, below, side = draws(3, "tilt", sample.name)
-    # The part that fills the new photo, as (x, y) fractions: what is nearer shows less.
+    # The part that fills the new photo, as (x, y) fractions. What is nearer shows less.
     near, foot = 0.4 * aside, 0.1 * below
     corners = np.array([(0, 0.8 * near), (foot, 1 - 0.2 * near), (1 - foot, 1), (1, 0)])
     if side < 0.5:
-        corners = (corners * (-1, 1) + (1, 0))[::-1]
-    size = round(width * (1 - near)), height
-    quad = (corners * (width, height)).ravel().tolist()
-    photo = Image.fromarray(image).transform(
-        size, Image.Transform.QUAD, quad, Image.Resampling.BICUBIC
+        corners = corners * (-1, 1) + (1, 0)
+    matrix, (rows, columns) = rectifying_warp(image.shape, corners[:, ::-1] * (height, width))
+    seen = (
+        (columns, rows),
+        Image.Transform.PERSPECTIVE,
+        (matrix / matrix[2, 2]).ravel()[:8].tolist(),
     )
-    labels = Image.fromarray(annotation.class_map.astype(np.int32)).transform(
-        size, Image.Transform.QUAD, quad
-    )
-    [made] = gf.make_dataset([photo], [np.array(labels)], CLASSES)
+    photo = Image.fromarray(image).transform(*seen, Image.Resampling.BICUBIC)
+    labels = Image.fromarray(annotation.class_map.astype(np.int32)).transform(*seen, fillcolor=-1)
+    narrower = round(rows * width / height * (1 - near)), rows
+    class_map = np.array(labels.resize(narrower, Image.Resampling.NEAREST))
+    [made] = gf.make_dataset([photo.resize(narrower)], [class_map], CLASSES)
     return replace(made, name=sample.name)

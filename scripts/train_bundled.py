@@ -1,62 +1,39 @@
-"""Train the bundled models, `street` and `rectified`, on the training lists."""
+"""Train the bundled models on the training lists. It needs the extra `dino`."""
 
 import argparse
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
-from numpy.typing import NDArray
+from street_data import CLASSES, for_trees, joined, open_sets, train_judge
 
 import gpufacade as gf
-from gpufacade.datasets.annotation import Annotation, Canvas, Source
-from gpufacade.datasets.dataset import Dataset
+from gpufacade.learning.trees import SCORE_UNIT
+from gpufacade.models.model import BUNDLED_FOLDER
+from gpufacade.models.model_file import pack, unpack
 
-WINDOW_SCORE = 0.8
-
-
-@dataclass(frozen=True)
-class WithVoid:
-    """An annotation with some of its pixels left out."""
-
-    source: Source
-    void: NDArray[np.bool_]
-
-    @property
-    def files(self) -> tuple[Path, ...]:
-        return self.source.files
-
-    def read(self, canvas: Canvas, lookup: Mapping[str, int]) -> Annotation:
-        class_map = self.source.read(canvas, lookup).class_map
-        return Annotation(np.where(self.void, np.int16(-1), class_map))
+# Added to `street`'s log odds. Training favours the classes that are rare in the joined data, which
+# is too much for street scenes, where they are commoner. Chosen on a quarter of the training photos.
+NUDGES: dict[str, float] = {}
 
 
-def without_missed_windows(data: Dataset, judge: gf.FacadeModel) -> Dataset:
-    """LabelMeFacade calls many windows `building`: void that class where the judge suspects one."""
-    samples = []
-    for sample in data:
-        window = judge.predict_proba(sample.read_image())[..., judge.class_names.index("window")]
-        building = sample.read_annotation().class_map == data.class_names.index("building")
-        void = building & (window >= WINDOW_SCORE)
-        samples.append(replace(sample, source=WithVoid(sample.source, void)))
-    return data.subset(samples)
-
-
-def street(labelmefacade: Dataset, etrims: Dataset) -> gf.FacadeModel:
-    return gf.train([without_missed_windows(labelmefacade, gf.train(etrims)), etrims])
+def nudged(model: gf.FacadeModel, path: Path) -> gf.FacadeModel:
+    model.save(path)
+    header, arrays = unpack(path.read_bytes(), str(path))
+    for name, nudge in NUDGES.items():
+        header["settings"]["offsets"][CLASSES.index(name)] += round(nudge * SCORE_UNIT)
+    return gf.FacadeModel(pack(header, arrays))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder with labelmefacade, etrims and cmp")
-    parser.add_argument("--out", type=Path, default=Path(gf.__file__).parent / "models" / "bundled")
+    parser.add_argument("data", type=Path, help="the folder that docs/accuracy.md describes")
+    parser.add_argument("--out", type=Path, default=BUNDLED_FOLDER)
     arguments = parser.parse_args()
-    labelmefacade, etrims, cmp = (
-        gf.open_dataset(arguments.data / name, classes, list_file="train.txt")
-        for name, classes in [("labelmefacade", "etrims"), ("etrims", "etrims"), ("cmp", "cmp")]
-    )
-    street(labelmefacade, etrims).save(arguments.out / "street.model")
-    gf.train(cmp).save(arguments.out / "rectified.model")
+    sets, out = open_sets(arguments.data), arguments.out
+    gf.train(sets["cmp"], roles={"window": ["window", "shop"]}).save(out / "rectified.model")
+    data = joined(sets, train_judge(sets))
+    gf.train(data, "dino").save(out / "street-dino.model")
+    street = out / "street.model"
+    nudged(gf.train(for_trees(sets, data)), street).save(street)
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ DETAIL = 2 * POINTS  # pixels of the photo that the head sees along that side
 _HIDDEN, _FINE = 192, 16  # channels for each patch, and for each point
 _CROP = 14  # patches along a side of each training example
 _CROPS_IN_A_STEP = 16
-_LEARNING_RATE, _WEIGHT_DECAY, _DROPOUT = 3e-3, 0.05, 0.15
+_LEARNING_RATE, _WEIGHT_DECAY, _DROPOUT = 3e-3, 0.05, 0.3
 
 
 class Example(NamedTuple):

@@ -12,13 +12,19 @@ from skimage import filters, measure, segmentation
 import gpufacade as gf
 from bench import harness
 from gpufacade import backend
-from gpufacade.models import model
+from gpufacade.backend.stacks import Frames
+from gpufacade.geometry.resizing import shape_with
+from gpufacade.models import views
 from tests.backends import using
 
 
 def _once(work, *_, **__):
     work()
     return 1  # not 0, by which ratios would divide; the benchmark blanks every figure
+
+
+def _at_their_own_scale(_, frames, step):
+    return Frames(shape_with(shape[0] * shape[1], shape, step) for shape in frames.shapes)
 
 
 def _on_the_host(function):
@@ -53,7 +59,7 @@ def rehearsing():
         try:
             with (
                 mock.patch.object(harness, "milliseconds", _once),
-                mock.patch.object(model, "frames_with", lambda _, frames: frames),
+                mock.patch.object(views, "frames_with", _at_their_own_scale),
             ):
                 yield
         finally:

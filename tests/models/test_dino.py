@@ -33,7 +33,6 @@ def drawn(tmp_path_factory):
 def own_notes(monkeypatch, tmp_path):
     """Keep the notes of where backbones lie out of the user's cache."""
     monkeypatch.setattr("huggingface_hub.constants.HF_ASSETS_CACHE", str(tmp_path / "notes"))
-    monkeypatch.delenv(VARIABLE, raising=False)
 
 
 def tiny_backbone(folder, seed=0):
@@ -50,6 +49,7 @@ def tiny_backbone(folder, seed=0):
 def quick(drawn, monkeypatch):
     """Two photos and two steps, for tests that need a file but no skill."""
     monkeypatch.setattr("gpufacade.models.presets.dino._LEAST_STEPS", 2)
+    monkeypatch.delenv(VARIABLE, raising=False)
     return drawn.subset(drawn.for_training().samples[:2])
 
 
@@ -165,6 +165,7 @@ def test_a_folder_with_another_or_a_damaged_network_is_named(quick, tmp_path, fi
 
 
 def test_without_a_network_the_error_names_the_cure(monkeypatch, tmp_path):
+    monkeypatch.delenv(VARIABLE, raising=False)
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "empty"))
     with pytest.raises(gf.ModelError, match=f"facebook/dinov2-small.*network.*{VARIABLE}"):

@@ -26,10 +26,10 @@ from gpufacade.models.presets.stages import Layout, first_stage, grid_points, sh
 
 WORKING_PIXELS = 170_000
 MAX_PHOTOS = 20_000
-TABLE_BYTES = 1 << 30  # the most that a stage's training rows take
+TABLE_BYTES = 2 << 30  # the most that a stage's training rows take
 
 _FEATURE_SET = 2  # which is set 1, of a photo whose exposure has been evened
-_FULLY_VARIED = 400  # photos; of more, each gets fewer varied copies
+_FULLY_VARIED = 520  # photos; of more, each gets fewer varied copies
 _FOLDS = 3
 _CODES = 32
 _FIRST = TreeSettings(1700, 6, 0.1, l2=30, min_leaf_weight=25, feature_share=0.03)
@@ -129,7 +129,7 @@ def _boost(
     settings = replace(
         settings,
         rounds=settings.rounds * min(len(corpus.photos) + 3, 100) // 100,
-        rows_per_tree=min(settings.rows_per_tree, 1 + len(labels) // 8),
+        rows_per_tree=min(max(15_000, len(labels) // 24), 1 + len(labels) // 8),
         min_leaf_weight=min(settings.min_leaf_weight, len(labels) / 4000),
     )
     step = counter(corpus.progress, f"Trees: {title.lower()}", settings.rounds * (folds + 1))

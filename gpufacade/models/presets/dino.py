@@ -34,7 +34,7 @@ MAX_PHOTOS = 1200  # and copies of photos: the tokens of each take about 4 MB
 _SIGMA = 1.4
 _REGION_WEIGHT = 50  # percent of the final score
 _MAP_STEP = 2  # pixels for each score, along a side
-_RARITY = 0.3  # a class weighs its share of the pixels to minus this power
+_RARITY = 0.2  # a class weighs its share of the pixels to minus this power
 _COPIES = 300  # of all photos together, where that allows two to four of each
 _PATCHES_FOR_A_STEP, _LEAST_STEPS = 500, 100
 
