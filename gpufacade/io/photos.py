@@ -10,12 +10,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
+from PIL.ImageFile import ImageFile
 
 from gpufacade.backend import arrays, threads
 from gpufacade.backend.contract import Array
 from gpufacade.errors import InputError
 from gpufacade.io import colour
 from gpufacade.io.decoding import open_picture, reading, upright_shape
+from gpufacade.io.exif import Shot, shot_of
 from gpufacade.io.metadata import Coverage, tagged_coverage
 
 # A reduced photo keeps twice the model's scale, at which textures still look as they did in
@@ -87,13 +89,23 @@ def decoded(photo: Any, working_pixels: int | None = None) -> Decoded:
     if isinstance(photo, Decoded):
         return photo
     with open_picture(*photo) as picture:
-        shape = upright_shape(picture)
-        reduction = _reduction(shape, working_pixels) if picture.format == "JPEG" else 1
-        if reduction > 1:
-            # Pillow takes the largest factor that leaves at least this size.
-            picture.draft(None, (picture.width // reduction, picture.height // reduction))
-        pixels, opaque = colour.shown(picture)
-        return Decoded(pixels, shape, reduction, opaque, tagged_coverage(picture, shape))
+        return _decode(picture, working_pixels)
+
+
+def decoded_with_shot(path: Path, working_pixels: int | None = None) -> tuple[Decoded, Shot]:
+    """`decoded` for a file, and where and when it was taken."""
+    with open_picture(path) as picture:
+        return _decode(picture, working_pixels), shot_of(picture)
+
+
+def _decode(picture: ImageFile, working_pixels: int | None) -> Decoded:
+    shape = upright_shape(picture)
+    reduction = _reduction(shape, working_pixels) if picture.format == "JPEG" else 1
+    if reduction > 1:
+        # Pillow takes the largest factor that leaves at least this size.
+        picture.draft(None, (picture.width // reduction, picture.height // reduction))
+    pixels, opaque = colour.shown(picture)
+    return Decoded(pixels, shape, reduction, opaque, tagged_coverage(picture, shape))
 
 
 def photo_shape(photo: Any) -> tuple[int, int]:

@@ -1,0 +1,43 @@
+"""Photos with the EXIF tags that cameras write."""
+
+from pathlib import Path
+
+from PIL import Image
+from PIL.ExifTags import GPS, IFD, Base
+from PIL.TiffImagePlugin import IFDRational
+
+from tests import small
+
+
+def fractions(*values):
+    """Each is a whole number, or a numerator with its denominator."""
+    return tuple(IFDRational(*(it if isinstance(it, tuple) else (it, 1))) for it in values)
+
+
+SANTIAGO = {
+    "GPSLatitudeRef": "S",
+    "GPSLatitude": fractions(33, 26, (1524, 100)),
+    "GPSLongitudeRef": "W",
+    "GPSLongitude": fractions(70, 39, (180, 100)),
+    "GPSImgDirectionRef": "T",
+    "GPSImgDirection": IFDRational(24725, 100),
+    "DateTimeOriginal": "2024:05:01 14:03:22",
+    "OffsetTimeOriginal": "-04:00",
+}
+PLACE, HEADING, TAKEN = (-33.4375667, -70.6505), 247.25, "2024-05-01T14:03:22-04:00"
+
+
+def exif_of(**changes):
+    """SANTIAGO's tags as bytes; None leaves one out."""
+    tags = {name: value for name, value in (SANTIAGO | changes).items() if value is not None}
+    exif = Image.Exif()
+    exif[IFD.GPSInfo] = {GPS[name]: tags[name] for name in tags if name.startswith("GPS")}
+    exif[IFD.Exif] = {Base[name]: tags[name] for name in tags if not name.startswith("GPS")}
+    return exif.tobytes()
+
+
+def tagged_photo(path, seed=0, **changes):
+    with Image.open(small.photo(path, seed)) as plain:
+        image = plain.copy()
+    image.save(path, exif=exif_of(**changes))
+    return Path(path)

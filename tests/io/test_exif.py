@@ -1,0 +1,175 @@
+import io
+import random
+import struct
+
+import numpy as np
+import pytest
+from PIL import Image
+from PIL.ExifTags import Base
+from PIL.PngImagePlugin import PngInfo
+from PIL.TiffImagePlugin import IFDRational
+
+from gpufacade.io.decoding import open_picture
+from gpufacade.io.exif import Shot, may_tell_position, shot_of
+from gpufacade.io.photos import decoded_with_shot
+from tests.geotags import HEADING, PLACE, TAKEN, exif_of, fractions
+
+GREY = Image.new("RGB", (32, 16), "grey")
+WHOLE = Shot(*PLACE, HEADING, TAKEN)
+ZEROS, UNSET = fractions(0, 0, 0), fractions((0, 0), (0, 0), (0, 0))
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read_saved(exif, name="a.jpg"):
+        GREY.save(tmp_path / name, exif=exif)
+        return shot_in(tmp_path / name)
+
+    return read_saved
+
+
+def shot_in(path):
+    """It is the same with and without decoding."""
+    with open_picture(path) as picture:
+        shot = shot_of(picture)
+    assert decoded_with_shot(path)[1] == shot
+    return shot
+
+
+@pytest.mark.parametrize("extension", ["jpg", "png", "tif", "webp"])
+def test_each_format(read, extension):
+    assert read(exif_of(), f"a.{extension}") == WHOLE
+    assert read(b"", f"b.{extension}") == Shot()
+
+
+def test_heic(tmp_path):
+    pytest.importorskip("pillow_heif").from_pillow(GREY).save(tmp_path / "a.heic", exif=exif_of())
+    assert shot_in(tmp_path / "a.heic") == WHOLE
+
+
+def test_a_png_whose_tags_follow_its_pixels(tmp_path):
+    saved = io.BytesIO()
+    GREY.save(saved, "PNG", exif=exif_of())
+    content = saved.getvalue()
+    start, pixels, end = (content.index(name) - 4 for name in (b"eXIf", b"IDAT", b"IEND"))
+    moved = content[:start] + content[pixels:end] + content[start:pixels] + content[end:]
+    (tmp_path / "a.png").write_bytes(moved)
+    assert shot_in(tmp_path / "a.png") == WHOLE
+
+
+@pytest.mark.parametrize(
+    ("changes", "place"),
+    [
+        ({"GPSLatitudeRef": "N", "GPSLongitudeRef": "E"}, (33.4375667, 70.6505)),
+        ({"GPSLatitudeRef": "south", "GPSLongitudeRef": "W\0 "}, PLACE),
+        ({"GPSLatitude": fractions(33, (26254, 1000), (0, 0))}, PLACE),
+        ({"GPSLatitude": fractions((334375667, 10**7), (0, 0), (0, 0))}, PLACE),
+        ({"GPSLatitude": fractions((334375667, 10**7))}, PLACE),
+        ({"GPSLatitude": fractions(33, 59, 60)}, (-34, PLACE[1])),
+        ({"GPSLongitude": ZEROS}, (PLACE[0], 0)),
+        ({"GPSStatus": "A", "GPSMapDatum": "WGS-84"}, PLACE),
+        ({"GPSLatitude": ZEROS, "GPSLongitude": ZEROS}, None),
+        ({"GPSLatitude": UNSET, "GPSLongitude": UNSET}, None),
+        ({"GPSLatitude": UNSET}, None),
+        ({"GPSLatitude": fractions(33, 26, (15, 0))}, None),
+        ({"GPSLatitude": fractions(91, 0, 0)}, None),
+        ({"GPSLongitude": fractions(70, 2**32 - 1, 0)}, None),
+        ({"GPSLongitude": None}, None),
+        ({"GPSLongitudeRef": None}, None),
+        ({"GPSLatitudeRef": "E"}, None),
+        ({"GPSStatus": "V"}, None),
+        ({"GPSMapDatum": "TOKYO"}, None),
+    ],
+)
+def test_positions(read, changes, place):
+    shot = read(exif_of(**changes))
+    assert shot[:2] == (place or (None, None))
+    assert shot.taken == TAKEN
+
+
+@pytest.mark.parametrize(("side", "latitude"), [("S", PLACE[0]), ("N", None)])
+def test_negative_degrees_must_agree_with_their_side(read, side, latitude):
+    unsigned, signed = (struct.pack(">HHI", 2, kind, 3) for kind in (5, 10))
+    exif = exif_of(GPSLatitudeRef=side).replace(unsigned, signed)
+    exif = exif.replace(struct.pack(">ii", 33, 1), struct.pack(">ii", -33, 1))
+    assert read(exif).latitude == latitude
+
+
+@pytest.mark.parametrize(
+    ("changes", "heading", "is_magnetic"),
+    [
+        ({"GPSImgDirectionRef": "M"}, HEADING, True),
+        ({"GPSImgDirectionRef": None}, HEADING, False),
+        ({"GPSImgDirection": IFDRational(0, 1)}, 0, False),
+        ({"GPSImgDirection": IFDRational(359999, 1000)}, 0, False),
+        ({"GPSImgDirection": IFDRational(0, 0), "GPSImgDirectionRef": "M"}, None, False),
+        ({"GPSImgDirection": IFDRational(65535, 1)}, None, False),
+        ({"GPSImgDirection": None, "GPSTrack": IFDRational(90, 1)}, None, False),
+        ({"GPSImgDirection": IFDRational(0, 1), "GPSStatus": "V"}, None, False),
+        ({"GPSStatus": "V"}, HEADING, False),
+    ],
+)
+def test_headings(read, changes, heading, is_magnetic):
+    shot = read(exif_of(**changes))
+    assert (shot.heading, shot.is_magnetic) == (heading, is_magnetic)
+
+
+@pytest.mark.parametrize(
+    ("changes", "taken"),
+    [
+        ({"OffsetTimeOriginal": None}, "2024-05-01T14:03:22"),
+        ({"OffsetTimeOriginal": "   :  "}, "2024-05-01T14:03:22"),
+        ({"OffsetTimeOriginal": None, "OffsetTime": "+02:00"}, "2024-05-01T14:03:22"),
+        ({"OffsetTimeOriginal": "+05:45"}, "2024-05-01T14:03:22+05:45"),
+        ({"OffsetTimeOriginal": "Z"}, "2024-05-01T14:03:22+00:00"),
+        ({"DateTimeOriginal": "2024-05-01T14:03:22.120\0"}, TAKEN),
+        ({"DateTimeOriginal": "2024:05:01 14:03:22+01:00"}, "2024-05-01T14:03:22+01:00"),
+        ({"DateTimeOriginal": "0000:00:00 00:00:00"}, None),
+        ({"DateTimeOriginal": "    :  :     :  :  "}, None),
+        ({"DateTimeOriginal": "=1+1"}, None),
+        ({"DateTimeOriginal": None, "DateTime": "2025:01:01 10:00:00"}, None),
+        (
+            {"DateTimeOriginal": None, "DateTimeDigitized": "2020:02:29 23:59:59"},
+            "2020-02-29T23:59:59",
+        ),
+    ],
+)
+def test_times(read, changes, taken):
+    assert read(exif_of(**changes)).taken == taken
+
+
+def test_a_time_among_the_main_tags(read):
+    exif = Image.Exif()
+    exif[Base.DateTimeOriginal] = "2024:05:01 14:03:22"
+    assert read(exif) == Shot(taken="2024-05-01T14:03:22")
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("extension", ["jpg", "png", "webp"])
+def test_damaged_tags_never_cost_the_photo(tmp_path, extension):
+    chance, path, places = random.Random(0), tmp_path / f"a.{extension}", set()
+    for _ in range(150):
+        exif = bytearray(exif_of())
+        for _ in range(3):
+            exif[chance.randrange(6, len(exif))] = chance.choice([0, 1, 2, 7, 11, 12, 255])
+        GREY.save(path, exif=bytes(exif[: chance.choice([None, chance.randrange(len(exif))])]))
+        photo, shot = decoded_with_shot(path)
+        assert np.shape(photo.image) == (16, 32, 3)
+        assert shot.latitude is None or (abs(shot.latitude) <= 90 and abs(shot.longitude) <= 180)
+        places.add(shot[:2])
+    assert {PLACE, (None, None)} <= places
+
+
+def test_any_tag_that_may_hold_a_position_is_noticed(tmp_path):
+    def tells(name, **options):
+        GREY.save(tmp_path / name, **options)
+        with open_picture(tmp_path / name) as picture:
+            return may_tell_position(picture)
+
+    texts = PngInfo()
+    texts.add_text("exif:GPSLatitude", "33/1, 26/1, 15/1")
+    assert tells("a.jpg", exif=exif_of(GPSStatus="V"))
+    assert tells("a.jpg", xmp=b'<rdf:Description exif:GPSLatitude="33,26.254S"/>')
+    assert tells("a.png", pnginfo=texts)
+    assert not tells("a.jpg", exif=exif_of(GPSLatitude=None, GPSLongitude=None))
+    assert not tells("a.png")
