@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from gpufacade.backend.arrays import to_numpy as to_numpy
     from gpufacade.datasets.in_memory import make_dataset as make_dataset
     from gpufacade.datasets.opening import open_dataset as open_dataset
+    from gpufacade.facades.facade import Facade as Facade
     from gpufacade.facades.objects import Objects as Objects
     from gpufacade.facades.result import FacadeResult as FacadeResult
     from gpufacade.features.extraction import StableRegions as StableRegions
@@ -49,6 +50,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "AdaBoost": "learning.estimator",
     "FEATURE_NAMES": "features.paper.names",
+    "Facade": "facades.facade",
     "FacadeModel": "models.model",
     "FacadeResult": "facades.result",
     "Objects": "facades.objects",

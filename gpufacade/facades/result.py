@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import prod
 from typing import Any, NamedTuple
@@ -18,6 +18,7 @@ from gpufacade.backend.stacks import Stack
 from gpufacade.datasets.classes import class_key
 from gpufacade.errors import InputError
 from gpufacade.facades.doubts import Glimpse, doubts_about, sampled
+from gpufacade.facades.facade import Facade, draw_outlines
 from gpufacade.facades.legend import draw_legend
 from gpufacade.facades.objects import (
     DOOR,
@@ -30,7 +31,11 @@ from gpufacade.facades.objects import (
 )
 from gpufacade.facades.overlays import overlays
 from gpufacade.facades.roles import Roles
+from gpufacade.facades.scene import Scene
+from gpufacade.facades.survey import survey
 from gpufacade.geometry.framing import Framing
+from gpufacade.geometry.lenses import lens_of
+from gpufacade.geometry.rectangles import Rectangle
 from gpufacade.io.photos import Decoded
 
 COCO_INFO = {"description": "Model-labelled by gpufacade"}
@@ -80,6 +85,7 @@ class FacadeResult:
     # What the batch has worked out ahead. Anything else is worked out when it is asked for.
     _painted: NDArray[np.uint8] | None = None
     _others: dict[int, Objects] = field(default_factory=dict)
+    _given: tuple[Rectangle, ...] | None = None  # in place of the search for facades
 
     def __repr__(self) -> str:
         (height, width), ratio = self.classes.shape, self.window_to_wall_ratio
@@ -133,6 +139,56 @@ class FacadeResult:
         either."""
         return None if self.warnings else self._meanings.roles.window_to_wall_ratio(self.pixels)
 
+    @cached_property
+    def facades(self) -> tuple[Facade, ...]:
+        """The building walls that the photo shows, from left to right; none with a warning.
+
+        They are searched for when first asked for, on the host.
+        """
+        if self.warnings:
+            return ()
+        scene = Scene(
+            to_numpy(self._photo.image),
+            to_numpy(self.classes),
+            to_numpy(self.confidence),
+            self._framing,
+            self._meanings.roles,
+            self.windows,
+            self.doors,
+        )
+        return survey(scene, self._given, self._photo.reduction)
+
+    @property
+    def storeys(self) -> int | None:
+        """Those of the main facade; None where unknown."""
+        return next((facade.storeys for facade in self.facades if facade.main), None)
+
+    def with_corners(self, corners: Sequence[Any]) -> "FacadeResult":
+        """The same result, with facades that you give in place of those that it would find.
+
+        Parameters
+        ----------
+        corners : list of (4, 2) arrays
+            For each facade, its (row, column) corners on the ground and at the eaves, in any order.
+
+        Returns
+        -------
+        FacadeResult
+            Its `facades` are in the order given.
+        """
+        lens, shape = lens_of(self._framing), self._framing.shape
+        return replace(self, _given=tuple(Rectangle.between(own, lens, shape) for own in corners))
+
+    def rectified(self, facade: Facade) -> NDArray[np.uint8]:
+        """One of `facades` as if seen from straight ahead.
+
+        Returns
+        -------
+        (h, w, 3) uint8 NumPy array
+            Of the facade's `shape`, and black where it reaches past the photo.
+        """
+        return facade._rectangle.picture(self._photo, to_numpy(self._photo.image))
+
     def objects(self, class_name: str) -> Objects:
         """The whole objects of any class.
 
@@ -161,8 +217,13 @@ class FacadeResult:
             self._others[index] = found.objects
         return self._others[index]
 
-    def overlay(self) -> NDArray[np.uint8]:
+    def overlay(self, *, facades: bool = True) -> NDArray[np.uint8]:
         """The photo tinted by class, with a legend: the picture that `predict` saves.
+
+        Parameters
+        ----------
+        facades : bool
+            Whether to outline the facades. Without them, they are not searched for.
 
         Returns
         -------
@@ -177,6 +238,8 @@ class FacadeResult:
                 picture = to_numpy(painted)
         else:
             picture = self._painted.copy()
+        if facades and self.facades:
+            picture = draw_outlines(picture, self.facades, self._framing)
         shown = np.flatnonzero(self.pixels)
         draw_legend(picture, [(names[index], tuple(colours[index].tolist())) for index in shown])
         return picture

@@ -15,6 +15,7 @@ from gpufacade.backend.arrays import (
 )
 from gpufacade.backend.contract import Array
 from gpufacade.errors import InputError
+from gpufacade.geometry.lenses import USUAL_FOCAL_LENGTH
 from gpufacade.io.photos import as_image
 
 Floats = NDArray[np.float64]
@@ -22,7 +23,6 @@ Floats = NDArray[np.float64]
 _MARGIN = 0.1  # how far a corner may lie outside the photo, as a share of its side
 _MAX_DEPTH_RATIO = 20  # of the farthest corner's distance from the camera to the nearest's
 _MIN_UPRIGHT_LEAD = 0.25  # leaves out facades that are turned by 40° to 50°
-_USUAL_FOCAL_LENGTH = 0.75  # in diagonals of the photo: a 32 mm lens on 35 mm film
 
 
 class Warp(NamedTuple):
@@ -65,10 +65,10 @@ def rectify(image: Any, corners: Any) -> Array:
 def rectifying_warp(shape: tuple[int, ...], corners: Any) -> Warp:
     """What `rectify` does to a photo of that shape. Only corners that are on a GPU touch one."""
     size = np.array(shape[:2], dtype=np.float64)
-    outline = _upright(_clockwise(_checked_corners(corners, size)))
-    from_square = _from_unit_square(outline)
+    outline = upright_outline(checked_corners(corners, shape))
+    from_square = from_unit_square(outline)
     area = _cross(outline[2] - outline[0], outline[1] - outline[3]) / 2
-    aspect = _aspect_ratio(from_square, size)
+    aspect = aspect_ratio(from_square, size)
     height, width = round(np.sqrt(area / aspect)), round(np.sqrt(area * aspect))
     if min(height, width) < 2:
         raise InputError(f"the corners enclose only {width}×{height} pixels")
@@ -80,7 +80,10 @@ def rectifying_warp(shape: tuple[int, ...], corners: Any) -> Warp:
     return Warp((to_centres @ from_square @ to_square).astype(np.float32), (height, width))
 
 
-def _checked_corners(corners: Any, size: Floats) -> Floats:
+def checked_corners(corners: Any, shape: tuple[int, ...], wraps: bool = False) -> Floats:
+    """In a panorama that wraps, columns may run on past the right edge, for another turn."""
+    size = np.array(shape[:2], dtype=np.float64)
+    reach = size * (1, 1 + wraps)
     given = view(corners, "corners")
     if tuple(given.shape) != (4, 2):
         raise InputError(
@@ -90,7 +93,7 @@ def _checked_corners(corners: Any, size: Floats) -> Floats:
     if not np.isfinite(points).all():
         raise InputError("corners must be finite, but they hold NaN or infinity")
     for row, column in points:
-        if (abs((row, column) - size / 2) > (0.5 + _MARGIN) * size).any():
+        if (abs((row, column) - reach / 2) > reach / 2 + _MARGIN * size).any():
             raise InputError(
                 f"the corner at row {row:g}, column {column:g} is far outside the photo, which has "
                 f"{size[0]:g} rows and {size[1]:g} columns: are rows and columns swapped?"
@@ -98,6 +101,11 @@ def _checked_corners(corners: Any, size: Floats) -> Floats:
     if np.ptp(points, axis=0).max() <= 1:
         raise InputError("the corners are within a pixel of each other: give pixels, not fractions")
     return points
+
+
+def upright_outline(points: Floats) -> Floats:
+    """A rectangle's four corners in a flat photo, clockwise from its top-left one."""
+    return _upright(_clockwise(points))
 
 
 def _cross(first: Floats, second: Floats) -> Any:
@@ -133,7 +141,7 @@ def _upright(outline: Floats) -> Floats:
     return np.roll(outline, -best, axis=0)
 
 
-def _from_unit_square(outline: Floats) -> Floats:
+def from_unit_square(outline: Floats) -> Floats:
     """The homography from (down, across, 1), each in 0..1 over the facade, to (row, column, 1)."""
     top_left, top_right, bottom_right, bottom_left = np.column_stack([outline, np.ones(4)])
     depths = np.linalg.solve(np.column_stack([bottom_left, top_right, -bottom_right]), top_left)
@@ -141,7 +149,7 @@ def _from_unit_square(outline: Floats) -> Floats:
     return np.column_stack([down, across, top_left])
 
 
-def _aspect_ratio(from_square: Floats, size: Floats) -> float:
+def aspect_ratio(from_square: Floats, size: Floats) -> float:
     """The facade's true width over its height, for a camera that looks at the photo's centre.
 
     That takes the focal length, which is the one that makes the facade's sides perpendicular.
@@ -151,7 +159,7 @@ def _aspect_ratio(from_square: Floats, size: Floats) -> float:
     (down, across), (down_depth, across_depth) = from_square[:2, :2].T, from_square[2, :2]
     down, across = down - down_depth * size / 2, across - across_depth * size / 2
     octaves = np.linspace(-2, 2, 401)
-    focal_lengths = _USUAL_FOCAL_LENGTH * diagonal * 2**octaves
+    focal_lengths = USUAL_FOCAL_LENGTH * diagonal * 2**octaves
     heights = np.hypot(np.hypot(*down), down_depth * focal_lengths)
     widths = np.hypot(np.hypot(*across), across_depth * focal_lengths)
     skew = down @ across + down_depth * across_depth * focal_lengths**2

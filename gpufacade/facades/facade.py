@@ -1,0 +1,98 @@
+"""One wall of a building, with what was measured in its plane."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageDraw
+
+from gpufacade.facades.objects import Objects
+from gpufacade.geometry.framing import Framing
+from gpufacade.geometry.rectangles import Rectangle
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Facade:
+    """One wall of a building, from the ground to the eaves. `FacadeResult.facades` lists them.
+
+    Attributes
+    ----------
+    windows, doors : Objects
+        Those of the photo that are seen on this wall, in the photo's pixels.
+    storeys : int or None
+        Below the eaves, with the ground floor and without cellars.
+    window_to_wall_ratio : float or None
+        Window area over that of the gross wall, in the wall's plane and without what is hidden.
+    main : bool
+        True for one facade of a photo: the largest near its middle.
+    warnings : tuple of str
+        Short codes that say why a figure is None, or covers only a part of the wall.
+    shape : (int, int)
+        The rows and columns of its upright picture, which `FacadeResult.rectified` gives.
+
+    Examples
+    --------
+    >>> import gpufacade as gf
+    >>> from gpufacade.datasets.synthetic import draw_facade
+    >>> facade = gf.FacadeModel.load("street").measure(draw_facade(0)[0]).facades[0]
+    >>> facade.corners.shape, facade.homography.shape
+    ((4, 2), (3, 3))
+    """
+
+    windows: Objects
+    doors: Objects
+    storeys: int | None
+    window_to_wall_ratio: float | None
+    main: bool
+    warnings: tuple[str, ...]
+    shape: tuple[int, int]
+    _rectangle: Rectangle
+
+    def __repr__(self) -> str:
+        ratio = self.window_to_wall_ratio
+        return (
+            f"<Facade{' (main)' * self.main}: {self.storeys} storeys, {len(self.windows)} windows, "
+            f"{len(self.doors)} doors, ratio {ratio if ratio is None else round(ratio, 3)}"
+            f"{''.join(f', {code}' for code in self.warnings)}>"
+        )
+
+    @property
+    def corners(self) -> NDArray[np.float64]:
+        """(4, 2): the (row, column) of the top-left, top-right, bottom-right and bottom-left ones.
+
+        They may lie outside the photo. Across a panorama's join, columns run on past the right edge.
+        """
+        return self._rectangle.corners
+
+    @property
+    def outline(self) -> NDArray[np.float64]:
+        """(n, 2) points to draw: the corners, and more between them where a panorama bends."""
+        return self._rectangle.outline
+
+    @property
+    def homography(self) -> NDArray[np.float64]:
+        """(3, 3): from (row, column, 1) in the photo to the same in the upright picture.
+
+        For a panorama it starts from a point's direction, as (down, right, ahead), where ahead is
+        the middle column on the horizon.
+        """
+        return self._rectangle.homography(self.shape)
+
+
+def draw_outlines(
+    picture: NDArray[np.uint8], facades: Sequence[Facade], framing: Framing
+) -> NDArray[np.uint8]:
+    """A copy of a picture of the whole photo, at any size. The main facade's line is thicker."""
+    canvas = Image.fromarray(picture)
+    draw, scale = ImageDraw.Draw(canvas), np.divide(picture.shape[:2], framing.shape)
+    thin = max(round(math.sqrt(math.prod(picture.shape[:2])) / 500), 1)
+    for facade in sorted(facades, key=lambda facade: facade.main):
+        closed = np.concatenate([facade.outline, facade.outline[:2]])
+        width = thin * (1 + facade.main)
+        for shift in (0, framing.box.shape[1])[: 1 + framing.wraps]:
+            points = ((closed - (0, shift)) * scale)[:, ::-1].ravel().tolist()
+            draw.line(points, "black", width + 2 * thin, joint="curve")
+            draw.line(points, "white", width, joint="curve")
+    return np.array(canvas)
