@@ -230,11 +230,17 @@ def predict(
     out: opt.OutFolder,
     model: opt.Model = "street",
     overlays: Annotated[bool, typer.Option(help="Draw the classes over each photo.")] = True,
+    facades: Annotated[
+        bool, typer.Option(help="Find each building's walls, and measure them in their planes.")
+    ] = True,
+    rectify: Annotated[
+        bool, typer.Option("--rectify", help="Also save each facade as an upright picture.")
+    ] = False,
     corners: Annotated[
         Path | None,
         typer.Option(
             metavar="FILE.csv",
-            help="Rectify the listed facades first. Header: photo,x1,y1,x2,y2,x3,y3,x4,y4.",
+            help="Facades to take instead of searching. Header: photo,x1,y1,x2,y2,x3,y3,x4,y4.",
         ),
     ] = None,
     export: Annotated[
@@ -248,11 +254,13 @@ def predict(
     overwrite: opt.Overwrite = False,
     scheduler: opt.Scheduler = None,
 ) -> None:
-    """Label photos, and count their windows and doors.
+    """Label photos, and measure their facades: storeys, windows and doors.
 
-    Writes labels/, overlays/, objects.json and summary.csv. Run it again to resume, or to
-    add photos.
+    Writes index.html, summary.csv, facades.csv, objects.json, labels/ and overlays/, and
+    photos.geojson if photos have positions. Run it again to resume, or to add photos.
     """
+    if rectify and not facades and corners is None:
+        raise typer.BadParameter("with --no-facades it needs --corners", param_hint="--rectify")
     from gpufacade.jobs.predict import predict_to_folder
     from gpufacade.jobs.rehearsals import end_of_predict
 
@@ -263,6 +271,8 @@ def predict(
             out,
             _load(model),
             overlays=overlays,
+            facades=facades,
+            rectify=rectify,
             corners=corners,
             export=export and export.value,
             projection=projection.value,

@@ -16,6 +16,7 @@ log = logging.getLogger(__name__)
 
 RESULTS_MARKER = ".gpufacade"  # lies in every folder that `predict` has written to
 EXPORT_FOLDER, EXPORT_MARKER = "export", ".gpufacade-export"
+THUMBNAILS = "index-thumbnails"
 
 LOSSLESS = frozenset({"png", "tif", "tiff", "bmp"})
 PICTURES = LOSSLESS | {"jpg", "jpeg", "jpe", "jfif", "webp", "heic", "heif", "hif"}
@@ -27,11 +28,14 @@ _UNREAD_PICTURES = frozenset(
 _TEXTS = frozenset({"csv", "json", "labels", "names", "txt", "xml", "yaml", "yml"})
 _LEFTOVERS = frozenset({"bak", "crdownload", "old", "orig", "ovr", "part", "thm", "tmp"})
 # Predictions must never be taken for photos, masks or annotations.
-_RESULTS = frozenset({"labels", "overlays", "rectified", "objects.json", "summary.csv"})
+_RESULTS = frozenset(
+    {"labels", "overlays", "rectified", THUMBNAILS, "objects.json", "summary.csv", "facades.csv"}
+)
 # How the tables of results begin, for a copy of their folder that lacks the hidden marker.
 _RESULT_TABLES = {
     "objects.json": b"Model-labelled by gpufacade",
     "summary.csv": b'"rectified","windows","doors"',
+    "index.html": b'name="generator" content="gpufacade predict"',
 }
 _SYSTEM_FOLDERS = frozenset(
     {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found"}

@@ -29,10 +29,10 @@ _THOUSANDS = re.compile(r"(?<=\d)(?:[\s'\u2019](?=\d{3}\b)|\.(?=\d{3},)|,(?=\d{3
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
 
 
-def read_corners(path: Path, photos: Sequence[Photo]) -> dict[Path, Corners]:
-    """The corners of each of the photos that the file lists, by the photo's path."""
+def read_corners(path: Path, photos: Sequence[Photo]) -> dict[Path, list[Corners]]:
+    """By a listed photo's path, the corners of each of its facades, in the file's order."""
     find = _finder(photos, path.parent)
-    found: dict[Path, tuple[int, Corners]] = {}
+    found: dict[Path, list[Corners]] = {}
     unknown = []
     with parsing(path, "a table of corners"):
         for line, name, corners in _read(path):
@@ -44,19 +44,16 @@ def read_corners(path: Path, photos: Sequence[Photo]) -> dict[Path, Corners]:
                 )
             if not matches:
                 unknown.append(f"{name} (line {line})")
-            elif (first := found.setdefault(matches[0], (line, corners)))[1] != corners:
-                raise DatasetError(
-                    f"{path} gives {name} different corners on lines {first[0]} and {line}: "
-                    "for two facades in one photo, list a copy of it"
-                )
+            elif corners not in found.setdefault(matches[0], []):
+                found[matches[0]].append(corners)
     if not found:
         others = f", only {some(unknown)}" if unknown else ""
         raise DatasetError(f"{path} lists none of these photos{others}")
     if unknown:
         log.warning("%s lists photos that are not in this run: %s", path, some(unknown))
     if plain := [photo.name for photo in photos if photo.path not in found]:
-        log.warning("these photos have no corners and are not rectified: %s", some(plain))
-    return {photo: corners for photo, (_, corners) in found.items()}
+        log.warning("these photos have no corners, and are labelled as they are: %s", some(plain))
+    return found
 
 
 def _finder(photos: Sequence[Photo], folder: Path) -> Callable[[str], list[Path]]:

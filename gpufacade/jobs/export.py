@@ -18,12 +18,14 @@ from gpufacade.facades.objects import WINDOW
 from gpufacade.facades.outlines import outlines_of
 from gpufacade.facades.result import COCO_INFO
 from gpufacade.io.decoding import open_picture, orientation, upright_shape
+from gpufacade.io.exif import may_tell_position
 from gpufacade.io.listing import some
 from gpufacade.io.photos import read_image
 from gpufacade.jobs.export_files import Content, ExportFiles
 from gpufacade.jobs.labelling import jpeg_of
+from gpufacade.jobs.layout import LABELS, RECTIFIED
 from gpufacade.jobs.ledger import Ledger, Record
-from gpufacade.jobs.resume import Origin, digest_of, stamp_of
+from gpufacade.jobs.resume import Origin, digest_of
 from gpufacade.models.model import FacadeModel
 
 log = logging.getLogger(__name__)
@@ -133,21 +135,23 @@ class Exporter:
 
     def _prepare(self, task: _Task) -> _Prepared | PhotoError | DatasetError | None:
         """None if the photo is exported already. It runs on any thread."""
-        origin, labels = task.origin, self._ledger.picture("labels", task.origin.name)
+        origin, labels = task.origin, self._ledger.picture(LABELS, task.origin.name)
         made_from = f"{origin.digest} {origin.recipe} {digest_of([labels])}"
         if made_from == task.made_from and (self._files.folder / self._images / task.file).exists():
             return None
         path = Path(origin.path)
-        if origin.recipe:  # it has corners, so its labels are those of the rectified facade
-            path = self._ledger.picture("rectified", origin.name)
-        elif stamp_of([path]) != origin.stamp and digest_of([path]) != origin.digest:
+        if task.record.rectified:
+            path = self._ledger.picture(RECTIFIED, origin.name)
+        elif not origin.is_unchanged():
             return PhotoError(f"{path} is gone, or has changed since it was labelled")
         try:
-            # Tools disagree about EXIF rotations, so a turned photo is saved upright.
+            # Tools disagree about EXIF rotations, so a turned photo is saved upright. An export
+            # is made to be uploaded, so a photo with a position is saved without its tags.
             with open_picture(path) as opened:
                 is_plain = orientation(opened) == 1 and opened.mode in ("RGB", "RGBA", "L", "P")
-                suffix = _SUFFIXES.get(str(opened.format)) if is_plain else None
                 canvas = Canvas(path, upright_shape(opened))
+                can_link = is_plain and not may_tell_position(opened)
+                suffix = _SUFFIXES.get(str(opened.format)) if can_link else None
             picture = path if suffix else jpeg_of(read_image(path), quality=95)
             # Read as any mask is, since the user may have edited it.
             lookup = dict(zip(self._names, count()))
@@ -194,5 +198,5 @@ class Exporter:
             listed = "".join(f"{name}\n" for name in everything)
             yield _file("ImageSets/Segmentation/default.txt", listed.encode())
             for name in fresh:
-                mask = ledger.picture("labels", name).read_bytes()
+                mask = ledger.picture(LABELS, name).read_bytes()
                 yield _file(f"SegmentationClass/{name}.png", mask, name)

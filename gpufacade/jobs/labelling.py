@@ -3,7 +3,7 @@
 import io
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,24 +12,34 @@ from PIL import Image
 from gpufacade import backend
 from gpufacade.backend.stacks import Stack
 from gpufacade.errors import InputError, PhotoError
-from gpufacade.execution.runner import Job
+from gpufacade.execution.runner import Failure, Job
+from gpufacade.facades.facade import Facade, draw_outlines
 from gpufacade.facades.result import FacadeResult
-from gpufacade.geometry.rectification import Warp, rectifying_warp
-from gpufacade.io.photos import Decoded, decoded
+from gpufacade.geometry.framing import Framing
+from gpufacade.geometry.rectification import Warp, rectifying_warp, upright_outline
+from gpufacade.io.exif import Shot
+from gpufacade.io.photos import Decoded, decoded, decoded_with_shot
 from gpufacade.jobs.corners import Corners
-from gpufacade.jobs.ledger import Record
+from gpufacade.jobs.layout import LABELS, OVERLAYS, RECTIFIED, THUMBNAILS, facade_kind
+from gpufacade.jobs.ledger import FacadeRecord, Record
 from gpufacade.jobs.resume import digest_of
 from gpufacade.models.model import FacadeModel
+from gpufacade.report.thumbnails import thumbnail
+
+_THUMBNAIL_QUALITY = 75
 
 
 class Task(NamedTuple):
     name: str
     path: Path
-    corners: Corners | None
+    corners: list[Corners]  # with one facade's, the photo is rectified before it is labelled
+    search: bool  # for facades, unless there are corners
+    rectify: bool  # whether to save each facade upright
 
 
 class _Loaded(NamedTuple):
     digest: str
+    shot: Shot
     photo: Decoded
     warp: Warp | None
 
@@ -40,13 +50,15 @@ class _Loaded(NamedTuple):
 
 class _Measured(NamedTuple):
     digest: str
+    shot: Shot
+    image: NDArray[np.uint8]  # what was labelled
+    framing: Framing
     result: FacadeResult
-    rectified: NDArray[np.uint8] | None
 
 
 class Labelled(NamedTuple):
     digest: str  # of the photo's file
-    pictures: dict[str, bytes]  # by the folder that they belong in
+    pictures: dict[str, bytes]  # by their kinds
     record: Record
 
 
@@ -56,18 +68,19 @@ def labelling_job(
     """`reduced` says whether large JPEGs are decoded at reduced size."""
     load = partial(_load, model.working_pixels if reduced else None)
     encode = partial(_encode, model.colours, overlays)
-    return Job("Labelling", load, partial(_measure, model, overlays, projection), encode)
+    job = Job("Labelling", load, partial(_measure, model, overlays, projection), encode)
+    return cast("Job[Task, _Loaded, _Measured, Labelled]", job)  # the runner yields no Failure
 
 
 def _load(working_pixels: int | None, task: Task) -> _Loaded:
     digest = digest_of([task.path])
-    if not task.corners:
-        return _Loaded(digest, decoded(task.path, working_pixels), None)
-    photo = decoded(task.path)
+    is_warped = len(task.corners) == 1
+    photo, shot = decoded_with_shot(task.path, None if is_warped else working_pixels)
     try:
-        return _Loaded(digest, photo, rectifying_warp(photo.shape, task.corners))
+        warp = rectifying_warp(photo.shape, task.corners[0]) if is_warped else None
     except InputError as error:
         raise PhotoError(f"{task.path} cannot be rectified: {error}") from error
+    return _Loaded(digest, shot, photo, warp)
 
 
 def _measure(
@@ -91,35 +104,74 @@ def _measure(
     ]
     results = model.measure_batch(photos, images, framings, paint=overlays)
     return [
-        _Measured(batch[place].digest, result, rectified.get(place))
-        for place, result in enumerate(results)
+        _Measured(loaded.digest, loaded.shot, np.asarray(photo.image), framing, result)
+        for loaded, photo, framing, result in zip(batch, photos, framings, results, strict=True)
     ]
 
 
 def _encode(
     palette: NDArray[np.uint8], overlays: bool, task: Task, measured: _Measured
-) -> Labelled:
-    digest, result, rectified = measured
-    labels, png = Image.fromarray(result.classes), io.BytesIO()
-    labels.putpalette(palette.tobytes())
-    labels.save(png, "PNG", bits=8, compress_level=1)
-    pictures = {"labels": png.getvalue()}
-    if rectified is not None:
-        pictures["rectified"] = jpeg_of(rectified)
+) -> Labelled | Failure:
+    digest, shot, image, framing, result = measured
+    is_rectified, (height, width) = len(task.corners) == 1, result.classes.shape
+    try:  # only now is it known whether the corners are a panorama's
+        if is_rectified:
+            result = result.with_corners([[(0, 0), (0, width), (height, width), (height, 0)]])
+        elif task.corners:
+            result = result.with_corners(task.corners)
+    except InputError as error:
+        return Failure(task.name, f"{task.path} cannot be rectified: {error}")
+    has_facades = task.search or bool(task.corners)
+    facades = result.facades if has_facades else ()
+    outlined = () if is_rectified else facades
+
+    pictures = {LABELS: _png_of(result.classes, palette)}
+    if is_rectified:
+        pictures[RECTIFIED] = jpeg_of(image)
+    elif task.rectify:
+        for number, facade in enumerate(facades, 1):
+            pictures[facade_kind(number)] = jpeg_of(result.rectified(facade))
     if overlays:
-        pictures["overlays"] = jpeg_of(result.overlay())
+        pictures[OVERLAYS] = jpeg_of(result.overlay(facades=bool(outlined)))
+    small = draw_outlines(thumbnail(image, result), outlined, framing)
+    pictures[THUMBNAILS] = jpeg_of(small, _THUMBNAIL_QUALITY)
+
+    given = upright_outline(np.array(task.corners[0])) if is_rectified else None
     record = Record(
         task.path.name,
-        labels.height,
-        labels.width,
-        rectified is not None,
+        height,
+        width,
+        is_rectified,
         result.pixels.tolist(),
         result.window_to_wall_ratio,
         result.coco_annotations(),
         result.warnings,
         result.view_share,
+        [_facade_record(facade, given) for facade in facades] if has_facades else None,
+        shot._asdict(),
     )
     return Labelled(digest, pictures, record)
+
+
+def _facade_record(facade: Facade, given: NDArray[np.float64] | None) -> FacadeRecord:
+    """`given` are its corners in the photo, if that was rectified before it was labelled."""
+    corners = facade.corners if given is None else given
+    return FacadeRecord(
+        main=facade.main,
+        windows=len(facade.windows),
+        doors=len(facade.doors),
+        storeys=facade.storeys,
+        ratio=facade.window_to_wall_ratio,
+        warnings=list(facade.warnings),
+        corners=(corners[:, ::-1].round(1) + 0.0).ravel().tolist(),  # never -0.0
+    )
+
+
+def _png_of(classes: NDArray[np.uint8], palette: NDArray[np.uint8]) -> bytes:
+    labels, png = Image.fromarray(classes), io.BytesIO()
+    labels.putpalette(palette.tobytes())
+    labels.save(png, "PNG", bits=8, compress_level=1)
+    return png.getvalue()
 
 
 def jpeg_of(image: NDArray[np.uint8], quality: int = 88) -> bytes:

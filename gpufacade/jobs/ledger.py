@@ -8,17 +8,15 @@ import zipfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypedDict
 
 from gpufacade.datasets.formats import Outline, OutlinedPhoto
 from gpufacade.errors import OutputError
 from gpufacade.io.files import remove_unfinished, remove_with_empty_folders, write_atomically
 from gpufacade.io.listing import RESULTS_MARKER
 from gpufacade.jobs.folder import check_folder, writing
+from gpufacade.jobs.layout import OBJECTS, PICTURES, SUMMARY, picture_path
 from gpufacade.jobs.resume import Origin
-
-PICTURES = {"labels": "png", "overlays": "jpg", "rectified": "jpg"}  # folder: extension
-SUMMARY, OBJECTS = "summary.csv", "objects.json"
 
 # The exclusive lock keeps other runs out, and lets the log work on network file systems.
 _SETUP = """
@@ -36,8 +34,18 @@ COMMIT;
 """
 
 
+class FacadeRecord(TypedDict):
+    main: bool
+    windows: int
+    doors: int
+    storeys: int | None
+    ratio: float | None
+    warnings: list[str]
+    corners: list[float]  # x and y in the photo, clockwise from the top-left one
+
+
 class Record(NamedTuple):
-    """What the summary and the objects' file keep of a photo's result."""
+    """What the tables keep of a photo's result. Earlier releases lack the fields with defaults."""
 
     file: str
     height: int
@@ -48,6 +56,8 @@ class Record(NamedTuple):
     objects: list[dict[str, Any]]  # COCO's annotations, without ids
     warnings: Sequence[str] = ()
     view_share: float = 1
+    facades: list[FacadeRecord] | None = None  # None if they were not searched for
+    shot: dict[str, Any] | None = None  # the fields of a `Shot`
 
 
 class Exported(NamedTuple):
@@ -66,8 +76,8 @@ class Ledger:
     def __init__(self, out: Path, database: sqlite3.Connection) -> None:
         self.out, self._database = out, database
 
-    def picture(self, folder: str, name: str) -> Path:
-        return self.out / f"{folder}/{name}.{PICTURES[folder]}"
+    def picture(self, kind: str, name: str) -> Path:
+        return self.out / picture_path(kind, name)
 
     def note(self, key: str) -> Any:
         row = self._database.execute("SELECT value FROM notes WHERE key = ?", [key]).fetchone()
@@ -82,24 +92,45 @@ class Ledger:
         return [Origin.parse(text, self.out) for (text,) in rows]
 
     def sizes(self, name: str) -> dict[str, int]:
-        """The sizes that a finished photo's files were written with, by folder."""
+        """The sizes that a finished photo's files were written with, by kind."""
         row = self._database.execute("SELECT sizes FROM photos WHERE name = ?", [name]).fetchone()
         return dict(json.loads(row[0])) if row else {}
 
     def stamps(self, name: str) -> dict[str, str]:
-        """The stamps that a photo's files had when they were last known to be whole, by folder."""
+        """The stamps that a photo's files had when they were last known to be whole, by kind."""
         row = self._database.execute("SELECT stamps FROM whole WHERE name = ?", [name]).fetchone()
         return dict(json.loads(row[0])) if row else {}
 
     def enter_stamps(self, stamps: Mapping[str, dict[str, str]]) -> None:
         """For each photo's name, its `stamps`."""
-        rows = ((name, json.dumps(by_folder)) for name, by_folder in stamps.items())
+        rows = ((name, json.dumps(by_kind)) for name, by_kind in stamps.items())
         with self._database:
             self._database.executemany("REPLACE INTO whole VALUES (?, ?)", rows)
 
     def records(self) -> Iterator[tuple[str, Record]]:
         for name, text in self._database.execute("SELECT name, result FROM photos ORDER BY name"):
             yield name, Record(**json.loads(text))
+
+    def entries(self) -> Iterator[tuple[Origin, dict[str, int], Record]]:
+        """Each photo's source, `sizes` and record, in the order of their names."""
+        rows = self._database.execute("SELECT source, sizes, result FROM photos ORDER BY name")
+        for source, sizes, result in rows:
+            yield Origin.parse(source, self.out), json.loads(sizes), Record(**json.loads(result))
+
+    def facade_counts(self) -> dict[str, int]:
+        """By name, for the photos whose facades are known."""
+        rows = self._database.execute(
+            "SELECT name, json_array_length(result, '$.facades') FROM photos "
+            "WHERE json_type(result, '$.facades') = 'array'"
+        )
+        return dict(rows.fetchall())
+
+    def without_shots(self) -> list[Origin]:
+        """The photos whose records are older than the field `shot`."""
+        rows = self._database.execute(
+            "SELECT source FROM photos WHERE json_type(result, '$.shot') IS NULL"
+        )
+        return [Origin.parse(text, self.out) for (text,) in rows]
 
     def record(self, name: str) -> Record:
         query = self._database.execute("SELECT result FROM photos WHERE name = ?", [name])

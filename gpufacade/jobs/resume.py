@@ -27,6 +27,11 @@ class Origin(NamedTuple):
     recipe: str  # whatever else decides this one result, such as a facade's corners
     photo_digest: str = ""  # of the photo alone, where `digest` covers its annotation too
 
+    def is_unchanged(self) -> bool:
+        """Whether a photo without an annotation is still at its path, with the same content."""
+        files = [Path(self.path)]
+        return stamp_of(files) == self.stamp or digest_of(files) == self.digest
+
     def dump(self, out: Path) -> str:
         """As JSON, with a path that stays right when input and output are moved together."""
         same_drive = os.path.splitdrive(self.path)[0] == out.drive

@@ -1,56 +1,84 @@
-"""Write summary.csv and the COCO file from the ledger, a photo at a time."""
+"""The files that cover every photo of a folder: the tables, the COCO file, the map and the page."""
 
-import os
-from collections import Counter
-from collections.abc import Iterator
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 from gpufacade.datasets.formats import coco
-from gpufacade.facades.objects import DOOR, WINDOW
+from gpufacade.execution.runner import Failure
 from gpufacade.facades.result import COCO_CATEGORIES, COCO_INFO
 from gpufacade.io.files import write_atomically, write_csv
-from gpufacade.jobs.ledger import Ledger, Record
-from gpufacade.models.model import FacadeModel
+from gpufacade.jobs.layout import LABELS, OVERLAYS, PICTURES, THUMBNAILS
+from gpufacade.jobs.ledger import Ledger
+from gpufacade.jobs.rows import Row
+from gpufacade.report.gallery import Card, Wall, write_gallery
 
-_DECIMALS = 6
-
-
-def write_summary(path: Path, ledger: Ledger, model: FacadeModel) -> Counter[str]:
-    """Gives the number of photos that have each warning, and with "" of those that have none."""
-    warned = Counter[str]()
-
-    def row(name: str, record: Record) -> list[object]:
-        kinds = [annotation["category_id"] for annotation in record.objects]
-        shown, ratio = max(sum(record.pixels), 1), record.ratio
-        warning = " ".join(record.warnings)
-        warned[warning] += 1
-        return [
-            name,
-            record.width,
-            record.height,
-            int(record.rectified),
-            kinds.count(WINDOW) if model.roles.window and not warning else None,
-            kinds.count(DOOR) if model.roles.door and not warning else None,
-            None if ratio is None else round(ratio, _DECIMALS),
-            *(round(pixels / shown, _DECIMALS) for pixels in record.pixels),
-            warning or None,
-        ]
-
-    header = ["photo", "width", "height", "rectified", "windows", "doors", "window_to_wall_ratio"]
-    header += [f"share_{name}" for name in model.class_names]
-    header += ["warning"]
-    write_csv(path, header, (row(*entry) for entry in ledger.records()))
-    return warned
+_ORIGIN_COLUMNS = ("path", "latitude", "longitude", "heading", "taken")
+_FACADE_COLUMNS = (
+    *("photo", "facade", "main", "windows", "doors", "storeys", "window_to_wall_ratio", "warning"),
+    *(f"{axis}{corner}" for corner in "1234" for axis in "xy"),
+    "picture",
+    *_ORIGIN_COLUMNS,
+)
+_MAP_HEADER = {
+    "type": "FeatureCollection",
+    "name": "camera_positions",
+    "description": "Each point is where the camera stood, not where the building is. "
+    "The figures are model-labelled by gpufacade.",
+}
 
 
-def write_objects(path: Path, ledger: Ledger) -> None:
+@dataclass(frozen=True)
+class _Time:
+    """No `str`, so that `write_csv` does not keep spreadsheets from reading it as a time."""
+
+    iso: str
+
+    def __str__(self) -> str:
+        return self.iso
+
+
+def write_summary(path: Path, rows: Sequence[Row], class_names: Sequence[str]) -> None:
+    write_csv(path, _summary_columns(class_names), map(_summary_cells, rows))
+
+
+def write_facades(path: Path, rows: Sequence[Row]) -> None:
+    def cells() -> Iterator[list[object]]:
+        for row in rows:
+            for it in row.facades or ():
+                figures = it.windows, it.doors, it.storeys, it.ratio, it.warning or None
+                where = *it.corners, it.picture, *_origin_cells(row)
+                yield [row.name, it.number, int(it.main), *figures, *where]
+
+    write_csv(path, _FACADE_COLUMNS, cells())
+
+
+def write_map(path: Path, rows: Sequence[Row], class_names: Sequence[str]) -> None:
+    """GeoJSON by RFC 7946, with a line for each photo that has a position."""
+    columns = _summary_columns(class_names)
+
+    def feature(row: Row) -> dict[str, Any]:
+        shot, fields = row.shot, dict(zip(columns, _summary_cells(row), strict=True))
+        point = {"type": "Point", "coordinates": [shot.longitude, shot.latitude]}
+        fields |= {"taken": shot.taken, "heading_is_magnetic": shot.is_magnetic}
+        return {"type": "Feature", "geometry": point, "properties": fields}
+
+    with write_atomically(path) as file:
+        file.write(json.dumps(_MAP_HEADER).removesuffix("}").encode() + b', "features": [')
+        for place, row in enumerate(row for row in rows if row.shot.latitude is not None):
+            file.write(b",\n" if place else b"\n")
+            file.write(json.dumps(feature(row), ensure_ascii=False, allow_nan=False).encode())
+        file.write(b"\n]}\n")
+
+
+def write_objects(path: Path, rows: Sequence[Row], ledger: Ledger) -> None:
     def images() -> Iterator[dict[str, Any]]:
-        files = zip(ledger.records(), _image_files(ledger), strict=True)
-        for number, ((name, record), file) in enumerate(files, 1):
-            size = {"width": record.width, "height": record.height}
-            yield {"id": number, "file_name": file, "name": name, **size}
+        for number, row in enumerate(rows, 1):
+            size = {"width": row.width, "height": row.height}
+            yield {"id": number, "file_name": row.image, "name": row.name, **size}
 
     def annotations() -> Iterator[dict[str, Any]]:
         numbers = count(1)
@@ -62,19 +90,37 @@ def write_objects(path: Path, ledger: Ledger) -> None:
         file.writelines(coco.document(COCO_INFO, COCO_CATEGORIES, images(), annotations()))
 
 
-def _image_files(ledger: Ledger) -> list[str]:
-    """For each record, the picture that its positions refer to, below one folder for them all.
+def write_index(path: Path, rows: Sequence[Row], skipped: Sequence[Failure]) -> None:
+    kinds = THUMBNAILS, OVERLAYS, LABELS
 
-    That is the deepest folder from which every photo's path is at least as long as its name.
-    """
-    files, roots = [], set()
-    for source in ledger.sources():
-        file, depth = source.path, source.name.count("/") + 1
-        if source.recipe:  # it has corners
-            file, depth = str(ledger.picture("rectified", source.name)), depth + 1
-        files.append(file)
-        roots.add(file.rsplit(os.sep, depth)[0] + os.sep)
-    drives = {os.path.splitdrive(root)[0] for root in roots}
-    # Windows's drives have no folder in common, which leaves the paths absolute.
-    start = len(os.path.commonpath(list(roots)).rstrip(os.sep)) + 1 if len(drives) == 1 else 0
-    return [file[start:].replace(os.sep, "/") for file in files]
+    def card(row: Row) -> Card:
+        pictures = [place for place, kind in enumerate(kinds) if kind in row.pictures]
+        walls = [
+            Wall(it.main, it.windows, it.doors, it.storeys, it.ratio, it.warning, it.picture)
+            for it in row.facades or ()
+        ]
+        figures = row.windows, row.doors, row.storeys, row.ratio
+        return Card(row.name, *figures, row.warning, pictures, walls)
+
+    write_gallery(path, list(map(card, rows)), [(kind, PICTURES[kind]) for kind in kinds], skipped)
+
+
+def _summary_columns(class_names: Sequence[str]) -> list[str]:
+    return [
+        *("photo", "width", "height", "rectified", "windows", "doors", "window_to_wall_ratio"),
+        *(f"share_{name}" for name in class_names),
+        *("storeys", "warning", *_ORIGIN_COLUMNS),
+    ]
+
+
+def _summary_cells(row: Row) -> list[object]:
+    return [
+        *(row.name, row.width, row.height, int(row.rectified), row.windows, row.doors, row.ratio),
+        *row.shares,
+        *(row.storeys, row.warning or None, *_origin_cells(row)),
+    ]
+
+
+def _origin_cells(row: Row) -> list[object]:
+    shot = row.shot
+    return [row.path, shot.latitude, shot.longitude, shot.heading, shot.taken and _Time(shot.taken)]

@@ -88,10 +88,19 @@ def test_bad_photos_are_named_as_plain_text_and_the_rest_finish(run):
     assert said.out == "Photos: 2 labelled, 1 skipped. Results: out\n"
 
 
+def test_predict_leaves_out_facades_or_saves_them_upright(run):
+    write_dataset("data", 1, 0)
+    run("predict data/images --out out --no-facades")
+    assert Path("out/index.html").exists() and not Path("out/facades.csv").exists()
+    run("predict data/images --out out --rectify")
+    assert Path("out/facades.csv").exists() and any(Path("out/rectified").iterdir())
+
+
 @pytest.mark.parametrize(
     ("line", "status", "message"),
     [
         ("predict", 2, "Missing argument"),
+        ("predict a.jpg --out x --rectify --no-facades", 2, "needs --corners"),
         ("train data --out x --preset best", 2, "'default', 'paper'"),
         ("train data --out x --map window", 2, "NAME=NAME"),
         ("train data --out x --classes a --classes b", 2, "once for each DATA"),

@@ -8,7 +8,7 @@ from gpufacade.jobs.corners import read_corners
 
 HEADER = "photo,x1,y1,x2,y2,x3,y3,x4,y4\n"
 POINTS = "10.5,20,1100,20,1100,80,10,80\n"
-EXPECTED = [(20, 10.5), (20, 1100), (80, 10), (80, 1100)]
+EXPECTED = [[(20, 10.5), (20, 1100), (80, 10), (80, 1100)]]
 
 
 def read(text):
@@ -52,7 +52,6 @@ def test_spellings_of_one_photo(name):
         (f"house,{POINTS}", "needs a header that says which numbers are x and y"),
         (f"{HEADER}twin.jpg,{POINTS}", "line 2: twin.jpg could be"),
         (f"{HEADER}elsewhere/house.jpg,{POINTS}", "lists none of these photos"),
-        (f"{HEADER}house,{POINTS}house.jpg,1{POINTS}", "different corners on lines 2 and 3"),
         (f"{HEADER}house,10,20,30\n", "line 2, y2: '' is not a number"),
         (f"{HEADER}house,nan,2,3,4,5,6,7,8\n", "x1: 'nan' is not a number"),
         (f"{HEADER}house,1,{POINTS}", "more cells than the header"),
@@ -69,7 +68,12 @@ def test_doubtful_tables_are_refused(text, message):
         read(text)
 
 
+def test_each_row_of_a_photo_is_a_facade_unless_it_repeats_one():
+    text = f"{HEADER}house,1,2,3,2,3,4,1,4\nhouse.jpg,{POINTS}house,3,4,1,4,1,2,3,2\n"
+    assert read(text) == {"house": [[(2, 1), (2, 3), (4, 1), (4, 3)], *EXPECTED]}
+
+
 def test_unmatched_rows_and_photos_are_named(caplog):
     read(f"{HEADER}house,{POINTS}hose,{POINTS}")
     assert "hose (line 3)" in caplog.text
-    assert "not rectified: street/house" in caplog.text
+    assert "labelled as they are: street/house" in caplog.text

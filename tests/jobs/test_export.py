@@ -191,7 +191,7 @@ def test_a_correction_outlives_the_loss_of_the_records(kind):
     photos("in", 1)
     export(kind)
     path, content = correct(kind)
-    for name in (".gpufacade", "labels", "overlays"):
+    for name in (".gpufacade", "labels", "overlays", "index-thumbnails"):
         shutil.rmtree(f"out/{name}")
     for name in ("summary.csv", "objects.json"):
         Path("out", name).unlink()

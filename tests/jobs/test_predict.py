@@ -1,9 +1,7 @@
-import csv
 import errno
 import json
 import os
 import shutil
-import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -15,34 +13,11 @@ from gpufacade.datasets.synthetic import draw_facade
 from gpufacade.jobs import pictures, resume
 from gpufacade.jobs.labelling import jpeg_of
 from gpufacade.jobs.predict import predict_to_folder
+from gpufacade.models.model import BUNDLED_FOLDER
 from tests import backends, small
+from tests.jobs.runs import assert_as_fresh, predict, set_aside, summary
 from tests.models.fixture_models import model_path
 from tests.small import files, photo, photos
-
-
-def predict(*paths, out="out", model=None, **options):
-    return predict_to_folder(paths, out, model or small.model(), **options)
-
-
-def summary(out="out"):
-    with Path(out, "summary.csv").open(encoding="utf-8-sig") as file:
-        return {row["photo"]: row for row in csv.DictReader(file)}
-
-
-def set_aside(out="out"):
-    found = {}
-    for path in Path(out, ".gpufacade").glob("old-*.zip"):
-        with zipfile.ZipFile(path) as archive:
-            found |= {name: archive.read(name) for name in archive.namelist()}
-    return found
-
-
-def assert_as_fresh(*paths, **options):
-    shutil.rmtree("fresh", ignore_errors=True)
-    predict(*paths, out="fresh", **options)
-    fresh = files("fresh")
-    fresh["objects.json"] = fresh["objects.json"].replace(b'"fresh/rectified/', b'"out/rectified/')
-    assert files("out") == fresh
 
 
 def file_names():
@@ -77,8 +52,11 @@ def test_labels_summary_and_objects_agree_with_the_model():
     assert set(files("out")) == {
         "labels/sub/a.png",
         "overlays/sub/a.jpg",
+        "index-thumbnails/sub/a.jpg",
         "summary.csv",
+        "facades.csv",
         "objects.json",
+        "index.html",
     }
     classes = model.predict(gf.read_image(path))
     with Image.open("out/labels/sub/a.png") as labels:
@@ -126,7 +104,9 @@ def test_ctrl_c_keeps_finished_photos():
     assert_as_fresh("in")
 
 
-@pytest.mark.parametrize("full_at", ["overlays/p001.jpg", "summary.csv", "objects.json"])
+@pytest.mark.parametrize(
+    "full_at", ["overlays/p001.jpg", "summary.csv", "objects.json", "index.html"]
+)
 def test_a_full_disk_is_an_error_and_the_run_resumes(monkeypatch, full_at):
     def replace(self, target):
         if target.as_posix().endswith(full_at):
@@ -328,13 +308,39 @@ def test_a_version_1_folder_stays_whole_and_goes_on_as_it_began():
     shutil.copytree(Path(__file__).parent / "predict-v1", ".", dirs_exist_ok=True)
     model, before = gf.FacadeModel.load(model_path("default")), files("results")
     assert predict("photos", out="results", model=model) == (0, 1, 0)
-    assert files("results") == before
+    after = files("results")
+    old_lines, new_lines = (found.pop("summary.csv").splitlines() for found in (before, after))
+    added = [new.removeprefix(old) for old, new in zip(old_lines, new_lines, strict=True)]
+    assert added == [
+        b',"storeys","warning","path","latitude","longitude","heading","taken"',
+        b',"","","house.png","","","",""',
+    ]
+    assert after.pop("index.html") and after == before
     path = large_jpeg("photos/large.jpg")
     assert predict("photos", out="results", model=model) == (1, 1, 0)
     labels = np.array(Image.open("results/labels/large.png"))
     np.testing.assert_array_equal(labels, model.predict(gf.read_image(path)))
     predict("photos", out="results", model=model, overwrite=True)
     assert not np.array_equal(Image.open("results/labels/large.png"), labels)
+
+
+def test_a_folder_goes_on_with_the_bundled_model_that_began_it(monkeypatch, caplog):
+    bundled, earlier = Path("bundled").resolve(), BUNDLED_FOLDER / "earlier/street-1.model"
+    shutil.copytree(earlier.parent, bundled / "earlier")
+    small.model().save(bundled / "street.model")
+    small.model(1).save(bundled / "rectified.model")
+    for module in ("model", "earlier"):
+        monkeypatch.setattr(f"gpufacade.models.{module}.BUNDLED_FOLDER", bundled)
+    old, street, rectified = map(gf.FacadeModel.load, (earlier, "street", "rectified"))
+    predict(photos("in", 2)[0], model=old)
+
+    with pytest.raises(gf.OutputError, match="differ from this run in: model"):
+        predict("in", model=rectified)
+    assert predict("in", model=street, export="masks") == (1, 1, 0)
+    assert "begun by an earlier release" in caplog.text
+    assert_as_fresh("in", model=old, export="masks")
+    assert predict("in", model=street, overwrite=True, export="masks") == (2, 0, 0)
+    assert_as_fresh("in", model=street, export="masks")
 
 
 def test_later_runs_add_to_a_folder_and_lose_nothing():

@@ -32,8 +32,15 @@ def open_page(browser):
     """Open an HTML file offline. The test fails if the page complains or asks for anything else."""
     contexts, complaints = [], []
 
-    def open_file(path, width=1280):
-        """Under 600 pixels wide, it is a phone with a touch screen."""
+    def open_file(path, width=1280, beside=()):
+        """Under 600 pixels wide, it is a phone with a touch screen. It may load files from the
+        folders that are named `beside` it."""
+        allowed = tuple(f"{(path.parent / folder).as_uri()}/" for folder in beside)
+
+        def check(request):
+            if request.url != path.as_uri() and not request.url.startswith(allowed):
+                complaints.append(request.url)
+
         phone = {"has_touch": True, "is_mobile": True} if width < 600 else {}
         viewport = {"width": width, "height": 800}
         contexts.append(browser.new_context(viewport=viewport, offline=True, **phone))
@@ -41,7 +48,7 @@ def open_page(browser):
         page.on("console", lambda message: complaints.append(message.text))
         page.on("pageerror", complaints.append)
         page.on("dialog", lambda dialog: (complaints.append(dialog.message), dialog.dismiss()))
-        page.on("request", lambda ask: ask.url == path.as_uri() or complaints.append(ask.url))
+        page.on("request", check)
         page.goto(path.as_uri())
         page.wait_for_selector("[aria-busy=true]", state="detached")
         return page

@@ -1,0 +1,27 @@
+"""A photo at a glance, with what was counted in it."""
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageDraw
+
+from gpufacade.facades.result import FacadeResult
+
+THUMBNAIL_SIDE = 280
+WINDOW_COLOUR, DOOR_COLOUR = (0, 230, 255), (255, 220, 0)
+
+
+def thumbnail(image: NDArray[np.uint8], result: FacadeResult) -> NDArray[np.uint8]:
+    """A photo's decoded image, shrunk, with its windows and doors outlined."""
+    scale = min(THUMBNAIL_SIDE / max(image.shape[:2]), 1)
+    shape = [max(round(length * scale), 1) for length in image.shape[:2]]
+    # Each pixel is the mean of only four, so that the cost does not grow with the photo.
+    for axis, length in enumerate(shape):
+        places = (np.arange(2 * length) + 0.5) * image.shape[axis] / (2 * length)
+        image = image.take(places.astype(np.intp), axis)
+    picture = Image.fromarray(image).reduce(2)
+    draw, scales = ImageDraw.Draw(picture), np.divide(shape, result.classes.shape)
+    for objects, colour in ((result.windows, WINDOW_COLOUR), (result.doors, DOOR_COLOUR)):
+        for polygon in objects.polygons:
+            points = (polygon * scales)[:, ::-1].ravel().tolist()
+            draw.line(points + points[:2], colour)
+    return np.array(picture)
