@@ -8,10 +8,11 @@ from gpufacade.facades.result import FacadeResult
 
 THUMBNAIL_SIDE = 280
 WINDOW_COLOUR, DOOR_COLOUR = (0, 230, 255), (255, 220, 0)
+_TINT = 90  # of 255
 
 
 def thumbnail(image: NDArray[np.uint8], result: FacadeResult) -> NDArray[np.uint8]:
-    """A photo's decoded image, shrunk, with its windows and doors outlined."""
+    """A photo's decoded image, shrunk, with its windows and doors marked."""
     scale = min(THUMBNAIL_SIDE / max(image.shape[:2]), 1)
     shape = [max(round(length * scale), 1) for length in image.shape[:2]]
     # Each pixel is the mean of only four, so that the cost does not grow with the photo.
@@ -19,9 +20,10 @@ def thumbnail(image: NDArray[np.uint8], result: FacadeResult) -> NDArray[np.uint
         places = (np.arange(2 * length) + 0.5) * image.shape[axis] / (2 * length)
         image = image.take(places.astype(np.intp), axis)
     picture = Image.fromarray(image).reduce(2)
-    draw, scales = ImageDraw.Draw(picture), np.divide(shape, result.classes.shape)
+    draw, scales = ImageDraw.Draw(picture, "RGBA"), np.divide(shape, result.classes.shape)
     for objects, colour in ((result.windows, WINDOW_COLOUR), (result.doors, DOOR_COLOUR)):
         for polygon in objects.polygons:
             points = (polygon * scales)[:, ::-1].ravel().tolist()
+            draw.polygon(points + points[:2], (*colour, _TINT))
             draw.line(points + points[:2], colour)
     return np.array(picture)

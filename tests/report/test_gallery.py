@@ -143,4 +143,4 @@ def test_a_thumbnail_keeps_the_photos_shape_and_outlines_its_windows(shape, monk
         assert picture.shape == (280, 210, 3)
         outlined = np.argwhere((picture == WINDOW_COLOUR).all(axis=2))
         assert outlined.max(axis=0).tolist() == [140, 105]
-        assert picture[70, 50].tolist() == [90, 90, 90]
+        assert picture[70, 50, 2] > 90 and picture[200, 150].tolist() == [90, 90, 90]
