@@ -100,7 +100,8 @@ def write_index(path: Path, rows: Sequence[Row], skipped: Sequence[Failure]) -> 
             for it in row.facades or ()
         ]
         figures = row.windows, row.doors, row.storeys, row.ratio
-        return Card(row.name, *figures, row.warning, pictures, walls)
+        is_searched = row.facades is not None
+        return Card(row.name, *figures, row.warning, pictures, walls if is_searched else None)
 
     write_gallery(path, list(map(card, rows)), [(kind, PICTURES[kind]) for kind in kinds], skipped)
 

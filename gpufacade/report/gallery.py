@@ -31,7 +31,7 @@ class Card(NamedTuple):
     ratio: float | None
     warning: str
     pictures: Sequence[int]  # the kinds that it has, as places in the page's `pictures`
-    walls: Sequence[Wall]
+    walls: Sequence[Wall] | None  # None if they were not searched for
 
 
 def write_gallery(

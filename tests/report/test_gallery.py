@@ -100,6 +100,14 @@ def test_warned_photos_are_a_click_away(page):
     assert page.text_content("#count") == "No photos"
 
 
+def test_a_search_without_a_find_is_told_from_no_search(open_page, tmp_path):
+    cards = [Card(name, 1, 1, None, 0.1, "", [], walls) for name, walls in [("a", []), ("b", None)]]
+    write_gallery(tmp_path / "index.html", cards, [])
+    page = open_page(tmp_path / "index.html")
+    page.select_option("#filter", "main facade: not_found")
+    assert names(page) == ["a"]
+
+
 def test_the_keyboard_reaches_everything(page):
     def press(*keys):
         for key in keys:

@@ -5,10 +5,10 @@ const ALL = "", ANY_WARNING = "*";
 
 const data = JSON.parse(document.getElementById("data").textContent);
 const photos = data.cards.map(([name, windows, doors, storeys, ratio, own, kinds, rows]) => {
-  const walls = rows.map(([main, windows, doors, storeys, ratio, warning, picture]) => (
+  const walls = (rows ?? []).map(([main, windows, doors, storeys, ratio, warning, picture]) => (
     { main, windows, doors, storeys, ratio, warning, picture }
   ));
-  const ofMainWall = walls.find((wall) => wall.main)?.warning ?? "";
+  const ofMainWall = walls.find((wall) => wall.main)?.warning ?? (rows && !own ? "not_found" : "");
   const warning = own || ofMainWall || null;
   return { name, windows, doors, storeys, ratio, warning, own, ofMainWall, kinds, walls };
 });
