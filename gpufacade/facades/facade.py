@@ -62,7 +62,7 @@ class Facade:
     def corners(self) -> NDArray[np.float64]:
         """(4, 2): the (row, column) of the top-left, top-right, bottom-right and bottom-left ones.
 
-        They may lie outside the photo. Across a panorama's join, columns run on past the right edge.
+        They may lie outside the photo. Across a panorama's join, columns run past the right edge.
         """
         return self._rectangle.corners
 

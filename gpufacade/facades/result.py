@@ -149,14 +149,14 @@ class FacadeResult:
             return ()
         scene = Scene(
             to_numpy(self._photo.image),
+            self._photo.reduction,
             to_numpy(self.classes),
-            to_numpy(self.confidence),
             self._framing,
             self._meanings.roles,
             self.windows,
             self.doors,
         )
-        return survey(scene, self._given, self._photo.reduction)
+        return survey(scene, self._given)
 
     @property
     def storeys(self) -> int | None:

@@ -1,6 +1,6 @@
 """All that the search for facades knows of a photo."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,13 +8,47 @@ from numpy.typing import NDArray
 from gpufacade.facades.objects import Objects
 from gpufacade.facades.roles import Roles
 from gpufacade.geometry.framing import Framing
+from gpufacade.geometry.lenses import Floats
+
+# What a place shows. From WALL on, it belongs to the gross wall.
+OUTSIDE, OTHER, WALL, WINDOW, DOOR = range(5)
 
 
 class Scene(NamedTuple):
+    """A photo and its labels, on the host."""
+
     image: NDArray[np.uint8]
+    reduction: int  # the photo's pixels for each of the image's, along a side
     classes: NDArray[np.uint8]
-    confidence: NDArray[np.uint8]
     framing: Framing
     roles: Roles
     windows: Objects
     doors: Objects
+
+    def parts_at(self, places: Floats) -> NDArray[np.uint8]:
+        """What (..., 2) places show. Bars and transparent pixels are OUTSIDE, like the frame."""
+        part_of = np.full(256, OTHER, np.uint8)
+        part_of[list(self.roles.wall)] = WALL
+        part_of[list(self.roles.door)] = DOOR
+        part_of[list(self.roles.window)] = WINDOW
+        box, opaque = self.framing.box, self.framing.opaque
+        rows, columns = places[..., 0], places[..., 1]
+        shown = (rows >= box.top) & (rows < box.bottom)
+        shown &= (columns >= box.left) & (columns < box.right)
+        if opaque is not None:
+            shown &= _values_at(opaque, places - box[:2])
+        return np.asarray(part_of.take(_values_at(self.classes, places)) * shown)
+
+    def colours_at(self, places: Floats) -> NDArray[np.uint8]:
+        return _values_at(self.image, places / self.reduction)
+
+
+def _values_at(picture: NDArray[Any], places: Floats) -> NDArray[Any]:
+    """Places outside it take the nearest pixel's."""
+    rows, columns = (
+        places[..., axis].clip(0, picture.shape[axis] - 1).astype(np.intp) for axis in (0, 1)
+    )
+    if not picture.flags.c_contiguous:
+        return np.asarray(picture[rows, columns])
+    pixels = picture.reshape(-1, *picture.shape[2:])  # `take` is several times quicker
+    return pixels.take(rows * picture.shape[1] + columns, axis=0)

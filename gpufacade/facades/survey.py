@@ -1,49 +1,89 @@
-"""Find a photo's facades, and measure each in its own plane."""
+"""Find a photo's facades, and measure each in its own plane. It all runs on the host."""
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
+from gpufacade.facades.bounds import trimmed
+from gpufacade.facades.cuts import CUT_BOTTOM, CUT_TOP, cuts_of_found, cuts_of_given
+from gpufacade.facades.elevation import Elevation
 from gpufacade.facades.facade import Facade
-from gpufacade.facades.objects import Objects
-from gpufacade.facades.scene import Scene
-from gpufacade.geometry.lenses import FlatLens, lens_of
+from gpufacade.facades.neighbours import find_houses
+from gpufacade.facades.planes import find_planes
+from gpufacade.facades.scene import OUTSIDE, WALL, WINDOW, Scene
+from gpufacade.facades.storeys import count_storeys, find_rows
 from gpufacade.geometry.rectangles import Rectangle
 
-_SIDE = 128
+FEW_WINDOWS, HIDDEN, OBLIQUE = "few_windows", "hidden", "oblique"
+
+_LEAST_WINDOWS = 2
+# Shares of what the model sees at once, for a facade with that many windows and for any other.
+_LEAST_SHARE, _LEAST_BLANK_SHARE = 0.015, 0.08
+_BLANK_WEIGHT = 0.3  # of a wall with few windows, in the choice of the main one
+_EDGE_WEIGHT = 0.2  # of wall at the photo's left and right edges, in that choice
+_LEAST_UNHIDDEN = 0.4
+_MOST_ASIDE = math.radians(72)  # from straight ahead: beyond, reveals and balconies hide the glass
+# A Fibonacci lattice: unlike a grid, it cannot fall into step with rows and columns of windows.
+_LATTICE = (np.outer(np.arange(4181), (1, 2584)) % 4181 + 0.5) / 4181
 
 
-def survey(scene: Scene, given: Sequence[Rectangle] | None, reduction: int) -> tuple[Facade, ...]:
-    rectangles = _search(scene) if given is None else given
-    areas = [math.prod(rectangle.shape(1)) for rectangle in rectangles]
-    return tuple(
-        _measured(scene, rectangle, place == np.argmax(areas), reduction)
-        for place, rectangle in enumerate(rectangles)
-    )
+class _Candidate(NamedTuple):
+    house: Elevation
+    share: float  # of what the model sees at once
+    prominence: float  # less for what lies aside
+    column: float  # of its middle in the photo
 
 
-def _search(scene: Scene) -> list[Rectangle]:
-    lens, is_wall = lens_of(scene.framing), np.isin(scene.classes, scene.roles.wall)
-    if not isinstance(lens, FlatLens) or not is_wall.any():
-        return []
-    (top, bottom), (left, right) = (np.percentile(it, (1, 99)) for it in np.nonzero(is_wall))
-    corners = [(top, left), (top, right + 2), (bottom + 2, right + 2), (bottom + 2, left)]
-    return [Rectangle.between(corners, lens, scene.framing.shape)]
+def survey(scene: Scene, given: Sequence[Rectangle] | None) -> tuple[Facade, ...]:
+    """The facades in those rectangles, or else those that are found, from left to right."""
+    if given is None:
+        planes = (Elevation.of(plane, scene) for plane in find_planes(scene))
+        houses = (house for plane in planes for house in find_houses(plane))
+        candidates = [_weighed(trimmed(house), scene) for house in houses]
+        candidates = sorted(filter(_is_large, candidates), key=lambda it: it.column)
+    else:
+        candidates = [_weighed(Elevation.of(rectangle, scene), scene) for rectangle in given]
+    main = max(candidates, key=lambda it: it.prominence, default=None)
+    return tuple(_measured(it.house, scene, it is main, given is not None) for it in candidates)
 
 
-def _measured(scene: Scene, rectangle: Rectangle, main: bool, reduction: int) -> Facade:
-    def inside(objects: Objects) -> Objects:
-        middles = rectangle.points((objects.boxes[:, :2] + objects.boxes[:, 2:]) / 2)
-        return objects.take((abs(middles - 0.5) <= 0.5).all(axis=1))
+def _weighed(house: Elevation, scene: Scene) -> _Candidate:
+    box, rectangle = scene.framing.box, house.rectangle
+    places, areas = rectangle.patches(12)
+    areas *= scene.parts_at(places) >= WALL
+    aside = 2 * abs((places[..., 1] - box.left) / box.shape[1] - 0.5)
+    prominence = (areas * (1 - (1 - _EDGE_WEIGHT) * aside)).sum()
+    if len(house.windows) < _LEAST_WINDOWS:
+        prominence *= _BLANK_WEIGHT
+    return _Candidate(house, areas.sum() / scene.framing.view_area, prominence, places[6, 6, 1])
 
-    places = rectangle.places((np.indices((_SIDE, _SIDE)).reshape(2, -1).T + 0.5) / _SIDE)
-    rows, columns = places[((places >= 0) & (places < scene.classes.shape)).all(1)].astype(int).T
-    ratio = scene.roles.window_to_wall_ratio(np.bincount(scene.classes[rows, columns], None, 256))
-    windows, doors = inside(scene.windows), inside(scene.doors)
-    storeys, reach = 0, -1
-    for top, _, bottom, _ in sorted(windows.boxes.tolist()):
-        storeys, reach = storeys + (top > reach), max(reach, (top + bottom) / 2)
-    warnings = () if storeys else ("no_windows",)
-    shape = rectangle.shape(reduction)
-    return Facade(windows, doors, storeys or None, ratio, bool(main), warnings, shape, rectangle)
+
+def _is_large(candidate: _Candidate) -> bool:
+    has_windows = len(candidate.house.windows) >= _LEAST_WINDOWS
+    return candidate.share >= (_LEAST_SHARE if has_windows else _LEAST_BLANK_SHARE)
+
+
+def _measured(house: Elevation, scene: Scene, is_main: bool, is_given: bool) -> Facade:
+    rectangle = house.rectangle
+    rows = find_rows(house) if len(house.windows) >= _LEAST_WINDOWS else None
+    warnings = cuts_of_given(rectangle, scene) if is_given else cuts_of_found(house, rows, scene)
+    storeys = None
+    if not rows:
+        warnings.append(FEW_WINDOWS)
+    elif CUT_TOP not in warnings and CUT_BOTTOM not in warnings:
+        storeys = count_storeys(rows, len(house.parts))
+
+    parts = scene.parts_at(rectangle.places(_LATTICE))
+    wall, ratio = int(np.count_nonzero(parts >= WALL)), None
+    if scene.roles.wall and wall <= _LEAST_UNHIDDEN * np.count_nonzero(parts != OUTSIDE):
+        warnings.append(HIDDEN)
+    elif rectangle.angle_aside > _MOST_ASIDE:
+        warnings.append(OBLIQUE)
+    elif scene.roles.wall and scene.roles.window:
+        ratio = int(np.count_nonzero(parts == WINDOW)) / wall
+
+    windows, doors = scene.windows.take(house.window_indices), scene.doors.take(house.door_indices)
+    shape = rectangle.shape(scene.reduction)
+    return Facade(windows, doors, storeys, ratio, is_main, tuple(warnings), shape, rectangle)

@@ -91,3 +91,9 @@ def homogeneous(points: Floats) -> Floats:
 
 def unit(vectors: Floats) -> Floats:
     return np.asarray(vectors / np.linalg.norm(vectors, axis=-1, keepdims=True))
+
+
+def cross(first: Floats, second: Floats) -> Floats:
+    """As `np.cross`, which takes several times as long for a few vectors."""
+    after, before = [1, 2, 0], [2, 0, 1]
+    return first[..., after] * second[..., before] - first[..., before] * second[..., after]

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from gpufacade.errors import InputError
-from gpufacade.geometry.lenses import FlatLens, Floats, Lens, SphereLens, homogeneous
+from gpufacade.geometry.lenses import FlatLens, Floats, Lens, SphereLens, cross, homogeneous, unit
 from gpufacade.geometry.rectification import (
     aspect_ratio,
     checked_corners,
@@ -49,6 +49,35 @@ class Rectangle(NamedTuple):
     def places(self, points: Floats) -> Floats:
         """The (row, column) in the photo of (..., 2) points of its own."""
         return self.lens.places(homogeneous(points) @ self.to_rays.T)
+
+    def grid(self, shape: tuple[int, int]) -> Floats:
+        """The (rows, columns, 2) places of the middles of its cells."""
+        down, across = ((np.arange(length) + 0.5) / length for length in shape)
+        per_down, per_across, corner = self.to_rays.T[..., None, None]
+        rays = (per_down * down[:, None] + corner) + per_across * across
+        return self.lens.places(np.moveaxis(rays, 0, -1))
+
+    def patches(self, count: int) -> tuple[Floats, Floats]:
+        """Cut into count × count cells: their middles' places, and their areas in the photo."""
+        marks = self.grid((2 * count, 2 * count))  # at the middles of each cell's quarters
+        falling, rising = marks[1::2, 1::2] - marks[::2, ::2], marks[::2, 1::2] - marks[1::2, ::2]
+        if isinstance(self.lens, SphereLens):
+            turn = self.lens.turn
+            for step in (falling, rising):
+                step[..., 1] = (step[..., 1] + turn / 2) % turn - turn / 2
+        areas = 2 * abs(falling[..., 0] * rising[..., 1] - falling[..., 1] * rising[..., 0])
+        return self.grid((count, count)), areas
+
+    @property
+    def angle_aside(self) -> float:
+        """How far to the left or right of straight ahead its middle is seen from, in radians."""
+        down, across, corner = self.to_rays.T
+        middle, across = corner + across / 2, unit(across)
+        return math.atan2(abs(middle @ across), abs(middle @ unit(cross(down, across))))
+
+    def part(self, start: Floats, size: Floats) -> "Rectangle":
+        within = np.array([[size[0], 0, start[0]], [0, size[1], start[1]], [0, 0, 1]])
+        return Rectangle(self.lens, self.to_rays @ within)
 
     def points(self, places: Floats) -> Floats:
         """The reverse of `places`. NaN where the photo looks away from the wall's plane."""

@@ -1,0 +1,161 @@
+"""Find the upright planes in which a photo's walls lie.
+
+All walls share the direction of upright edges. Seen from above, each fills a sector around the
+camera, in which its own level direction explains most of the other edges.
+"""
+
+import math
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpufacade.facades.scene import WALL, Scene
+from gpufacade.geometry.lenses import Floats, Lens, SphereLens, cross, lens_of, unit
+from gpufacade.geometry.rectangles import Rectangle
+from gpufacade.geometry.segments import find_segments
+from gpufacade.geometry.vanishing import Lines, find_down, find_levels, refined
+
+_POINTS = 5000  # at which the photo is searched for wall
+_LEAST_POINTS = 12
+_UPRIGHT = math.radians(10)  # lines that are so close to it tell nothing of level directions
+_MOST_LEVELS, _MOST_LEVELS_ALL_ROUND = 3, 5
+_VOTERS = 600  # the longest lines
+_SLICES = 160  # into which the walls' sectors are cut
+_TURN_COST = 0.04  # the share of the level edges that one more plane must explain
+_MOST_ASIDE = math.radians(78)  # from straight ahead of a wall; beyond, too little of it shows
+_MOST_UP = math.radians(72)
+
+
+class _Compass(NamedTuple):
+    """Unit rays. Bearings are angles around `down`, from `ahead` towards `right`."""
+
+    down: Floats
+    right: Floats
+    ahead: Floats
+
+    @classmethod
+    def around(cls, down: Floats) -> "_Compass":
+        right = unit(cross(np.array([0.0, 0, 1]), down))
+        return cls(down, right, cross(down, right))
+
+    def bearings(self, rays: Floats) -> Floats:
+        return np.asarray(np.arctan2(rays @ self.right, rays @ self.ahead))
+
+    def ray(self, bearing: float) -> Floats:
+        return self.right * math.sin(bearing) + self.ahead * math.cos(bearing)
+
+
+class _Sector(NamedTuple):
+    start: float
+    width: float
+    level: Floats  # the wall's direction, to the right
+
+    def holds(self, bearings: Floats) -> NDArray[np.bool_]:
+        return np.asarray((bearings - self.start) % math.tau < self.width)
+
+
+def find_planes(scene: Scene) -> Iterator[Rectangle]:
+    """Rectangles that each hold all the wall of one plane, with its roofs and its neighbours."""
+    lens, box = lens_of(scene.framing), scene.framing.box
+    step = math.sqrt(math.prod(box.shape) / _POINTS)
+    grid = np.mgrid[box.top + step / 2 : box.bottom : step, box.left + step / 2 : box.right : step]
+    places = grid.reshape(2, -1).T
+    places = places[scene.parts_at(places) >= WALL]
+    if len(places) < _LEAST_POINTS or not scene.roles.wall:
+        return
+    lines = _lines_on_walls(scene, lens, places.min(axis=0) - step, places.max(axis=0) + step)
+    compass = _Compass.around(find_down(lines))
+    lines = lines.take(lines.agreement(compass.down, _UPRIGHT) == 0).take(slice(_VOTERS))
+    is_sphere = isinstance(lens, SphereLens)
+    levels = find_levels(lines, compass.down, _MOST_LEVELS_ALL_ROUND if is_sphere else _MOST_LEVELS)
+
+    rays = unit(lens.rays(places))
+    bearings, line_bearings = compass.bearings(rays), compass.bearings(lines.middles)
+    spacing = float(np.linalg.norm(unit(lens.rays(places[0] + (step, 0))) - rays[0]))
+    span = (bearings.min() - 2 * spacing, bearings.max() + 2 * spacing)
+    wraps = is_sphere and scene.framing.wraps
+    for sector in _sectors(lines, levels, compass, (-math.pi, math.pi) if wraps else span, wraps):
+        level = refined(sector.level, lines.take(sector.holds(line_bearings)))
+        sector = sector._replace(level=level if level @ sector.level > 0 else -level)
+        to_rays = _around(rays[sector.holds(bearings)], spacing, sector, compass)
+        if to_rays is not None:
+            yield Rectangle(lens, to_rays)
+
+
+def _lines_on_walls(scene: Scene, lens: Lens, low: Floats, high: Floats) -> Lines:
+    """Of the straight edges between those two corners of the photo."""
+    box = scene.framing.image_box
+    top, left = np.maximum(low // scene.reduction, box[:2]).astype(int)
+    bottom, right = np.minimum(high // scene.reduction + 1, box[2:]).astype(int)
+    ends = find_segments(scene.image[top:bottom, left:right]) + np.array([top, left])
+    ends *= scene.reduction
+    return Lines.between(lens.rays(ends[scene.parts_at(ends.mean(axis=1)) >= WALL]))
+
+
+def _sectors(
+    lines: Lines, levels: Floats, compass: _Compass, span: tuple[float, float], wraps: bool
+) -> list[_Sector]:
+    """Share out the bearings among the level directions. Without any, one wall faces the camera."""
+    start, width = span[0], (span[1] - span[0]) / _SLICES
+    if not len(levels):
+        return [_Sector(start, width * _SLICES, compass.right)]
+    middles = start + (np.arange(_SLICES) + 0.5) * width
+    # Each line's length is spread over the slices that it crosses.
+    reaches = lines.lengths / 2 * abs(lines.normals @ compass.down)
+    reaches = np.maximum(reaches / (1.01 - (lines.middles @ compass.down) ** 2), width)
+    crosses = abs(middles - compass.bearings(lines.middles)[:, None]) <= reaches[:, None]
+    votes = (lines.agreement(levels) * lines.lengths / reaches) @ crosses  # (levels, slices)
+    # A wall lies wholly on one side of its vanishing point: each side is a choice of its own.
+    levels, votes = np.vstack([levels, -levels]), np.vstack([votes, votes])
+    is_possible = np.sin(compass.bearings(levels)[:, None] - middles) > 0
+    votes = np.where(is_possible, votes, -votes.max() / 100)
+    cost = _TURN_COST * votes.max(axis=0).sum()
+
+    choices = _best_path(np.tile(votes, 1 + wraps), cost)
+    turns = (np.flatnonzero(np.diff(choices)) + 1).tolist()
+    # A closed panorama is gone round twice, and one round is taken from a turn in the middle on.
+    first = next((turn for turn in turns if _SLICES // 2 <= turn <= _SLICES), 0) if wraps else 0
+    ends = [first, *(turn for turn in turns if first < turn < first + _SLICES), first + _SLICES]
+    return [
+        _Sector(start + left * width, (right - left) * width, levels[choices[left]])
+        for left, right in pairwise(ends)
+    ]
+
+
+def _best_path(votes: Floats, cost: float) -> list[int]:
+    """The row to take in each column, for the most votes less a cost for each change (Viterbi)."""
+    totals, history = [0.0] * len(votes), []
+    for column in votes.T.tolist():
+        floor = max(totals) - cost
+        totals = [max(total, floor) + vote for total, vote in zip(totals, column, strict=True)]
+        history.append(totals)
+    path = [totals.index(max(totals))]
+    for totals in history[-2::-1]:
+        best = max(totals)
+        path.append(path[-1] if totals[path[-1]] >= best - cost else totals.index(best))
+    return path[::-1]
+
+
+def _around(rays: Floats, spacing: float, sector: _Sector, compass: _Compass) -> Floats | None:
+    """`Rectangle.to_rays` around rays that are that far apart, within the sector; None for few."""
+    axes = np.array([compass.down, sector.level, unit(cross(compass.down, sector.level))])
+    to_axes = np.linalg.pinv(axes)
+    points = rays @ to_axes
+    limits = np.tan([_MOST_UP, _MOST_ASIDE])
+    points = points[(abs(points[:, :2]) < limits * points[:, 2:]).all(axis=1)]
+    if len(points) < _LEAST_POINTS:
+        return None
+    points, margins = points[:, :2] / points[:, 2:], 2 * spacing / points[:, 2:] ** 2
+    top, left = np.maximum((points - margins).min(axis=0), -limits)
+    bottom, right = np.minimum((points + margins).max(axis=0), limits)
+    (_, first, first_ahead), (_, last, last_ahead) = (
+        compass.ray(bearing) @ to_axes for bearing in (sector.start, sector.start + sector.width)
+    )
+    left = max(left, first / first_ahead) if first_ahead > 0 else left
+    right = min(right, last / last_ahead) if last_ahead > 0 else right
+    if right <= left:
+        return None
+    return axes.T @ np.array([(bottom - top, 0, top), (0, right - left, left), (0, 0, 1)])

@@ -1,0 +1,112 @@
+"""Count storeys by the rows of windows."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpufacade.facades.elevation import Elevation
+from gpufacade.geometry.lenses import Floats
+
+_MOST_WINDOWS = 400  # that are compared in pairs: the largest
+# A pitch is the height of a storey. These are in heights of the usual window.
+_LEAST_PITCH, _USUAL_PITCH, _MOST_PITCH = 1.15, 2.0, 3.2
+# These are in pitches, between the middles of windows or from there to the ground.
+_SAME_ROW = 0.3
+_NEXT_ROW = 0.68  # the windows of stairs lie halfway, and make no row
+_SKIPPED_ROW = 1.7
+_ROOM_BELOW = 1.15  # for a ground floor without windows, as of shops or garages
+_ROOM_ABOVE = 1.3
+_CELLAR = 0.35
+_CELLAR_HEIGHT = 0.6  # of the other rows' windows
+_LEAST_WEIGHT = 0.12  # of the fullest row's
+_DOOR_WEIGHT = 0.5
+
+
+class Rows(NamedTuple):
+    """Rows of windows, from the top down, in the cells of an elevation."""
+
+    tops: Floats
+    bottoms: Floats
+    weights: Floats  # about the summed widths of their windows
+    pitch: float
+
+    @property
+    def middles(self) -> Floats:
+        return (self.tops + self.bottoms) / 2
+
+    @property
+    def are_full(self) -> NDArray[np.bool_]:
+        return np.asarray(self.weights >= self.weights.max() / 2)
+
+
+def find_rows(house: Elevation) -> Rows:
+    """Of a house that has a window.
+
+    Models take some French windows for doors, so doors that stand above the ground floor count too.
+    """
+    boxes = house.windows
+    sizes = np.sqrt(np.prod(boxes[:, 2:] - boxes[:, :2], axis=1))
+    largest = np.argsort(-sizes, kind="stable")[:_MOST_WINDOWS]
+    boxes, sizes = boxes[largest], sizes[largest]
+    usual_height = _weighted_median(boxes[:, 2] - boxes[:, 0], sizes)
+    pitch = _pitch(boxes, sizes, usual_height)
+    doors = house.doors[:_MOST_WINDOWS]
+    if len(doors):
+        boxes = np.vstack([boxes, doors[doors[:, 2] < doors[:, 2].max() - _NEXT_ROW * pitch]])
+
+    tops, lefts, bottoms, rights = boxes.T
+    middles, heights = (tops + bottoms) / 2, bottoms - tops
+    # Scraps count less, and so do windows that run through several storeys.
+    weights = (rights - lefts) * np.minimum(heights / usual_height, 1)
+    weights *= np.minimum(pitch / heights, 1) ** 2
+    weights[len(sizes) :] *= _DOOR_WEIGHT
+    members = np.maximum(1 - ((middles - middles[:, None]) / (_SAME_ROW * pitch)) ** 2, 0) * weights
+    support = members.sum(axis=1)
+    rows, least = [], _LEAST_WEIGHT * support.max()
+    while support[best := support.argmax()] > least:
+        top, bottom = members[best] @ boxes[:, ::2] / support[best]
+        rows.append((top, bottom, support[best]))
+        support[abs(middles - (top + bottom) / 2) < _NEXT_ROW * pitch] = 0
+    tops, bottoms, weights = np.array(sorted(rows)).T
+    return Rows(tops, bottoms, weights, pitch)
+
+
+def _pitch(boxes: Floats, sizes: Floats, usual_height: float) -> float:
+    """The usual distance from a window to the next one straight below."""
+    tops, lefts, bottoms, rights = boxes.T
+    middles = (tops + bottoms) / 2
+    drops = middles - middles[:, None]
+    is_below = (lefts < rights[:, None]) & (rights > lefts[:, None])
+    is_below &= drops > _LEAST_PITCH * usual_height
+    upper = np.flatnonzero(is_below.any(axis=1))
+    if not len(upper):
+        return _USUAL_PITCH * usual_height
+    lower = np.where(is_below, drops, np.inf).argmin(axis=1)[upper]
+    pitch = _weighted_median(drops[upper, lower], np.minimum(sizes[upper], sizes[lower]))
+    return min(pitch, _MOST_PITCH * usual_height)
+
+
+def _weighted_median(values: Floats, weights: Floats) -> float:
+    order = np.argsort(values, kind="stable")
+    sums = np.cumsum(weights[order])
+    return float(values[order[np.searchsorted(sums, sums[-1] / 2)]])
+
+
+def count_storeys(rows: Rows, height: int) -> int:
+    """On a wall of that height: one for each row but a cellar's, and those that show no window."""
+    levels, heights = (height - rows.middles) / rows.pitch, rows.bottoms - rows.tops
+    is_small = len(levels) > 1 and heights[-1] < _CELLAR_HEIGHT * heights[:-1].mean()
+    if is_small and levels[-1] < _CELLAR:
+        levels = levels[:-1]
+    skipped = _storeys_in(-np.diff(levels), _SKIPPED_ROW).sum()
+    above = _storeys_in(height / rows.pitch - levels[0], _ROOM_ABOVE)
+    return int(len(levels) + skipped + above + _storeys_in(levels[-1], _ROOM_BELOW))
+
+
+def has_blank_ground_floor(rows: Rows, height: int) -> bool:
+    return bool(height - rows.middles[-1] >= _ROOM_BELOW * rows.pitch)
+
+
+def _storeys_in(room: Floats, for_one: float) -> Floats:
+    return np.maximum(np.floor(room - for_one) + 1, 0)

@@ -1,0 +1,90 @@
+"""Find the directions that straight edges share: their vanishing points, as rays."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpufacade.geometry.lenses import Floats, cross, unit
+
+DOWN = np.array([1.0, 0, 0])
+
+_PROPOSERS = 20  # the longest lines, of which each pair proposes a direction
+_LEVEL_PROPOSERS = 60  # those that each propose the place where they meet the horizon
+_JUDGES = 300  # the longest lines, which choose among the proposals
+_TOLERANCE = math.radians(2)  # of a line's own direction
+_MOST_LEAN = math.radians(40)  # of a line that may be upright
+_MOST_ROLL, _MOST_PITCH = math.radians(25), math.radians(60)
+_OFF_HORIZON = math.radians(15)  # where an unknown lens, or a crop, may put a level direction
+_REFINEMENTS = 4
+
+
+class Lines(NamedTuple):
+    """Straight edges as the camera sees them, the longest first."""
+
+    normals: Floats  # (n, 3): unit, of the plane through each edge and the camera
+    middles: Floats  # (n, 3): unit rays
+    lengths: Floats  # in radians
+
+    @classmethod
+    def between(cls, ends: Floats) -> "Lines":
+        """From the (n, 2, 3) rays to their ends."""
+        first, second = unit(ends).swapaxes(0, 1)
+        normals = cross(first, second)
+        lengths = np.linalg.norm(normals, axis=1)
+        lines = cls(normals / lengths[:, None], unit(first + second), lengths)
+        return lines.take(np.argsort(-lengths, kind="stable"))
+
+    def take(self, wanted: NDArray[Any] | slice) -> "Lines":
+        return Lines(*(column[wanted] for column in self))
+
+    def agreement(self, directions: Floats, tolerance: float = _TOLERANCE) -> Floats:
+        """(..., n): 1 for a line that points at a unit direction, and 0 if off by the tolerance."""
+        off = np.square(directions @ self.normals.T)
+        off /= tolerance**2 * (1.0001 - np.square(directions @ self.middles.T))
+        return np.asarray(np.maximum(1 - off, 0))
+
+
+def find_down(lines: Lines) -> Floats:
+    """The unit ray along which upright edges run down. Without any, the camera counts as level."""
+    lines = lines.take(abs(lines.normals @ DOWN) < math.sin(_MOST_LEAN))
+    proposals = np.vstack([DOWN, _crossings(lines)])
+    down, right, ahead = abs(proposals.T)
+    proposals = proposals[(right <= math.tan(_MOST_ROLL) * down) & (ahead <= math.sin(_MOST_PITCH))]
+    judges = lines.take(slice(_JUDGES))
+    best = refined(proposals[np.argmax(judges.agreement(proposals) @ judges.lengths)], lines)
+    return best if best[0] > 0 else -best
+
+
+def find_levels(lines: Lines, down: Floats, most: int) -> Floats:
+    """(k, 3) level directions. Each is the best for the lines that the earlier ones have left."""
+
+    levels = []
+    while len(levels) < most and len(lines.lengths) > 1:
+        on_horizon = unit(cross(lines.normals[:_LEVEL_PROPOSERS], down))
+        proposals = np.vstack([on_horizon, _crossings(lines)])
+        proposals = proposals[abs(proposals @ down) < math.sin(_OFF_HORIZON)]
+        judges = lines.take(slice(_JUDGES))
+        best = proposals[np.argmax(judges.agreement(proposals) @ judges.lengths)]
+        levels.append(refined(best, lines))
+        lines = lines.take(lines.agreement(levels[-1], 1.5 * _TOLERANCE) == 0)
+    return np.reshape(levels, (-1, 3))
+
+
+def refined(direction: Floats, lines: Lines) -> Floats:
+    """The direction nearby that the agreeing lines fit best. Long ones are more exact."""
+    for _ in range(_REFINEMENTS):
+        weights = (lines.agreement(direction) * lines.lengths) ** 2
+        weights /= 1.01 - np.square(lines.middles @ direction)
+        scatter = (lines.normals.T * weights) @ lines.normals
+        # What the lines leave open, as when they all lie on one, stays as it was.
+        scatter -= (1e-5 * np.trace(scatter) + 1e-12) * np.outer(direction, direction)
+        direction = np.linalg.eigh(scatter)[1][:, 0]
+    return direction
+
+
+def _crossings(lines: Lines) -> Floats:
+    normals = lines.normals[:_PROPOSERS]
+    crossings = cross(normals[:, None], normals)[np.tri(len(normals), k=-1, dtype=bool)]
+    return unit(crossings[abs(crossings).max(axis=1, initial=0) > 1e-6])
