@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpufacade.facades.elevation import Elevation, Tones, rows_between
-from gpufacade.facades.scene import OTHER, OUTSIDE, WALL, WINDOW
+from gpufacade.facades.scene import OBSTACLE, OTHER, OUTSIDE, WALL, WINDOW
 from gpufacade.facades.storeys import Rows, find_rows
-from gpufacade.geometry.lenses import Floats
+from gpufacade.geometry.lenses import Floats, SphereLens
 
 # The signs that put a row of windows in the roof. The top row needs fewer than any other.
-_TOP_ROW_SIGNS, _OTHER_ROW_SIGNS = 0.9, 1.25
+_TOP_ROW_SIGNS, _OTHER_ROW_SIGNS = 0.85, 1.25
 _FEWER_WINDOWS, _SKY_ABOVE = 0.6, 0.75  # their weights, beside a change of tone
 _USUAL_CHANGE = 0.3  # of tone between two storeys, for where it cannot be measured
 _PIER = 0.7  # the share of plain wall in a column between two windows
@@ -23,13 +23,17 @@ _SAME_TONE = 0.35  # the distance within which a cell is like a sample
 _LEAST_ALIKE = 0.1  # of the samples, for a cell to be like the wall
 # The share of a row or a column that must belong to the wall, for that to go on.
 _UPWARDS, _DOWNWARDS, _SIDEWAYS = 0.5, 0.3, 0.3
+_OBSTACLE_COST = 0.15  # the wall is followed behind a tree only if more of it shows further on
+# In storeys. They stop a wall from running on into a street that the model takes for one.
+_MOST_BLANK = 3  # below the lowest windows' middle
+_HIGHEST_CAMERA = 0.8  # above the ground, for a panorama
 
 
 def trimmed(house: Elevation) -> Elevation:
     """The house without its roof, the sky, the street and what stands beside it."""
     if not len(house.windows):
         return _trimmed_by_class(house)
-    (height, width), rows = house.parts.shape, find_rows(house)
+    rows = find_rows(house)
     core = house.columns(*_span_of_windows(house))
     highest = _highest_storey(core, rows)
     storey = rows_between(rows.tops[highest], rows.bottoms[highest] + rows.pitch / 4)
@@ -39,16 +43,22 @@ def trimmed(house: Elevation) -> Elevation:
     dormers = int(rows.bottoms[highest - 1]) if highest else 0
     above = _gains(core, slice(dormers, storey.start), _UPWARDS, samples)
     top = storey.start - _reach(above.sum(axis=1)[::-1])
-    # Ground floors have all colours, so the classes alone say where the ground is.
-    lowest = max(highest, np.flatnonzero(rows.are_full)[-1])
-    bottom = min(int(rows.middles[lowest]) + 1, height)
-    bottom += _reach(_gains(core, slice(bottom, height), _DOWNWARDS).sum(axis=1))
+    house = house.part(top, 0, _foot(core, rows, highest), house.parts.shape[1])
 
-    house = house.part(top, 0, bottom, width)
     left, right = _span_of_windows(house)
     upper_storeys = rows_between(0, storey.stop + rows.pitch - top)
     beside = _gains(house, upper_storeys, _SIDEWAYS, samples).sum(axis=0)
     return house.columns(left - _reach(beside[:left][::-1]), right + _reach(beside[right:]))
+
+
+def _foot(house: Elevation, rows: Rows, highest: int) -> int:
+    """Ground floors have all colours, so the classes alone say where the wall ends."""
+    lowest = max(highest, np.flatnonzero(rows.are_full)[-1])
+    start = min(int(rows.middles[lowest]) + 1, len(house.parts))
+    limit = rows.middles[-1] + _MOST_BLANK * rows.pitch
+    if isinstance(house.rectangle.lens, SphereLens):
+        limit = min(limit, max(house.horizon + _HIGHEST_CAMERA * rows.pitch, rows.bottoms[lowest]))
+    return start + _reach(_gains(house, rows_between(start, limit), _DOWNWARDS).sum(axis=1))
 
 
 def _trimmed_by_class(house: Elevation) -> Elevation:
@@ -81,7 +91,6 @@ def _roof_signs(house: Elevation, rows: Rows, row: int) -> float:
     upper, lower = (rows_between(rows.tops[own], rows.bottoms[own]) for own in (row, row + 1))
     lintel = rows_between(rows.tops[row] - _LINTEL * rows.pitch, rows.tops[row] - 1)
     fewer = max(1 - rows.weights[row] / np.median(rows.weights), 0)
-    # What is not wall in the next row either is a tree, and no sky.
     sky = _share_of_other(house.parts[lintel]) - _share_of_other(house.parts[lower])
     return float(_tone_change(house, upper, lower) + _FEWER_WINDOWS * fewer + _SKY_ABOVE * sky)
 
@@ -98,7 +107,7 @@ def _tone_change(house: Elevation, *bands: slice) -> float:
 
 
 def _share_of_other(parts: NDArray[np.uint8]) -> float:
-    return int(np.count_nonzero(parts == OTHER)) / max(int(np.count_nonzero(parts != OUTSIDE)), 1)
+    return int(np.count_nonzero(parts == OTHER)) / max(int(np.count_nonzero(parts >= OTHER)), 1)
 
 
 def _gains(house: Elevation, band: slice, share: float, samples: Tones | None = None) -> Floats:
@@ -116,7 +125,7 @@ def _gains(house: Elevation, band: slice, share: float, samples: Tones | None = 
         is_near = nearness > (np.einsum("ct,ct->c", tones, tones) - _SAME_TONE**2) / 2
         is_alike = is_near.sum(axis=0, dtype=np.uint8) >= _LEAST_ALIKE * len(samples)
         belongs &= is_alike.reshape(parts.shape) | (parts >= WINDOW)
-    return np.asarray((belongs - share) * (parts != OUTSIDE))
+    return np.asarray((belongs - share) * (parts >= OTHER) - _OBSTACLE_COST * (parts == OBSTACLE))
 
 
 def _reach(gains: Floats) -> int:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpufacade.facades.elevation import Elevation
-from gpufacade.facades.scene import OTHER, OUTSIDE, Scene
+from gpufacade.facades.scene import OTHER, OUTSIDE, WALL, Scene
 from gpufacade.facades.storeys import Rows, has_blank_ground_floor
 from gpufacade.geometry.lenses import Floats
 from gpufacade.geometry.rectangles import Rectangle
@@ -14,9 +14,12 @@ _ALONG = (np.arange(24) + 0.5) / 24
 _BEYOND = 0.02  # of a facade's side: how far outside it the photo must go on
 _LEAST_SEEN = 0.2  # of the eaves or of the foot
 _LEAST_OF_A_SIDE = 0.5
+_LEAST_ROOM = 0.35  # of the facade's width, likewise
+_LEAST_IN_FRONT = 0.25
 # In storeys.
-_HEADROOM = 0.8  # above the highest windows' middle, within which the next ones would show
-_EYES_BELOW, _EYES_ABOVE = 1.0, 1.2  # the frame's bottom, for a camera at the ground floor
+_HEADROOM = 1.0  # above the highest windows' middle, within which the next ones would show
+_EAVES = 0.1  # that must show above the wall
+_EYES_ABOVE, _EYES_BELOW = 0.2, 0.65  # the wall's lowest row, for a camera at the ground floor
 
 
 def cuts_of_given(rectangle: Rectangle, scene: Scene) -> list[str]:
@@ -49,19 +52,31 @@ def _shares_seen(rectangle: Rectangle, scene: Scene, margin: float) -> Floats:
 
 def _shows_last_storey(house: Elevation, rows: Rows, scene: Scene) -> bool:
     """Whether there is sky above the highest windows, or room in which no more of them show."""
-    heights = np.linspace(rows.middles[0] - _HEADROOM * rows.pitch, rows.tops[0], 8)
+    margin = -_EAVES * rows.pitch
+    highest = margin if _has_white_bar(scene) else rows.middles[0] - _HEADROOM * rows.pitch
+    heights = np.linspace(min(highest, margin), rows.tops[0], 8)
     parts = scene.parts_at(house.rectangle.places(_points(heights / len(house.parts))))
-    ends = (parts[0] != OUTSIDE) | (parts == OTHER).any(axis=0)
-    return bool(ends.mean() >= _LEAST_SEEN)
+    has_sky, has_room = (parts == OTHER).any(axis=0), parts[0] != OUTSIDE
+    return bool(has_sky.mean() >= _LEAST_SEEN or has_room.mean() >= _LEAST_ROOM)
+
+
+def _has_white_bar(scene: Scene) -> bool:
+    """Along the top: it may as well be a white sky over a level roof."""
+    return scene.framing.image_box.top > 0 and bool(scene.image[0].mean() > 128)
 
 
 def _shows_ground_floor(house: Elevation, rows: Rows) -> bool:
-    """Whether the lowest storey in the frame is at the camera's height, or has a door or a shop."""
-    height = len(house.parts)
-    eyes = (height - house.horizon) / rows.pitch
-    has_door = (house.doors[:, 2] > height - rows.pitch / 2).any()
-    looks_so = has_door or has_blank_ground_floor(rows, height)
-    return bool(eyes > -_EYES_BELOW and (eyes < _EYES_ABOVE or looks_so))
+    """Whether the lowest storey in the frame has a door, no windows or something in front of it,
+    or is at the camera's height."""
+    height, width = house.parts.shape
+    last_rows = height - 1 - (house.parts[::-1] != OUTSIDE).argmax(axis=0)
+    along_frame = house.parts[last_rows, np.arange(width)]
+    return bool(
+        (house.doors[:, 2] > height - rows.pitch / 2).any()
+        or has_blank_ground_floor(house, rows)
+        or np.mean((along_frame != OUTSIDE) & (along_frame < WALL)) >= _LEAST_IN_FRONT
+        or -_EYES_ABOVE < (house.horizon - height) / rows.pitch < _EYES_BELOW
+    )
 
 
 def _points(downs: Floats) -> Floats:

@@ -61,7 +61,7 @@ class Elevation:
     def door_indices(self) -> NDArray[np.intp]:
         return self._with_middles_on_it(self._door_boxes)
 
-    @property
+    @cached_property
     def windows(self) -> Floats:
         return self._window_boxes[self.window_indices]
 

@@ -8,18 +8,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpufacade.facades.elevation import Elevation, rows_between
-from gpufacade.facades.scene import WALL, WINDOW
+from gpufacade.facades.scene import OBSTACLE, OTHER, WALL, WINDOW
 from gpufacade.facades.storeys import find_rows
 from gpufacade.geometry.lenses import Floats
 
 _GAP = 0.15  # of the wall in a full column: columns with less lie between buildings
+_TREE = 0.6  # of the same: with more of an obstacle than that, a column is no gap
 # Widths, in heights of a storey.
 _REACH = 2.5  # to each side, over which two houses are compared
 _EDGE_REACH = 0.25  # the same, for how suddenly the colour changes
 _LEAST_SLIVER, _LEAST_HOUSE = 0.6, 1.5
 _SHADE = np.array([0.5, 1, 1])  # a change of lightness may be only a shadow
-_LEAST_CONTRAST = 0.2  # of the change in colour, times that in form
-_STEP_WEIGHT = 0.3  # of a step of one storey in the skyline, beside the windows' mismatch
+_LEAST_CONTRAST = 0.2  # of the change in colour, times the mismatch of the rows
+_STEP_WEIGHT = 0.15  # the contrast that a step of one storey in the skyline adds
 _STRAY = 0.2  # of the windows at the fullest height: fewer are as good as none
 _CLEAR_MISMATCH = 0.5
 _USUAL_MISMATCH = 0.1  # by which colour alone parts two houses, if it changes much
@@ -28,7 +29,9 @@ _USUAL_MISMATCH = 0.1  # by which colour alone parts two houses, if it changes m
 def find_houses(plane: Elevation) -> Iterator[Elevation]:
     """From left to right, each as high as the plane."""
     walls = (plane.parts >= WALL).sum(axis=0)
-    is_built = walls > _GAP * np.sort(walls)[len(walls) * 9 // 10]
+    full = np.sort(walls)[len(walls) * 9 // 10]
+    is_hidden = (walls > 0) & ((plane.parts == OBSTACLE).sum(axis=0) > _TREE * full)
+    is_built = (walls > _GAP * full) | is_hidden
     runs = np.flatnonzero(np.diff(is_built, prepend=False, append=False)).reshape(-1, 2)
     for block in (plane.columns(left, right) for left, right in runs.tolist()):
         edges = [0, *_party_walls(block), block.parts.shape[1]]
@@ -36,9 +39,9 @@ def find_houses(plane: Elevation) -> Iterator[Elevation]:
 
 
 def _party_walls(block: Elevation) -> list[int]:
-    """The columns at which the wall's colour changes, and with it the windows' rows or the height.
+    """The columns at which the skyline steps, or the colour changes and with it the windows' rows.
 
-    Either alone is common within one house: balconies have other colours, and stairs other rows.
+    One of those two is common within a house: balconies have other colours, and stairs other rows.
     """
     if not len(block.windows):
         return []
@@ -50,9 +53,15 @@ def _party_walls(block: Elevation) -> list[int]:
     colour = np.minimum(
         *(_colour_change(tones_and_counts, reach * storey) for reach in (_REACH, _EDGE_REACH))
     )
-    form = _row_mismatch(block.parts, _REACH * storey)
-    form += _STEP_WEIGHT * _height_step(block.parts, _LEAST_SLIVER * storey) / rows.pitch
-    contrast = np.minimum(colour, 1) * (np.minimum(form, _CLEAR_MISMATCH) + _USUAL_MISMATCH)
+    mismatch = _row_mismatch(block.parts, _REACH * storey)
+    step = (
+        np.minimum(
+            *(_height_step(block.parts, reach * storey) for reach in (_LEAST_SLIVER, _LEAST_HOUSE))
+        )
+        / rows.pitch
+    )
+    contrast = np.minimum(colour, 1) * (np.minimum(mismatch, _CLEAR_MISMATCH) + _USUAL_MISMATCH)
+    contrast += _STEP_WEIGHT * step
     contrast[:-1] *= 1 - (block.parts[band] == WINDOW).mean(axis=0)
     columns = np.arange(len(contrast))
     contrast[np.minimum(columns, columns[::-1]) < _LEAST_SLIVER * storey] = 0
@@ -94,5 +103,7 @@ def _row_mismatch(parts: NDArray[np.uint8], reach: float) -> Floats:
 def _height_step(parts: NDArray[np.uint8], reach: float) -> Floats:
     """In rows, between the skylines just left and right."""
     skyline = (parts >= WALL).argmax(axis=0)
-    left, right = _beside(np.column_stack([skyline, np.ones_like(skyline)]), reach)
-    return np.asarray(abs(left[:, 0] / left[:, 1].clip(1) - right[:, 0] / right[:, 1].clip(1)))
+    is_clear = parts[np.maximum(skyline - 1, 0), np.arange(len(skyline))] == OTHER
+    left, right = _beside(np.column_stack([skyline * is_clear, is_clear]), reach)
+    step = left[:, 0] / left[:, 1].clip(1) - right[:, 0] / right[:, 1].clip(1)
+    return np.asarray(abs(step) * (left[:, 1] * right[:, 1] > 0))

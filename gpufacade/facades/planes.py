@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gpufacade.backend.numpy._jit import jit
 from gpufacade.facades.scene import WALL, Scene
 from gpufacade.geometry.lenses import Floats, Lens, SphereLens, cross, lens_of, unit
 from gpufacade.geometry.rectangles import Rectangle
@@ -27,6 +28,7 @@ _SLICES = 160  # into which the walls' sectors are cut
 _TURN_COST = 0.04  # the share of the level edges that one more plane must explain
 _MOST_ASIDE = math.radians(78)  # from straight ahead of a wall; beyond, too little of it shows
 _MOST_UP = math.radians(72)
+_MOST_DOWN_ALL_ROUND = math.radians(35)  # below that, a panorama shows the street or its own car
 
 
 class _Compass(NamedTuple):
@@ -57,19 +59,24 @@ class _Sector(NamedTuple):
         return np.asarray((bearings - self.start) % math.tau < self.width)
 
 
-def find_planes(scene: Scene) -> Iterator[Rectangle]:
-    """Rectangles that each hold all the wall of one plane, with its roofs and its neighbours."""
+def find_planes(scene: Scene, least_area: float) -> Iterator[Rectangle]:
+    """Rectangles that each hold all the wall of one plane, with its roofs and its neighbours.
+
+    Planes with fewer pixels of wall than `least_area` are left out.
+    """
     lens, box = lens_of(scene.framing), scene.framing.box
     step = math.sqrt(math.prod(box.shape) / _POINTS)
     grid = np.mgrid[box.top + step / 2 : box.bottom : step, box.left + step / 2 : box.right : step]
     places = grid.reshape(2, -1).T
+    is_sphere = isinstance(lens, SphereLens)
+    if is_sphere:
+        places = places[lens.rays(places)[:, 0] < math.sin(_MOST_DOWN_ALL_ROUND)]
     places = places[scene.parts_at(places) >= WALL]
     if len(places) < _LEAST_POINTS or not scene.roles.wall:
         return
     lines = _lines_on_walls(scene, lens, places.min(axis=0) - step, places.max(axis=0) + step)
     compass = _Compass.around(find_down(lines))
     lines = lines.take(lines.agreement(compass.down, _UPRIGHT) == 0).take(slice(_VOTERS))
-    is_sphere = isinstance(lens, SphereLens)
     levels = find_levels(lines, compass.down, _MOST_LEVELS_ALL_ROUND if is_sphere else _MOST_LEVELS)
 
     rays = unit(lens.rays(places))
@@ -78,9 +85,11 @@ def find_planes(scene: Scene) -> Iterator[Rectangle]:
     span = (bearings.min() - 2 * spacing, bearings.max() + 2 * spacing)
     wraps = is_sphere and scene.framing.wraps
     for sector in _sectors(lines, levels, compass, (-math.pi, math.pi) if wraps else span, wraps):
+        own = rays[sector.holds(bearings)]
+        if len(own) * step**2 < least_area:
+            continue
         level = refined(sector.level, lines.take(sector.holds(line_bearings)))
-        sector = sector._replace(level=level if level @ sector.level > 0 else -level)
-        to_rays = _around(rays[sector.holds(bearings)], spacing, sector, compass)
+        to_rays = _around(own, spacing, sector._replace(level=level), compass)
         if to_rays is not None:
             yield Rectangle(lens, to_rays)
 
@@ -114,7 +123,8 @@ def _sectors(
     votes = np.where(is_possible, votes, -votes.max() / 100)
     cost = _TURN_COST * votes.max(axis=0).sum()
 
-    choices = _best_path(np.tile(votes, 1 + wraps), cost)
+    choices = np.empty(_SLICES * (1 + wraps), np.intp)
+    _best_path(np.tile(votes, 1 + wraps).T.copy(), cost, choices)
     turns = (np.flatnonzero(np.diff(choices)) + 1).tolist()
     # A closed panorama is gone round twice, and one round is taken from a turn in the middle on.
     first = next((turn for turn in turns if _SLICES // 2 <= turn <= _SLICES), 0) if wraps else 0
@@ -125,18 +135,24 @@ def _sectors(
     ]
 
 
-def _best_path(votes: Floats, cost: float) -> list[int]:
-    """The row to take in each column, for the most votes less a cost for each change (Viterbi)."""
-    totals, history = [0.0] * len(votes), []
-    for column in votes.T.tolist():
-        floor = max(totals) - cost
-        totals = [max(total, floor) + vote for total, vote in zip(totals, column, strict=True)]
-        history.append(totals)
-    path = [totals.index(max(totals))]
-    for totals in history[-2::-1]:
-        best = max(totals)
-        path.append(path[-1] if totals[path[-1]] >= best - cost else totals.index(best))
-    return path[::-1]
+@jit
+def _best_path(
+    totals: Floats,  # IN: (slices, choices) votes. OUT: the most that a path to each can have
+    cost: float,  # of each change of choice
+    path: NDArray[np.intp],  # OUT: each slice's choice, for the most votes less costs (Viterbi)
+) -> None:
+    floor = 0.0
+    for at in range(len(totals)):
+        path[at] = 0
+        for choice in range(totals.shape[1]):
+            stay = totals[at - 1, choice] if at else floor
+            totals[at, choice] += stay if stay > floor else floor
+            if totals[at, choice] > totals[at, path[at]]:
+                path[at] = choice
+        floor = totals[at, path[at]] - cost
+    for at in range(len(totals) - 2, -1, -1):
+        if totals[at, path[at + 1]] >= totals[at, path[at]] - cost:
+            path[at] = path[at + 1]
 
 
 def _around(rays: Floats, spacing: float, sector: _Sector, compass: _Compass) -> Floats | None:

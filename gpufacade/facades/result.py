@@ -152,6 +152,7 @@ class FacadeResult:
             self._photo.reduction,
             to_numpy(self.classes),
             self._framing,
+            self.class_names,
             self._meanings.roles,
             self.windows,
             self.doors,

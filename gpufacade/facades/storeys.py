@@ -6,21 +6,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpufacade.facades.elevation import Elevation
+from gpufacade.facades.scene import OBSTACLE
 from gpufacade.geometry.lenses import Floats
 
 _MOST_WINDOWS = 400  # that are compared in pairs: the largest
+_SIZE_POWER = 0.3  # of a window's area, for its say: scraps get little, and shop fronts not all
 # A pitch is the height of a storey. These are in heights of the usual window.
-_LEAST_PITCH, _USUAL_PITCH, _MOST_PITCH = 1.15, 2.0, 3.2
+_LEAST_PITCH, _USUAL_PITCH, _MOST_PITCH = 1.0, 2.0, 3.2
 # These are in pitches, between the middles of windows or from there to the ground.
 _SAME_ROW = 0.3
-_NEXT_ROW = 0.68  # the windows of stairs lie halfway, and make no row
+_NEXT_ROW = 0.72  # the windows of stairs lie halfway, and make no row
 _SKIPPED_ROW = 1.7
-_ROOM_BELOW = 1.15  # for a ground floor without windows, as of shops or garages
-_ROOM_ABOVE = 1.3
+_ROOM_BELOW = 1.25  # for a ground floor without windows, as of shops or garages
+_LEAST_BEHIND = 0.1  # of a wall, behind what hides its foot
+_HORIZON_DOUBT = 0.2  # it rests on a guess of the lens
 _CELLAR = 0.35
 _CELLAR_HEIGHT = 0.6  # of the other rows' windows
-_LEAST_WEIGHT = 0.12  # of the fullest row's
-_DOOR_WEIGHT = 0.5
+_LEAST_WEIGHT = 0.18  # of the fullest row's
 
 
 class Rows(NamedTuple):
@@ -41,26 +43,19 @@ class Rows(NamedTuple):
 
 
 def find_rows(house: Elevation) -> Rows:
-    """Of a house that has a window.
-
-    Models take some French windows for doors, so doors that stand above the ground floor count too.
-    """
+    """Of a house that has a window."""
     boxes = house.windows
-    sizes = np.sqrt(np.prod(boxes[:, 2:] - boxes[:, :2], axis=1))
+    sizes = np.prod(boxes[:, 2:] - boxes[:, :2], axis=1) ** _SIZE_POWER
     largest = np.argsort(-sizes, kind="stable")[:_MOST_WINDOWS]
     boxes, sizes = boxes[largest], sizes[largest]
     usual_height = _weighted_median(boxes[:, 2] - boxes[:, 0], sizes)
     pitch = _pitch(boxes, sizes, usual_height)
-    doors = house.doors[:_MOST_WINDOWS]
-    if len(doors):
-        boxes = np.vstack([boxes, doors[doors[:, 2] < doors[:, 2].max() - _NEXT_ROW * pitch]])
 
     tops, lefts, bottoms, rights = boxes.T
     middles, heights = (tops + bottoms) / 2, bottoms - tops
     # Scraps count less, and so do windows that run through several storeys.
     weights = (rights - lefts) * np.minimum(heights / usual_height, 1)
     weights *= np.minimum(pitch / heights, 1) ** 2
-    weights[len(sizes) :] *= _DOOR_WEIGHT
     members = np.maximum(1 - ((middles - middles[:, None]) / (_SAME_ROW * pitch)) ** 2, 0) * weights
     support = members.sum(axis=1)
     rows, least = [], _LEAST_WEIGHT * support.max()
@@ -93,19 +88,27 @@ def _weighted_median(values: Floats, weights: Floats) -> float:
     return float(values[order[np.searchsorted(sums, sums[-1] / 2)]])
 
 
-def count_storeys(rows: Rows, height: int) -> int:
-    """On a wall of that height: one for each row but a cellar's, and those that show no window."""
-    levels, heights = (height - rows.middles) / rows.pitch, rows.bottoms - rows.tops
+def count_storeys(house: Elevation, rows: Rows) -> int:
+    """One for each row but a cellar's, and one for each storey's room between or below them."""
+    levels, heights = (_ground(house, rows) - rows.middles) / rows.pitch, rows.bottoms - rows.tops
     is_small = len(levels) > 1 and heights[-1] < _CELLAR_HEIGHT * heights[:-1].mean()
     if is_small and levels[-1] < _CELLAR:
         levels = levels[:-1]
     skipped = _storeys_in(-np.diff(levels), _SKIPPED_ROW).sum()
-    above = _storeys_in(height / rows.pitch - levels[0], _ROOM_ABOVE)
-    return int(len(levels) + skipped + above + _storeys_in(levels[-1], _ROOM_BELOW))
+    return int(len(levels) + skipped + _storeys_in(levels[-1], _ROOM_BELOW))
 
 
-def has_blank_ground_floor(rows: Rows, height: int) -> bool:
-    return bool(height - rows.middles[-1] >= _ROOM_BELOW * rows.pitch)
+def has_blank_ground_floor(house: Elevation, rows: Rows) -> bool:
+    return bool(len(house.parts) - rows.middles[-1] >= _ROOM_BELOW * rows.pitch)
+
+
+def _ground(house: Elevation, rows: Rows) -> float:
+    """Its row. Behind hedges and cars, a wall goes on down to about the camera's height."""
+    foot = len(house.parts)
+    if np.mean(house.parts[-2:] == OBSTACLE) <= 0.5:
+        return foot
+    behind = (house.horizon - foot) / rows.pitch - _HORIZON_DOUBT
+    return foot + min(max(behind, _LEAST_BEHIND), 1) * rows.pitch
 
 
 def _storeys_in(room: Floats, for_one: float) -> Floats:

@@ -39,7 +39,8 @@ class _Candidate(NamedTuple):
 def survey(scene: Scene, given: Sequence[Rectangle] | None) -> tuple[Facade, ...]:
     """The facades in those rectangles, or else those that are found, from left to right."""
     if given is None:
-        planes = (Elevation.of(plane, scene) for plane in find_planes(scene))
+        rectangles = find_planes(scene, _LEAST_SHARE * scene.framing.view_area)
+        planes = (Elevation.of(rectangle, scene) for rectangle in rectangles)
         houses = (house for plane in planes for house in find_houses(plane))
         candidates = [_weighed(trimmed(house), scene) for house in houses]
         candidates = sorted(filter(_is_large, candidates), key=lambda it: it.column)
@@ -73,7 +74,7 @@ def _measured(house: Elevation, scene: Scene, is_main: bool, is_given: bool) -> 
     if not rows:
         warnings.append(FEW_WINDOWS)
     elif CUT_TOP not in warnings and CUT_BOTTOM not in warnings:
-        storeys = count_storeys(rows, len(house.parts))
+        storeys = count_storeys(house, rows)
 
     parts = scene.parts_at(rectangle.places(_LATTICE))
     wall, ratio = int(np.count_nonzero(parts >= WALL)), None

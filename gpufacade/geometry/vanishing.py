@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gpufacade.backend.numpy._jit import jit
 from gpufacade.geometry.lenses import Floats, cross, unit
 
 DOWN = np.array([1.0, 0, 0])
@@ -17,7 +18,7 @@ _TOLERANCE = math.radians(2)  # of a line's own direction
 _MOST_LEAN = math.radians(40)  # of a line that may be upright
 _MOST_ROLL, _MOST_PITCH = math.radians(25), math.radians(60)
 _OFF_HORIZON = math.radians(15)  # where an unknown lens, or a crop, may put a level direction
-_REFINEMENTS = 4
+_REFINEMENTS = 8
 
 
 class Lines(NamedTuple):
@@ -73,15 +74,47 @@ def find_levels(lines: Lines, down: Floats, most: int) -> Floats:
 
 
 def refined(direction: Floats, lines: Lines) -> Floats:
-    """The direction nearby that the agreeing lines fit best. Long ones are more exact."""
+    """The direction nearby, not its opposite, that the agreeing lines fit best."""
+    better = direction.copy()
+    _refine(better, *map(np.ascontiguousarray, lines), np.empty((3, 3)))
+    return better
+
+
+@jit
+def _refine(
+    direction: Floats,  # IN and OUT
+    normals: Floats,  # IN, like the next two: as in `Lines`
+    middles: Floats,
+    lengths: Floats,
+    scatter: Floats,  # room for a (3, 3) matrix
+) -> None:
+    """Reweighted least squares: long lines, and those that agree well, count most."""
     for _ in range(_REFINEMENTS):
-        weights = (lines.agreement(direction) * lines.lengths) ** 2
-        weights /= 1.01 - np.square(lines.middles @ direction)
-        scatter = (lines.normals.T * weights) @ lines.normals
-        # What the lines leave open, as when they all lie on one, stays as it was.
-        scatter -= (1e-5 * np.trace(scatter) + 1e-12) * np.outer(direction, direction)
-        direction = np.linalg.eigh(scatter)[1][:, 0]
-    return direction
+        x, y, z = direction[0], direction[1], direction[2]
+        for cell in range(9):
+            scatter[cell // 3, cell % 3] = 0
+        for line in range(len(lengths)):
+            off = normals[line, 0] * x + normals[line, 1] * y + normals[line, 2] * z
+            along = middles[line, 0] * x + middles[line, 1] * y + middles[line, 2] * z
+            agreement = 1 - off * off / (_TOLERANCE * _TOLERANCE * (1.0001 - along * along))
+            if agreement > 0:
+                weight = agreement * agreement * lengths[line] * lengths[line]
+                weight /= 1.01 - along * along
+                for cell in range(9):
+                    row, column = cell // 3, cell % 3
+                    scatter[row, column] += weight * normals[line, row] * normals[line, column]
+        # A step of inverse iteration, towards the eigenvector of the least eigenvalue. What the
+        # lines leave open, as when they all lie on one, stays as it was.
+        shift = 1e-6 * (scatter[0, 0] + scatter[1, 1] + scatter[2, 2]) + 1e-12
+        a, b, c = scatter[0, 0] + shift, scatter[0, 1], scatter[0, 2]
+        d, e, f = scatter[1, 1] + shift, scatter[1, 2], scatter[2, 2] + shift
+        x, y, z = (  # the adjugate times the direction
+            (d * f - e * e) * x + (c * e - b * f) * y + (b * e - c * d) * z,
+            (c * e - b * f) * x + (a * f - c * c) * y + (b * c - a * e) * z,
+            (b * e - c * d) * x + (b * c - a * e) * y + (a * d - b * b) * z,
+        )
+        length = math.sqrt(x * x + y * y + z * z)
+        direction[0], direction[1], direction[2] = x / length, y / length, z / length
 
 
 def _crossings(lines: Lines) -> Floats:
