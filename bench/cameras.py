@@ -6,7 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-SHAPE = (600, 800)
+from gpufacade.backend.stacks import Shape
+
+SHAPE = (600, 800)  # turned upright for what is taller than wide
 MOST_ASIDE, MOST_UP, MOST_ROLL = 50, 25, 3  # degrees
 FOCAL_LENGTHS = 0.55, 1.2  # in diagonals of the view: 24 to 52 mm on 35 mm film
 _SKY, _GROUND = ((120, 160, 220), (215, 225, 240)), (105, 105, 108)
@@ -53,18 +55,19 @@ def random_view(walls: Sequence[Wall], seed: int, nothing: int) -> View:
         [[cos_pitch, 0, sin_pitch], [0, 1, 0], [-sin_pitch, 0, cos_pitch]]
     )
     seen = turn @ (corners - middle[:, None])
-    distance = (abs(seen[:2]) * focal / (filled * np.array(SHAPE)[:, None] / 2) - seen[2]).max()
-    lens = np.array([[focal, 0, SHAPE[0] / 2], [0, focal, SHAPE[1] / 2], [0, 0, 1]])
+    shape = SHAPE if np.ptp(seen[0]) < np.ptp(seen[1]) else SHAPE[::-1]
+    distance = (abs(seen[:2]) * focal / (filled * np.array(shape)[:, None] / 2) - seen[2]).max()
+    lens = np.array([[focal, 0, shape[0] / 2], [0, focal, shape[1] / 2], [0, 0, 1]])
     shift = np.outer(np.array([0, 0, distance]) - turn @ middle, (0, 0, 1))
     homographies = [lens @ (turn @ placing + shift) for placing in placings]
 
-    photo = Image.fromarray(_backdrop(homographies, walls))
-    classes = Image.new("L", SHAPE[::-1], nothing)
+    photo = Image.fromarray(_backdrop(homographies, walls, shape))
+    classes = Image.new("L", shape[::-1], nothing)
     for wall, homography in zip(walls, homographies, strict=True):
-        inside = _warped(np.full_like(wall.classes, 255), homography, 2).reduce(2)
-        photo.paste(_warped(wall.photo, homography, 2).reduce(2), mask=inside)
-        mask = _warped(np.full_like(wall.classes, 255), homography, 1)
-        classes.paste(_warped(wall.classes, homography, 1), mask=mask)
+        inside = _warped(np.full_like(wall.classes, 255), homography, shape, 2).reduce(2)
+        photo.paste(_warped(wall.photo, homography, shape, 2).reduce(2), mask=inside)
+        mask = _warped(np.full_like(wall.classes, 255), homography, shape, 1)
+        classes.paste(_warped(wall.classes, homography, shape, 1), mask=mask)
     return View(np.array(photo), np.array(classes), homographies)
 
 
@@ -74,21 +77,23 @@ def corners_of(wall: Wall) -> np.ndarray:
     return np.array([(0, 0, 1), (0, width, 1), (height, width, 1), (height, 0, 1)], float)
 
 
-def _backdrop(homographies: Sequence[np.ndarray], walls: Sequence[Wall]) -> np.ndarray:
+def _backdrop(
+    homographies: Sequence[np.ndarray], walls: Sequence[Wall], shape: Shape
+) -> np.ndarray:
     """Sky, and ground from the highest point of the walls' feet down."""
     feet = np.hstack(
         [own @ corners_of(wall)[2:].T for own, wall in zip(homographies, walls, strict=True)]
     )
-    rows = np.linspace(*_SKY, SHAPE[0])
+    rows = np.linspace(*_SKY, shape[0])
     rows[int((feet[0] / feet[2]).min()) :] = _GROUND
-    return np.repeat(rows[:, None], SHAPE[1], axis=1).astype(np.uint8)
+    return np.repeat(rows[:, None], shape[1], axis=1).astype(np.uint8)
 
 
-def _warped(picture: np.ndarray, homography: np.ndarray, zoom: int) -> Image.Image:
+def _warped(picture: np.ndarray, homography: np.ndarray, shape: Shape, zoom: int) -> Image.Image:
     swap = [1, 0, 2]  # Pillow puts the column first
     back = np.linalg.inv(np.diag([zoom, zoom, 1]) @ homography)[swap][:, swap]
     return Image.fromarray(picture).transform(
-        (SHAPE[1] * zoom, SHAPE[0] * zoom),
+        (shape[1] * zoom, shape[0] * zoom),
         Image.Transform.PERSPECTIVE,
         (back / back[2, 2]).ravel()[:8].tolist(),
         Image.Resampling.BILINEAR if picture.ndim == 3 else Image.Resampling.NEAREST,

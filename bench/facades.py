@@ -113,7 +113,8 @@ def report_views(title: str, found: Sequence[Trial]) -> None:
     print(
         f"{title}, {len(found)} walls: all sides within {MOST_DEGREES}° "
         f"{np.mean(degrees <= MOST_DEGREES):.0%} (median {np.median(degrees):.2f}°); ratio within "
-        f"{MOST_RATIO_ERROR} of the frontal facade's {main:.0%}, "
+        f"{MOST_RATIO_ERROR} of the frontal facade's {main:.0%} "
+        f"(median error {np.nanmedian(errors[0]):.3f}, blank {np.isnan(errors[0]).mean():.0%}), "
         f"of the frontal photo's {whole:.0%} (the view's own ratio: {uncorrected:.0%})"
     )
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpufacade.facades.elevation import Elevation, Tones, rows_between
-from gpufacade.facades.scene import OBSTACLE, OTHER, OUTSIDE, WALL, WINDOW
+from gpufacade.facades.scene import OBSTACLE, OTHER, WALL, WINDOW
 from gpufacade.facades.storeys import Rows, find_rows
 from gpufacade.geometry.lenses import Floats, SphereLens
 
@@ -90,7 +90,7 @@ def _roof_signs(house: Elevation, rows: Rows, row: int) -> float:
     """Dormers have another colour between them than the next row, are fewer, and stand in sky."""
     upper, lower = (rows_between(rows.tops[own], rows.bottoms[own]) for own in (row, row + 1))
     lintel = rows_between(rows.tops[row] - _LINTEL * rows.pitch, rows.tops[row] - 1)
-    fewer = max(1 - rows.weights[row] / np.median(rows.weights), 0)
+    fewer = max(1 - rows.weights[row] / np.median(rows.weights[row + 1 :]), 0)
     sky = _share_of_other(house.parts[lintel]) - _share_of_other(house.parts[lower])
     return float(_tone_change(house, upper, lower) + _FEWER_WINDOWS * fewer + _SKY_ABOVE * sky)
 

@@ -72,7 +72,7 @@ def _party_walls(block: Elevation) -> list[int]:
     return sorted(found)
 
 
-def _beside(values: NDArray[Any], reach: float) -> tuple[Floats, Floats]:
+def _beside(values: NDArray[Any], reach: float) -> tuple[NDArray[Any], NDArray[Any]]:
     """From (n, k) values, their (n + 1, k) sums before and after each boundary, within reach."""
     sums = np.zeros((len(values) + 1, values.shape[1]), np.float32)
     np.cumsum(values, axis=0, dtype=np.float32, out=sums[1:])

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from gpufacade.backend.numpy._jit import jit
 from gpufacade.facades.scene import WALL, Scene
-from gpufacade.geometry.lenses import Floats, Lens, SphereLens, cross, lens_of, unit
+from gpufacade.geometry.lenses import Floats, SphereLens, cross, lens_of, unit
 from gpufacade.geometry.rectangles import Rectangle
 from gpufacade.geometry.segments import find_segments
 from gpufacade.geometry.vanishing import Lines, find_down, find_levels, refined
@@ -25,6 +25,7 @@ _UPRIGHT = math.radians(10)  # lines that are so close to it tell nothing of lev
 _MOST_LEVELS, _MOST_LEVELS_ALL_ROUND = 3, 5
 _VOTERS = 600  # the longest lines
 _SLICES = 160  # into which the walls' sectors are cut
+_BLUR = 1 / (1 + np.subtract.outer(np.arange(_SLICES), np.arange(_SLICES)) ** 2)
 _TURN_COST = 0.04  # the share of the level edges that one more plane must explain
 _MOST_ASIDE = math.radians(78)  # from straight ahead of a wall; beyond, too little of it shows
 _MOST_UP = math.radians(72)
@@ -74,13 +75,14 @@ def find_planes(scene: Scene, least_area: float) -> Iterator[Rectangle]:
     places = places[scene.parts_at(places) >= WALL]
     if len(places) < _LEAST_POINTS or not scene.roles.wall:
         return
-    lines = _lines_on_walls(scene, lens, places.min(axis=0) - step, places.max(axis=0) + step)
+    edges = _edges(scene, places.min(axis=0) - 2 * step, places.max(axis=0) + 2 * step)
+    lines = Lines.between(lens.rays(edges[_touch_wall(edges, scene, step / 4)]))
     compass = _Compass.around(find_down(lines))
     lines = lines.take(lines.agreement(compass.down, _UPRIGHT) == 0).take(slice(_VOTERS))
     levels = find_levels(lines, compass.down, _MOST_LEVELS_ALL_ROUND if is_sphere else _MOST_LEVELS)
 
-    rays = unit(lens.rays(places))
-    bearings, line_bearings = compass.bearings(rays), compass.bearings(lines.middles)
+    rays, ends = unit(lens.rays(places)), unit(lens.rays(edges.reshape(-1, 2)))
+    bearings, end_bearings, line_bearings = map(compass.bearings, (rays, ends, lines.middles))
     spacing = float(np.linalg.norm(unit(lens.rays(places[0] + (step, 0))) - rays[0]))
     span = (bearings.min() - 2 * spacing, bearings.max() + 2 * spacing)
     wraps = is_sphere and scene.framing.wraps
@@ -89,19 +91,26 @@ def find_planes(scene: Scene, least_area: float) -> Iterator[Rectangle]:
         if len(own) * step**2 < least_area:
             continue
         level = refined(sector.level, lines.take(sector.holds(line_bearings)))
-        to_rays = _around(own, spacing, sector._replace(level=level), compass)
+        to_rays = _around(
+            own, ends[sector.holds(end_bearings)], spacing, sector._replace(level=level), compass
+        )
         if to_rays is not None:
             yield Rectangle(lens, to_rays)
 
 
-def _lines_on_walls(scene: Scene, lens: Lens, low: Floats, high: Floats) -> Lines:
-    """Of the straight edges between those two corners of the photo."""
+def _edges(scene: Scene, low: Floats, high: Floats) -> Floats:
+    """The (n, 2, 2) ends of the straight edges between those two corners of the photo."""
     box = scene.framing.image_box
     top, left = np.maximum(low // scene.reduction, box[:2]).astype(int)
     bottom, right = np.minimum(high // scene.reduction + 1, box[2:]).astype(int)
     ends = find_segments(scene.image[top:bottom, left:right]) + np.array([top, left])
-    ends *= scene.reduction
-    return Lines.between(lens.rays(ends[scene.parts_at(ends.mean(axis=1)) >= WALL]))
+    return np.asarray(ends * scene.reduction)
+
+
+def _touch_wall(edges: Floats, scene: Scene, reach: float) -> NDArray[np.bool_]:
+    across = unit(edges[:, 1] - edges[:, 0])[:, ::-1] * (reach, -reach)
+    sides = edges.mean(axis=1) + np.stack([across, -across])
+    return np.asarray((scene.parts_at(sides) >= WALL).any(axis=0))
 
 
 def _sectors(
@@ -117,6 +126,8 @@ def _sectors(
     reaches = np.maximum(reaches / (1.01 - (lines.middles @ compass.down) ** 2), width)
     crosses = abs(middles - compass.bearings(lines.middles)[:, None]) <= reaches[:, None]
     votes = (lines.agreement(levels) * lines.lengths / reaches) @ crosses  # (levels, slices)
+    # Blurred a little, so that a corner is put midway between the edges on either side of it.
+    votes = votes @ _BLUR
     # A wall lies wholly on one side of its vanishing point: each side is a choice of its own.
     levels, votes = np.vstack([levels, -levels]), np.vstack([votes, votes])
     is_possible = np.sin(compass.bearings(levels)[:, None] - middles) > 0
@@ -155,23 +166,29 @@ def _best_path(
             path[at] = path[at + 1]
 
 
-def _around(rays: Floats, spacing: float, sector: _Sector, compass: _Compass) -> Floats | None:
-    """`Rectangle.to_rays` around rays that are that far apart, within the sector; None for few."""
+def _around(
+    walls: Floats, ends: Floats, spacing: float, sector: _Sector, compass: _Compass
+) -> Floats | None:
+    """`Rectangle.to_rays` within the sector, around rays to wall that are that far apart.
+
+    Models may take a smooth sky or road for wall, so it stays between the ends of straight edges.
+    """
     axes = np.array([compass.down, sector.level, unit(cross(compass.down, sector.level))])
-    to_axes = np.linalg.pinv(axes)
-    points = rays @ to_axes
-    limits = np.tan([_MOST_UP, _MOST_ASIDE])
-    points = points[(abs(points[:, :2]) < limits * points[:, 2:]).all(axis=1)]
-    if len(points) < _LEAST_POINTS:
-        return None
-    points, margins = points[:, :2] / points[:, 2:], 2 * spacing / points[:, 2:] ** 2
-    top, left = np.maximum((points - margins).min(axis=0), -limits)
-    bottom, right = np.minimum((points + margins).max(axis=0), limits)
+    to_axes, limits = np.linalg.pinv(axes), np.tan([_MOST_UP, _MOST_ASIDE])
+    extents = []
+    for points in (walls @ to_axes, ends @ to_axes):
+        points = points[(abs(points[:, :2]) < limits * points[:, 2:]).all(axis=1)]
+        if len(points) < _LEAST_POINTS:
+            return None
+        on_plane, margins = points[:, :2] / points[:, 2:], 2 * spacing / points[:, 2:] ** 2
+        extents.append([(on_plane - margins).min(axis=0), (on_plane + margins).max(axis=0)])
+    ((top, left), (bottom, right)), ((highest, _), (lowest, _)) = np.clip(extents, -limits, limits)
+    top, bottom = max(top, highest), min(bottom, lowest)
     (_, first, first_ahead), (_, last, last_ahead) = (
         compass.ray(bearing) @ to_axes for bearing in (sector.start, sector.start + sector.width)
     )
     left = max(left, first / first_ahead) if first_ahead > 0 else left
     right = min(right, last / last_ahead) if last_ahead > 0 else right
-    if right <= left:
+    if right <= left or bottom <= top:
         return None
-    return axes.T @ np.array([(bottom - top, 0, top), (0, right - left, left), (0, 0, 1)])
+    return np.asarray(axes.T @ [(bottom - top, 0, top), (0, right - left, left), (0, 0, 1)])

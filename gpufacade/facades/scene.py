@@ -68,4 +68,4 @@ def _values_at(picture: NDArray[Any], places: Floats) -> NDArray[Any]:
     if not picture.flags.c_contiguous:
         return np.asarray(picture[rows, columns])
     pixels = picture.reshape(-1, *picture.shape[2:])  # `take` is several times quicker
-    return pixels.take(rows * picture.shape[1] + columns, axis=0)
+    return np.asarray(pixels.take(rows * picture.shape[1] + columns, axis=0))

@@ -112,4 +112,4 @@ def _ground(house: Elevation, rows: Rows) -> float:
 
 
 def _storeys_in(room: Floats, for_one: float) -> Floats:
-    return np.maximum(np.floor(room - for_one) + 1, 0)
+    return np.asarray(np.maximum(np.floor(room - for_one) + 1, 0))

@@ -16,13 +16,20 @@ from gpufacade.facades.scene import OUTSIDE, WALL, WINDOW, Scene
 from gpufacade.facades.storeys import count_storeys, find_rows
 from gpufacade.geometry.rectangles import Rectangle
 
-FEW_WINDOWS, HIDDEN, OBLIQUE = "few_windows", "hidden", "oblique"
+FEW_WINDOWS, MERGED_WINDOWS = "few_windows", "merged_windows"
+HIDDEN, OBLIQUE = "hidden", "oblique"
+_SPOIL_STOREYS = {CUT_TOP, CUT_BOTTOM, MERGED_WINDOWS}
+_SPOIL_RATIO = {MERGED_WINDOWS, HIDDEN, OBLIQUE}
 
 _LEAST_WINDOWS = 2
-# Shares of what the model sees at once, for a facade with that many windows and for any other.
-_LEAST_SHARE, _LEAST_BLANK_SHARE = 0.015, 0.08
+# Shares of what the model sees at once, for a facade with that many openings and for any other.
+_LEAST_SHARE, _LEAST_BLANK_SHARE = 0.015, 0.06
 _BLANK_WEIGHT = 0.3  # of a wall with few windows, in the choice of the main one
 _EDGE_WEIGHT = 0.2  # of wall at the photo's left and right edges, in that choice
+_TALL = (
+    0.6  # of a facade's height: such a window is most often many that the model has run together
+)
+_MOST_IN_TALL = 0.35  # of the facade's area
 _LEAST_UNHIDDEN = 0.4
 _MOST_ASIDE = math.radians(72)  # from straight ahead: beyond, reveals and balconies hide the glass
 # A Fibonacci lattice: unlike a grid, it cannot fall into step with rows and columns of windows.
@@ -62,29 +69,39 @@ def _weighed(house: Elevation, scene: Scene) -> _Candidate:
 
 
 def _is_large(candidate: _Candidate) -> bool:
-    has_windows = len(candidate.house.windows) >= _LEAST_WINDOWS
-    return candidate.share >= (_LEAST_SHARE if has_windows else _LEAST_BLANK_SHARE)
+    openings = len(candidate.house.windows) + len(candidate.house.doors)
+    return candidate.share >= (_LEAST_SHARE if openings >= _LEAST_WINDOWS else _LEAST_BLANK_SHARE)
 
 
 def _measured(house: Elevation, scene: Scene, is_main: bool, is_given: bool) -> Facade:
     rectangle = house.rectangle
     rows = find_rows(house) if len(house.windows) >= _LEAST_WINDOWS else None
-    warnings = cuts_of_given(rectangle, scene) if is_given else cuts_of_found(house, rows, scene)
-    storeys = None
-    if not rows:
-        warnings.append(FEW_WINDOWS)
-    elif CUT_TOP not in warnings and CUT_BOTTOM not in warnings:
-        storeys = count_storeys(house, rows)
-
     parts = scene.parts_at(rectangle.places(_LATTICE))
-    wall, ratio = int(np.count_nonzero(parts >= WALL)), None
-    if scene.roles.wall and wall <= _LEAST_UNHIDDEN * np.count_nonzero(parts != OUTSIDE):
-        warnings.append(HIDDEN)
-    elif rectangle.angle_aside > _MOST_ASIDE:
-        warnings.append(OBLIQUE)
-    elif scene.roles.wall and scene.roles.window:
-        ratio = int(np.count_nonzero(parts == WINDOW)) / wall
+    shown, wall, window = (
+        int(np.count_nonzero(it)) for it in (parts != OUTSIDE, parts >= WALL, parts == WINDOW)
+    )
+    doubts = {
+        FEW_WINDOWS: rows is None,
+        MERGED_WINDOWS: _share_in_tall_windows(house) > _MOST_IN_TALL,
+        HIDDEN: bool(scene.roles.wall) and wall <= _LEAST_UNHIDDEN * shown,
+        OBLIQUE: rectangle.angle_aside > _MOST_ASIDE,
+    }
+    cuts = cuts_of_given(rectangle, scene) if is_given else cuts_of_found(house, rows, scene)
+    warnings = (*cuts, *(code for code, holds in doubts.items() if holds))
+    has_ratio = scene.roles.wall and scene.roles.window and _SPOIL_RATIO.isdisjoint(warnings)
+    return Facade(
+        scene.windows.take(house.window_indices),
+        scene.doors.take(house.door_indices),
+        count_storeys(house, rows) if rows and _SPOIL_STOREYS.isdisjoint(warnings) else None,
+        window / wall if has_ratio else None,
+        is_main,
+        warnings,
+        rectangle.shape(scene.reduction),
+        rectangle,
+    )
 
-    windows, doors = scene.windows.take(house.window_indices), scene.doors.take(house.door_indices)
-    shape = rectangle.shape(scene.reduction)
-    return Facade(windows, doors, storeys, ratio, is_main, tuple(warnings), shape, rectangle)
+
+def _share_in_tall_windows(house: Elevation) -> float:
+    boxes = house.windows.clip(0, house.parts.shape * 2)
+    heights, widths = ((boxes[:, 2:] - boxes[:, :2]) / house.parts.shape).T
+    return float(heights * widths @ (heights > _TALL))

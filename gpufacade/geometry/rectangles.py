@@ -117,8 +117,8 @@ class Rectangle(NamedTuple):
 
     def homography(self, shape: tuple[int, int]) -> Floats:
         """To an upright picture of that shape, from (row, column, 1) or from a panorama's ray."""
-        is_flat = isinstance(self.lens, FlatLens)
-        to_photo = self.lens.matrix @ self.to_rays if is_flat else self.to_rays
+        lens = self.lens
+        to_photo = lens.matrix @ self.to_rays if isinstance(lens, FlatLens) else self.to_rays
         return np.asarray(np.diag([*shape, 1]) @ np.linalg.inv(to_photo))
 
     def picture(self, photo: Decoded, image: NDArray[np.uint8]) -> NDArray[np.uint8]:

@@ -8,15 +8,15 @@ import math
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 from gpufacade.backend.numpy._jit import jit
 from gpufacade.geometry.lenses import Floats
 
-_MOST_PIXELS = 300_000  # that are looked at
-_MOST_SAMPLES = 3  # along each side of a block that becomes one of those
-_LEAST_GRADIENT = 24  # by Sobel's operator, which gives 4 for a step of one grey level
+_MOST_PIXELS = 240_000  # that are looked at
+_LEAST_GRADIENT = 28  # by Sobel's operator, which gives 4 for a step of one grey level
 _SEED_GRADIENTS = 160, 48  # regions start at strong edges first, so that those keep their flanks
-_LEAST_AGREEMENT = math.cos(math.radians(20))
+_LEAST_AGREEMENT = math.cos(math.radians(25))
 _LEAST_PIXELS = 14
 _LEAST_LENGTH = 8
 _LEAST_SLENDERNESS = 4  # length over width
@@ -24,17 +24,13 @@ _LEAST_SLENDERNESS = 4  # length over width
 
 def find_segments(image: NDArray[np.uint8]) -> Floats:
     """The (n, 2, 2) ends of an RGB image's straight edges, as (row, column)."""
-    step = math.ceil(math.sqrt(image.shape[0] * image.shape[1] / _MOST_PIXELS))
-    height, width = image.shape[0] // step, image.shape[1] // step
+    shrinking = max(math.sqrt(image.shape[0] * image.shape[1] / _MOST_PIXELS), 1)
+    step = max(int(shrinking / 2), 1)  # a large photo is only sampled, at twice the density needed
+    height, width = (int(length / shrinking) for length in image.shape[:2])
     if min(height, width) < 3:
         return np.zeros((0, 2, 2))
-    samples = min(step, _MOST_SAMPLES)
-    offsets = (2 * np.arange(samples) + 1) * step // (2 * samples)
-    grey = np.zeros((height, width), np.int16)
-    for row in offsets:
-        for column in offsets:
-            grey += image[row::step, column::step, 1][:height, :width]
-    grey //= samples**2
+    green = Image.fromarray(np.ascontiguousarray(image[::step, ::step, 1]))
+    grey = np.asarray(green.resize((width, height), Image.Resampling.HAMMING), np.int16)
 
     down, across = np.zeros((2, height, width), np.int16)
     smooth = grey[:, :-2] + 2 * grey[:, 1:-1] + grey[:, 2:]
@@ -48,7 +44,8 @@ def find_segments(image: NDArray[np.uint8]) -> Floats:
     moments = np.zeros((grey.size // _LEAST_PIXELS, 6))
     queue = np.empty(grey.size, np.int32)
     count = _grow(down.ravel(), across.ravel(), strength.ravel(), width, queue, moments)
-    return _fitted(moments[:count]) * step + offsets.mean() + 0.5
+    sampled = (_fitted(moments[:count]) + 0.5) * (green.height / height, green.width / width)
+    return (sampled - 0.5) * step + 0.5
 
 
 @jit
@@ -106,4 +103,4 @@ def _fitted(moments: Floats) -> Floats:
     halves = np.column_stack([np.sin(angles), np.cos(angles)]) * lengths[:, None] / 2
     middles = np.column_stack([y, x])
     kept = lengths >= np.maximum(_LEAST_LENGTH, _LEAST_SLENDERNESS * widths)
-    return np.stack([middles - halves, middles + halves], axis=1)[kept]
+    return np.stack([(middles - halves)[kept], (middles + halves)[kept]], axis=1)

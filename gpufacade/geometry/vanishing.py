@@ -18,6 +18,7 @@ _TOLERANCE = math.radians(2)  # of a line's own direction
 _MOST_LEAN = math.radians(40)  # of a line that may be upright
 _MOST_ROLL, _MOST_PITCH = math.radians(25), math.radians(60)
 _OFF_HORIZON = math.radians(15)  # where an unknown lens, or a crop, may put a level direction
+_LEAST_TURN = math.radians(15)  # between two walls: less is often only a lens that bends lines
 _REFINEMENTS = 8
 
 
@@ -61,22 +62,27 @@ def find_down(lines: Lines) -> Floats:
 def find_levels(lines: Lines, down: Floats, most: int) -> Floats:
     """(k, 3) level directions. Each is the best for the lines that the earlier ones have left."""
 
-    levels = []
-    while len(levels) < most and len(lines.lengths) > 1:
+    levels: list[Floats] = []
+    for _ in range(most):
+        if len(lines.lengths) < 2:
+            break
         on_horizon = unit(cross(lines.normals[:_LEVEL_PROPOSERS], down))
         proposals = np.vstack([on_horizon, _crossings(lines)])
         proposals = proposals[abs(proposals @ down) < math.sin(_OFF_HORIZON)]
         judges = lines.take(slice(_JUDGES))
         best = proposals[np.argmax(judges.agreement(proposals) @ judges.lengths)]
-        levels.append(refined(best, lines))
-        lines = lines.take(lines.agreement(levels[-1], 1.5 * _TOLERANCE) == 0)
+        best = refined(best, lines)
+        if all(abs(best @ level) < math.cos(_LEAST_TURN) for level in levels):
+            levels.append(best)
+        lines = lines.take(lines.agreement(best, 1.5 * _TOLERANCE) == 0)
     return np.reshape(levels, (-1, 3))
 
 
 def refined(direction: Floats, lines: Lines) -> Floats:
     """The direction nearby, not its opposite, that the agreeing lines fit best."""
     better = direction.copy()
-    _refine(better, *map(np.ascontiguousarray, lines), np.empty((3, 3)))
+    normals, middles, lengths = map(np.ascontiguousarray, lines)
+    _refine(better, normals, middles, lengths, np.empty((3, 3)))
     return better
 
 
@@ -98,8 +104,7 @@ def _refine(
             along = middles[line, 0] * x + middles[line, 1] * y + middles[line, 2] * z
             agreement = 1 - off * off / (_TOLERANCE * _TOLERANCE * (1.0001 - along * along))
             if agreement > 0:
-                weight = agreement * agreement * lengths[line] * lengths[line]
-                weight /= 1.01 - along * along
+                weight = agreement * agreement * lengths[line] / (1.01 - along * along)
                 for cell in range(9):
                     row, column = cell // 3, cell % 3
                     scatter[row, column] += weight * normals[line, row] * normals[line, column]

@@ -14,7 +14,7 @@ from gpufacade.io.photos import decoded
 NAMES = ("sky", "road", "wall", "window", "door", "tree")
 SKY, ROAD, WALL, WINDOW, DOOR, TREE = range(6)
 COLOURS = np.array(
-    [(150, 190, 240), (100, 100, 100), (0, 0, 0), (30, 40, 60), (90, 50, 20), (40, 110, 40)],
+    [(100, 140, 230), (100, 100, 100), (0, 0, 0), (30, 40, 60), (90, 50, 20), (40, 110, 40)],
     np.uint8,
 )
 SCALE = 20  # pixels of a drawing in a metre
