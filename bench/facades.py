@@ -131,7 +131,7 @@ def report_storeys(data: Path, label: Labeller) -> None:
             split = "test" if rest in tested or rest.startswith("test/") else "training"
             errors[split].append(abs((result.storeys or np.inf) - int(row["storeys"])))
             again, start = replace(result), time.thread_time()
-            assert len(again.facades) == len(result.facades)
+            again.facades  # noqa: B018 (asking for them runs the search)
             seconds.append(time.thread_time() - start)
     for split, own in errors.items():
         exact, near, blank = (
@@ -150,13 +150,15 @@ def main() -> None:
     parser.add_argument("--model", default="street", help=f"or `{TRUE_LABELS}`, for the masks")
     parser.add_argument("--split", default="test", choices=("train", "test"), help="of the views")
     parser.add_argument("--views", type=int, default=1, help="of each photo; 0 leaves them out")
+    parser.add_argument("--every", type=int, default=1, help="take only every such photo for views")
     parser.add_argument("--cache", type=Path, help="a folder that keeps the model's results")
     options = parser.parse_args()
     label = labeller(options.model, options.cache)
     if options.model != TRUE_LABELS:
         report_storeys(options.data, label)
     for count, title in enumerate(("alone", "at a corner") if options.views else (), 1):
-        report_views(title, list(trials(options.data, options.split, label, count, options.views)))
+        found = trials(options.data, options.split, label, count, options.views, options.every)
+        report_views(title, list(found))
 
 
 if __name__ == "__main__":

@@ -19,7 +19,7 @@ from gpufacade.geometry.rectangles import Rectangle
 from gpufacade.geometry.segments import find_segments
 from gpufacade.geometry.vanishing import Lines, find_down, find_levels, refined
 
-_POINTS = 5000  # at which the photo is searched for wall
+_POINTS = 4000  # at which the photo is searched for wall
 _LEAST_POINTS = 12
 _UPRIGHT = math.radians(10)  # lines that are so close to it tell nothing of level directions
 _MOST_LEVELS, _MOST_LEVELS_ALL_ROUND = 3, 5
@@ -122,9 +122,11 @@ def _sectors(
         return [_Sector(start, width * _SLICES, compass.right)]
     middles = start + (np.arange(_SLICES) + 0.5) * width
     # Each line's length is spread over the slices that it crosses.
-    reaches = lines.lengths / 2 * abs(lines.normals @ compass.down)
-    reaches = np.maximum(reaches / (1.01 - (lines.middles @ compass.down) ** 2), width)
-    crosses = abs(middles - compass.bearings(lines.middles)[:, None]) <= reaches[:, None]
+    halves = cross(lines.normals, lines.middles) * lines.lengths[:, None] / 2
+    one_end, other_end = (compass.bearings(lines.middles + step) for step in (halves, -halves))
+    sweeps = (other_end - one_end + math.pi) % math.tau - math.pi
+    reaches = np.maximum(abs(sweeps) / 2, width / 2)
+    crosses = abs(middles - (one_end + sweeps / 2)[:, None]) <= reaches[:, None]
     votes = (lines.agreement(levels) * lines.lengths / reaches) @ crosses  # (levels, slices)
     # Blurred a little, so that a corner is put midway between the edges on either side of it.
     votes = votes @ _BLUR
@@ -176,12 +178,13 @@ def _around(
     axes = np.array([compass.down, sector.level, unit(cross(compass.down, sector.level))])
     to_axes, limits = np.linalg.pinv(axes), np.tan([_MOST_UP, _MOST_ASIDE])
     extents = []
-    for points in (walls @ to_axes, ends @ to_axes):
-        points = points[(abs(points[:, :2]) < limits * points[:, 2:]).all(axis=1)]
-        if len(points) < _LEAST_POINTS:
+    for rays in (walls, ends):
+        points = to_axes.T @ rays.T  # (3, n)
+        points = points.compress((abs(points[:2]) < limits[:, None] * points[2]).all(axis=0), 1)
+        if points.shape[1] < _LEAST_POINTS:
             return None
-        on_plane, margins = points[:, :2] / points[:, 2:], 2 * spacing / points[:, 2:] ** 2
-        extents.append([(on_plane - margins).min(axis=0), (on_plane + margins).max(axis=0)])
+        on_plane, margins = points[:2] / points[2], 2 * spacing / points[2] ** 2
+        extents.append([(on_plane - margins).min(axis=1), (on_plane + margins).max(axis=1)])
     ((top, left), (bottom, right)), ((highest, _), (lowest, _)) = np.clip(extents, -limits, limits)
     top, bottom = max(top, highest), min(bottom, lowest)
     (_, first, first_ahead), (_, last, last_ahead) = (

@@ -24,6 +24,7 @@ _SPOIL_RATIO = {MERGED_WINDOWS, HIDDEN, OBLIQUE}
 _LEAST_WINDOWS = 2
 # Shares of what the model sees at once, for a facade with that many openings and for any other.
 _LEAST_SHARE, _LEAST_BLANK_SHARE = 0.015, 0.06
+_LEAST_BLANK_COLUMNS = 20  # of its plane's grid
 _BLANK_WEIGHT = 0.3  # of a wall with few windows, in the choice of the main one
 _EDGE_WEIGHT = 0.2  # of wall at the photo's left and right edges, in that choice
 _TALL = (
@@ -49,12 +50,17 @@ def survey(scene: Scene, given: Sequence[Rectangle] | None) -> tuple[Facade, ...
         rectangles = find_planes(scene, _LEAST_SHARE * scene.framing.view_area)
         planes = (Elevation.of(rectangle, scene) for rectangle in rectangles)
         houses = (house for plane in planes for house in find_houses(plane))
-        candidates = [_weighed(trimmed(house), scene) for house in houses]
+        candidates = [_weighed(trimmed(it), scene) for it in houses if not _is_scrap(it)]
         candidates = sorted(filter(_is_large, candidates), key=lambda it: it.column)
     else:
         candidates = [_weighed(Elevation.of(rectangle, scene), scene) for rectangle in given]
     main = max(candidates, key=lambda it: it.prominence, default=None)
     return tuple(_measured(it.house, scene, it is main, given is not None) for it in candidates)
+
+
+def _is_scrap(house: Elevation) -> bool:
+    """A quick look, which spares most slivers the trimming."""
+    return not len(house.windows) and house.parts.shape[1] < _LEAST_BLANK_COLUMNS
 
 
 def _weighed(house: Elevation, scene: Scene) -> _Candidate:

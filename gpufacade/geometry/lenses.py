@@ -43,7 +43,8 @@ class FlatLens(NamedTuple):
     def places(self, rays: Floats) -> Floats:
         """(..., 2) rows and columns of rays that point ahead."""
         matrix = self.matrix
-        return np.asarray(rays[..., :2] / rays[..., 2:] * matrix[0, 0] + matrix[:2, 2])
+        scales = matrix[0, 0] / rays[..., 2]
+        return np.moveaxis(np.array([rays[..., k] * scales + matrix[k, 2] for k in (0, 1)]), 0, -1)
 
 
 class SphereLens(NamedTuple):
@@ -90,7 +91,7 @@ def homogeneous(points: Floats) -> Floats:
 
 
 def unit(vectors: Floats) -> Floats:
-    return np.asarray(vectors / np.linalg.norm(vectors, axis=-1, keepdims=True))
+    return np.asarray(vectors / np.sqrt(np.einsum("...i,...i", vectors, vectors))[..., None])
 
 
 def cross(first: Floats, second: Floats) -> Floats:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from gpufacade.errors import InputError
-from gpufacade.geometry.lenses import FlatLens, Floats, Lens, SphereLens, cross, homogeneous, unit
+from gpufacade.geometry.lenses import FlatLens, Floats, Lens, SphereLens, cross, unit
 from gpufacade.geometry.rectification import (
     aspect_ratio,
     checked_corners,
@@ -48,7 +48,7 @@ class Rectangle(NamedTuple):
 
     def places(self, points: Floats) -> Floats:
         """The (row, column) in the photo of (..., 2) points of its own."""
-        return self.lens.places(homogeneous(points) @ self.to_rays.T)
+        return self.lens.places(points @ self.to_rays.T[:2] + self.to_rays[:, 2])
 
     def grid(self, shape: tuple[int, int]) -> Floats:
         """The (rows, columns, 2) places of the middles of its cells."""

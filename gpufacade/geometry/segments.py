@@ -13,9 +13,9 @@ from PIL import Image
 from gpufacade.backend.numpy._jit import jit
 from gpufacade.geometry.lenses import Floats
 
-_MOST_PIXELS = 240_000  # that are looked at
-_LEAST_GRADIENT = 28  # by Sobel's operator, which gives 4 for a step of one grey level
-_SEED_GRADIENTS = 160, 48  # regions start at strong edges first, so that those keep their flanks
+_MOST_PIXELS = 200_000  # that are looked at
+_LEAST_GRADIENT = 32  # by Sobel's operator, which gives 4 for a step of one grey level
+_SEED_GRADIENTS = 160, 56  # regions start at strong edges first, so that those keep their flanks
 _LEAST_AGREEMENT = math.cos(math.radians(25))
 _LEAST_PIXELS = 14
 _LEAST_LENGTH = 8
@@ -30,20 +30,19 @@ def find_segments(image: NDArray[np.uint8]) -> Floats:
     if min(height, width) < 3:
         return np.zeros((0, 2, 2))
     green = Image.fromarray(np.ascontiguousarray(image[::step, ::step, 1]))
-    grey = np.asarray(green.resize((width, height), Image.Resampling.HAMMING), np.int16)
+    grey = np.asarray(green.resize((width, height), Image.Resampling.BILINEAR), np.int16)
 
     down, across = np.zeros((2, height, width), np.int16)
-    smooth = grey[:, :-2] + 2 * grey[:, 1:-1] + grey[:, 2:]
-    down[1:-1, 1:-1] = smooth[2:] - smooth[:-2]
-    smooth = grey[:-2] + 2 * grey[1:-1] + grey[2:]
-    across[1:-1, 1:-1] = smooth[:, 2:] - smooth[:, :-2]
-    strength = np.square(down, dtype=np.float32)
-    strength += np.square(across, dtype=np.float32)
-    np.sqrt(strength, out=strength)
+    pairs = grey[:, :-1] + grey[:, 1:]
+    smooth = pairs[:, :-1] + pairs[:, 1:]
+    np.subtract(smooth[2:], smooth[:-2], out=down[1:-1, 1:-1])
+    pairs = grey[:-1] + grey[1:]
+    smooth = pairs[:-1] + pairs[1:]
+    np.subtract(smooth[:, 2:], smooth[:, :-2], out=across[1:-1, 1:-1])
 
-    moments = np.zeros((grey.size // _LEAST_PIXELS, 6))
-    queue = np.empty(grey.size, np.int32)
-    count = _grow(down.ravel(), across.ravel(), strength.ravel(), width, queue, moments)
+    moments = np.empty((grey.size // _LEAST_PIXELS, 6))
+    strengths, queue = np.empty(grey.size, np.int16), np.empty(grey.size, np.uint32)
+    count = _grow(down.ravel(), across.ravel(), width, strengths, queue, moments)
     sampled = (_fitted(moments[:count]) + 0.5) * (green.height / height, green.width / width)
     return (sampled - 0.5) * step + 0.5
 
@@ -52,43 +51,45 @@ def find_segments(image: NDArray[np.uint8]) -> Floats:
 def _grow(
     down: NDArray[np.int16],  # IN: the gradients, row after row, and 0 along the border
     across: NDArray[np.int16],  # IN
-    strength: NDArray[np.float32],  # IN: their lengths. OUT: 0 where a region has taken the pixel
     width: int,
-    queue: NDArray[np.int32],  # room for one region's pixels
+    strengths: NDArray[np.int16],  # room for the gradients' lengths; negative once in a region
+    queue: NDArray[np.uint32],  # room for one region's pixels
     moments: Floats,  # OUT: each region's sums of 1, y, x, yy, yx and xx, weighted by strength
 ) -> int:
+    """Returns how many regions there are. Numba is quicker with unsigned indices."""
+    for pixel in range(len(strengths)):
+        strengths[pixel] = np.sqrt(
+            np.float32(down[pixel] * down[pixel] + across[pixel] * across[pixel])
+        )
     count = 0
     for least in _SEED_GRADIENTS:
-        for seed in range(len(strength)):
-            if strength[seed] < least:
+        for seed in range(len(strengths)):
+            if strengths[seed] < least:
                 continue
-            queue[0], size, done = seed, 1, 0
+            queue[0], strengths[seed], size, done = seed, -strengths[seed], 1, 0
             sum_down, sum_across = float(down[seed]), float(across[seed])
-            strength[seed] = 0
             while done < size:
-                needed = _LEAST_AGREEMENT * math.sqrt(sum_down**2 + sum_across**2)
                 way_down, way_across = sum_down, sum_across
-                for middle in (queue[done] - width, queue[done] + 0, queue[done] + width):
-                    for at in range(middle - 1, middle + 2):
-                        own = strength[at]
-                        if own >= _LEAST_GRADIENT and (
-                            down[at] * way_down + across[at] * way_across >= needed * own
-                        ):
+                needed = _LEAST_AGREEMENT * math.sqrt(way_down * way_down + way_across * way_across)
+                middle = np.int64(queue[np.uint64(done)])
+                for row in range(-1, 2):
+                    for column in range(-1, 2):
+                        at = np.uint64(middle + row * width + column)
+                        own, along = strengths[at], down[at] * way_down + across[at] * way_across
+                        if (own >= _LEAST_GRADIENT) & (along >= needed * own):
                             sum_down, sum_across = sum_down + down[at], sum_across + across[at]
-                            queue[size], strength[at] = at, 0
+                            queue[np.uint64(size)], strengths[at] = at, -own
                             size += 1
                 done += 1
             if size >= _LEAST_PIXELS:
+                total = ys = xs = yys = yxs = xxs = 0.0
                 for member in range(size):
-                    at = queue[member]
-                    y, x = at // width, at % width
-                    weight = math.sqrt(float(down[at]) ** 2 + float(across[at]) ** 2)
-                    moments[count, 0] += weight
-                    moments[count, 1] += weight * y
-                    moments[count, 2] += weight * x
-                    moments[count, 3] += weight * y * y
-                    moments[count, 4] += weight * y * x
-                    moments[count, 5] += weight * x * x
+                    weight, y = -float(strengths[queue[member]]), int(queue[member] / width)
+                    x = queue[member] - y * width
+                    total, ys, xs = total + weight, ys + weight * y, xs + weight * x
+                    yys, yxs, xxs = yys + weight * y * y, yxs + weight * y * x, xxs + weight * x * x
+                for place, moment in enumerate((total, ys, xs, yys, yxs, xxs)):
+                    moments[count, place] = moment
                 count += 1
     return count
 

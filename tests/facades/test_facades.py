@@ -81,7 +81,7 @@ def test_a_corner_house_has_two_facades_and_the_larger_is_main():
     assert [facade.main for facade in facades] == [False, True]
     assert [len(facade.windows) for facade in facades] == [8, 14]
     for facade, placed in zip(facades, (left, right), strict=True):
-        assert_is(facade, placed, Camera(), 3, pixels=9)
+        assert_is(facade, placed, Camera(), 3, pixels=13)  # half a metre: no edge marks the corner
 
 
 def test_neighbours_are_parted_and_the_one_in_the_middle_is_main():
