@@ -14,6 +14,7 @@ import numpy as np
 import gpufacade as gf
 from bench.cameras import View, Wall, random_view
 from gpufacade.backend.stacks import Stack
+from gpufacade.facades.objects import WindowScores
 from gpufacade.facades.result import ClassMeanings, results_of
 from gpufacade.facades.roles import find_roles
 from gpufacade.geometry.framing import Framing
@@ -56,7 +57,7 @@ def labeller(model_name: str, cache: Path | None) -> Labeller:
 
 def _labelled(photo: np.ndarray, classes: np.ndarray, names: Sequence[str]) -> gf.FacadeResult:
     colours = np.random.default_rng(0).integers(0, 256, (len(names), 3), np.uint8)
-    meanings = ClassMeanings(tuple(names), find_roles(names, None), colours)
+    meanings = ClassMeanings(tuple(names), find_roles(names, None), colours, WindowScores())
     labels = Stack.of([classes]), Stack.of([np.full_like(classes, 255)])
     own = decoded(photo)
     return results_of([own], Stack.of([photo]), [Framing.whole(own)], labels, meanings)[0]

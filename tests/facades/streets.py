@@ -6,6 +6,7 @@ import numpy as np
 from PIL import Image
 
 from gpufacade.backend.stacks import Stack
+from gpufacade.facades.objects import WindowScores
 from gpufacade.facades.result import ClassMeanings, results_of
 from gpufacade.facades.roles import find_roles
 from gpufacade.geometry.framing import find_framings
@@ -127,7 +128,10 @@ def seen(camera, *street):
 
 
 def result_of(photo, classes, names=NAMES, projection="flat"):
-    own, meanings = decoded(photo), ClassMeanings(names, find_roles(names, None), COLOURS)
+    own, meanings = (
+        decoded(photo),
+        ClassMeanings(names, find_roles(names, None), COLOURS, WindowScores()),
+    )
     framings = find_framings([own], 170_000, 4 / 3, projection)
     labels = Stack.of([classes.copy()]), Stack.of([np.full_like(classes, 255)])
     return results_of([own], Stack.of([own.image]), framings, labels, meanings)[0]
