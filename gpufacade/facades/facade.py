@@ -36,7 +36,8 @@ class Facade:
     --------
     >>> import gpufacade as gf
     >>> from gpufacade.datasets.synthetic import draw_facade
-    >>> facade = gf.FacadeModel.load("street").measure(draw_facade(0)[0]).facades[0]
+    >>> result = gf.FacadeModel.load("street").measure(draw_facade(0)[0])
+    >>> [facade] = [facade for facade in result.facades if facade.main]
     >>> facade.corners.shape, facade.homography.shape
     ((4, 2), (3, 3))
     """

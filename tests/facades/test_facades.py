@@ -15,10 +15,10 @@ FRONT = Placed(house(3, 5), (-7.5, 20))
 BLUE = (150, 170, 210)
 
 
-def assert_is(facade, placed, camera, storeys, pixels=6):
+def assert_is(facade, placed, camera, storeys, pixels=6, ratio=0.012):
     np.testing.assert_allclose(facade.corners, camera.places(placed.corners), atol=pixels)
     assert facade.storeys == storeys
-    assert facade.window_to_wall_ratio == pytest.approx(placed.house.ratio, abs=0.012)
+    assert facade.window_to_wall_ratio == pytest.approx(placed.house.ratio, abs=ratio)
 
 
 @pytest.mark.parametrize(("turn", "pitch"), [(0, 0), (0, 17), (30, 10), (-45, 5)])
@@ -81,7 +81,8 @@ def test_a_corner_house_has_two_facades_and_the_larger_is_main():
     assert [facade.main for facade in facades] == [False, True]
     assert [len(facade.windows) for facade in facades] == [8, 14]
     for facade, placed in zip(facades, (left, right), strict=True):
-        assert_is(facade, placed, Camera(), 3, pixels=13)  # half a metre: no edge marks the corner
+        # No edge marks the corner, so it is found only to within half a metre.
+        assert_is(facade, placed, Camera(), 3, pixels=13, ratio=0.02)
 
 
 def test_neighbours_are_parted_and_the_one_in_the_middle_is_main():
