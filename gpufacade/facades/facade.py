@@ -36,7 +36,8 @@ class Facade:
     --------
     >>> import gpufacade as gf
     >>> from gpufacade.datasets.synthetic import draw_facade
-    >>> facade = gf.FacadeModel.load("street").measure(draw_facade(0)[0]).facades[0]
+    >>> result = gf.FacadeModel.load("street").measure(draw_facade(0)[0])
+    >>> [facade] = [facade for facade in result.facades if facade.main]
     >>> facade.corners.shape, facade.homography.shape
     ((4, 2), (3, 3))
     """
@@ -62,7 +63,7 @@ class Facade:
     def corners(self) -> NDArray[np.float64]:
         """(4, 2): the (row, column) of the top-left, top-right, bottom-right and bottom-left ones.
 
-        They may lie outside the photo. Across a panorama's join, columns run on past the right edge.
+        They may lie outside the photo. Across a panorama's join, columns run past the right edge.
         """
         return self._rectangle.corners
 

@@ -1,0 +1,197 @@
+"""Find the upright planes in which a photo's walls lie.
+
+All walls share the direction of upright edges. Seen from above, each fills a sector around the
+camera, in which its own level direction explains most of the other edges.
+"""
+
+import math
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpufacade.backend.numpy._jit import jit
+from gpufacade.facades.scene import WALL, Scene
+from gpufacade.geometry.lenses import Floats, SphereLens, cross, lens_of, unit
+from gpufacade.geometry.rectangles import Rectangle
+from gpufacade.geometry.segments import find_segments
+from gpufacade.geometry.vanishing import Lines, find_down, find_levels, refined
+
+_POINTS = 4000  # at which the photo is searched for wall
+_LEAST_POINTS = 12
+_UPRIGHT = math.radians(10)  # lines that are so close to it tell nothing of level directions
+_MOST_LEVELS, _MOST_LEVELS_ALL_ROUND = 3, 5
+_VOTERS = 600  # the longest lines
+_SLICES = 160  # into which the walls' sectors are cut
+_BLUR = 1 / (1 + np.subtract.outer(np.arange(_SLICES), np.arange(_SLICES)) ** 2)
+_TURN_COST = 0.04  # the share of the level edges that one more plane must explain
+_MOST_ASIDE = math.radians(78)  # from straight ahead of a wall; beyond, too little of it shows
+_MOST_UP = math.radians(72)
+_MOST_DOWN_ALL_ROUND = math.radians(35)  # below that, a panorama shows the street or its own car
+
+
+class _Compass(NamedTuple):
+    """Unit rays. Bearings are angles around `down`, from `ahead` towards `right`."""
+
+    down: Floats
+    right: Floats
+    ahead: Floats
+
+    @classmethod
+    def around(cls, down: Floats) -> "_Compass":
+        right = unit(cross(np.array([0.0, 0, 1]), down))
+        return cls(down, right, cross(down, right))
+
+    def bearings(self, rays: Floats) -> Floats:
+        return np.asarray(np.arctan2(rays @ self.right, rays @ self.ahead))
+
+    def ray(self, bearing: float) -> Floats:
+        return self.right * math.sin(bearing) + self.ahead * math.cos(bearing)
+
+
+class _Sector(NamedTuple):
+    start: float
+    width: float
+    level: Floats  # the wall's direction, to the right
+
+    def holds(self, bearings: Floats) -> NDArray[np.bool_]:
+        return np.asarray((bearings - self.start) % math.tau < self.width)
+
+
+def find_planes(scene: Scene, least_area: float) -> Iterator[Rectangle]:
+    """Rectangles that each hold all the wall of one plane, with its roofs and its neighbours.
+
+    Planes with fewer pixels of wall than `least_area` are left out.
+    """
+    lens, box = lens_of(scene.framing), scene.framing.box
+    step = math.sqrt(math.prod(box.shape) / _POINTS)
+    grid = np.mgrid[box.top + step / 2 : box.bottom : step, box.left + step / 2 : box.right : step]
+    places = grid.reshape(2, -1).T
+    is_sphere = isinstance(lens, SphereLens)
+    if is_sphere:
+        places = places[lens.rays(places)[:, 0] < math.sin(_MOST_DOWN_ALL_ROUND)]
+    places = places[scene.parts_at(places) >= WALL]
+    if len(places) < _LEAST_POINTS or not scene.roles.wall:
+        return
+    edges = _edges(scene, places.min(axis=0) - 2 * step, places.max(axis=0) + 2 * step)
+    lines = Lines.between(lens.rays(edges[_touch_wall(edges, scene, step / 4)]))
+    compass = _Compass.around(find_down(lines))
+    lines = lines.take(lines.agreement(compass.down, _UPRIGHT) == 0).take(slice(_VOTERS))
+    levels = find_levels(lines, compass.down, _MOST_LEVELS_ALL_ROUND if is_sphere else _MOST_LEVELS)
+
+    rays, ends = unit(lens.rays(places)), unit(lens.rays(edges.reshape(-1, 2)))
+    bearings, end_bearings, line_bearings = map(compass.bearings, (rays, ends, lines.middles))
+    spacing = float(np.linalg.norm(unit(lens.rays(places[0] + (step, 0))) - rays[0]))
+    span = (bearings.min() - 2 * spacing, bearings.max() + 2 * spacing)
+    wraps = is_sphere and scene.framing.wraps
+    for sector in _sectors(lines, levels, compass, (-math.pi, math.pi) if wraps else span, wraps):
+        own = rays[sector.holds(bearings)]
+        if len(own) * step**2 < least_area:
+            continue
+        level = refined(sector.level, lines.take(sector.holds(line_bearings)))
+        to_rays = _around(
+            own, ends[sector.holds(end_bearings)], spacing, sector._replace(level=level), compass
+        )
+        if to_rays is not None:
+            yield Rectangle(lens, to_rays)
+
+
+def _edges(scene: Scene, low: Floats, high: Floats) -> Floats:
+    """The (n, 2, 2) ends of the straight edges between those two corners of the photo."""
+    box = scene.framing.image_box
+    top, left = np.maximum(low // scene.reduction, box[:2]).astype(int)
+    bottom, right = np.minimum(high // scene.reduction + 1, box[2:]).astype(int)
+    ends = find_segments(scene.image[top:bottom, left:right]) + np.array([top, left])
+    return np.asarray(ends * scene.reduction)
+
+
+def _touch_wall(edges: Floats, scene: Scene, reach: float) -> NDArray[np.bool_]:
+    across = unit(edges[:, 1] - edges[:, 0])[:, ::-1] * (reach, -reach)
+    sides = edges.mean(axis=1) + np.stack([across, -across])
+    return np.asarray((scene.parts_at(sides) >= WALL).any(axis=0))
+
+
+def _sectors(
+    lines: Lines, levels: Floats, compass: _Compass, span: tuple[float, float], wraps: bool
+) -> list[_Sector]:
+    """Share out the bearings among the level directions. Without any, one wall faces the camera."""
+    start, width = span[0], (span[1] - span[0]) / _SLICES
+    if not len(levels):
+        return [_Sector(start, width * _SLICES, compass.right)]
+    middles = start + (np.arange(_SLICES) + 0.5) * width
+    # Each line's length is spread over the slices that it crosses.
+    halves = cross(lines.normals, lines.middles) * lines.lengths[:, None] / 2
+    one_end, other_end = (compass.bearings(lines.middles + step) for step in (halves, -halves))
+    sweeps = (other_end - one_end + math.pi) % math.tau - math.pi
+    reaches = np.maximum(abs(sweeps) / 2, width / 2)
+    crosses = abs(middles - (one_end + sweeps / 2)[:, None]) <= reaches[:, None]
+    votes = (lines.agreement(levels) * lines.lengths / reaches) @ crosses  # (levels, slices)
+    # Blurred a little, so that a corner is put midway between the edges on either side of it.
+    votes = votes @ _BLUR
+    # A wall lies wholly on one side of its vanishing point: each side is a choice of its own.
+    levels, votes = np.vstack([levels, -levels]), np.vstack([votes, votes])
+    is_possible = np.sin(compass.bearings(levels)[:, None] - middles) > 0
+    votes = np.where(is_possible, votes, -votes.max() / 100)
+    cost = _TURN_COST * votes.max(axis=0).sum()
+
+    choices = np.empty(_SLICES * (1 + wraps), np.intp)
+    _best_path(np.tile(votes, 1 + wraps).T.copy(), cost, choices)
+    turns = (np.flatnonzero(np.diff(choices)) + 1).tolist()
+    # A closed panorama is gone round twice, and one round is taken from a turn in the middle on.
+    first = next((turn for turn in turns if _SLICES // 2 <= turn <= _SLICES), 0) if wraps else 0
+    ends = [first, *(turn for turn in turns if first < turn < first + _SLICES), first + _SLICES]
+    return [
+        _Sector(start + left * width, (right - left) * width, levels[choices[left]])
+        for left, right in pairwise(ends)
+    ]
+
+
+@jit
+def _best_path(
+    totals: Floats,  # IN: (slices, choices) votes. OUT: the most that a path to each can have
+    cost: float,  # of each change of choice
+    path: NDArray[np.intp],  # OUT: each slice's choice, for the most votes less costs (Viterbi)
+) -> None:
+    floor = 0.0
+    for at in range(len(totals)):
+        path[at] = 0
+        for choice in range(totals.shape[1]):
+            stay = totals[at - 1, choice] if at else floor
+            totals[at, choice] += stay if stay > floor else floor
+            if totals[at, choice] > totals[at, path[at]]:
+                path[at] = choice
+        floor = totals[at, path[at]] - cost
+    for at in range(len(totals) - 2, -1, -1):
+        if totals[at, path[at + 1]] >= totals[at, path[at]] - cost:
+            path[at] = path[at + 1]
+
+
+def _around(
+    walls: Floats, ends: Floats, spacing: float, sector: _Sector, compass: _Compass
+) -> Floats | None:
+    """`Rectangle.to_rays` within the sector, around rays to wall that are that far apart.
+
+    Models may take a smooth sky or road for wall, so it stays between the ends of straight edges.
+    """
+    axes = np.array([compass.down, sector.level, unit(cross(compass.down, sector.level))])
+    to_axes, limits = np.linalg.pinv(axes), np.tan([_MOST_UP, _MOST_ASIDE])
+    extents = []
+    for rays in (walls, ends):
+        points = to_axes.T @ rays.T  # (3, n)
+        points = points.compress((abs(points[:2]) < limits[:, None] * points[2]).all(axis=0), 1)
+        if points.shape[1] < _LEAST_POINTS:
+            return None
+        on_plane, margins = points[:2] / points[2], 2 * spacing / points[2] ** 2
+        extents.append([(on_plane - margins).min(axis=1), (on_plane + margins).max(axis=1)])
+    ((top, left), (bottom, right)), ((highest, _), (lowest, _)) = np.clip(extents, -limits, limits)
+    top, bottom = max(top, highest), min(bottom, lowest)
+    (_, first, first_ahead), (_, last, last_ahead) = (
+        compass.ray(bearing) @ to_axes for bearing in (sector.start, sector.start + sector.width)
+    )
+    left = max(left, first / first_ahead) if first_ahead > 0 else left
+    right = min(right, last / last_ahead) if last_ahead > 0 else right
+    if right <= left or bottom <= top:
+        return None
+    return np.asarray(axes.T @ [(bottom - top, 0, top), (0, right - left, left), (0, 0, 1)])
