@@ -7,18 +7,14 @@ model-labelled.
 
 from collections.abc import Mapping
 from dataclasses import replace
-from itertools import chain
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
 import gpufacade as gf
 from gpufacade.datasets.dataset import Dataset
 from gpufacade.datasets.sample import Sample
-from gpufacade.geometry.rectification import rectifying_warp
-from gpufacade.learning.chance import draws
 
 CLASSES = ("building", "car", "door", "pavement", "road", "sky", "vegetation", "window")
 
@@ -117,43 +113,3 @@ def _likeliest(meanings: Mapping[str, int], scores: NDArray[np.float32]) -> NDAr
     odds = scores[:, options] * list(meanings.values())
     is_plausible = scores[:, options].sum(axis=1) >= _IMPLAUSIBLE
     return np.where(is_plausible, options[odds.argmax(axis=1)], -1)
-
-
-def for_trees(sets: Mapping[str, Dataset], data: Dataset) -> Dataset:
-    """The joined data, with what trees need to generalise and a network does not.
-
-    Most frontal photos are seen from aside and from below. The two sets that show whole streets
-    count several times, with other crops and colours each time.
-    """
-    etrims, labelmefacade, cmp, ecp = (
-        [sample.path for sample in sets[name]] for name in ("etrims", "labelmefacade", "cmp", "ecp")
-    )
-    frontal = {*cmp[::2], *ecp}
-    own = {it.path: _tilted(it) if it.path in frontal else it for it in data}
-    streets = [own.pop(path) for path in etrims + labelmefacade if path in own]
-    # Each repeat is a multiple of 3 long, so that a photo's copies fall in one of the three folds.
-    repeats = (streets[: length // 3 * 3] for length in (len(etrims), len(streets)))
-    return data.subset(chain(*repeats, streets, own.values()))
-
-
-def _tilted(sample: Sample) -> Sample:
-    image, annotation = sample.read()
-    height, width = annotation.class_map.shape
-    aside, below, side = draws(3, "tilt", sample.name)
-    # The part that fills the new photo, as (x, y) fractions. What is nearer shows less.
-    near, foot = 0.4 * aside, 0.1 * below
-    corners = np.array([(0, 0.8 * near), (foot, 1 - 0.2 * near), (1 - foot, 1), (1, 0)])
-    if side < 0.5:
-        corners = corners * (-1, 1) + (1, 0)
-    matrix, (rows, columns) = rectifying_warp(image.shape, corners[:, ::-1] * (height, width))
-    seen = (
-        (columns, rows),
-        Image.Transform.PERSPECTIVE,
-        (matrix / matrix[2, 2]).ravel()[:8].tolist(),
-    )
-    photo = Image.fromarray(image).transform(*seen, Image.Resampling.BICUBIC)
-    labels = Image.fromarray(annotation.class_map.astype(np.int32)).transform(*seen, fillcolor=-1)
-    narrower = round(rows * width / height * (1 - near)), rows
-    class_map = np.array(labels.resize(narrower, Image.Resampling.NEAREST))
-    [made] = gf.make_dataset([photo.resize(narrower)], [class_map], CLASSES)
-    return replace(made, name=sample.name)

@@ -3,16 +3,24 @@
 import argparse
 from pathlib import Path
 
-from street_data import CLASSES, for_trees, joined, open_sets, train_judge
+from street_data import CLASSES, joined, open_sets, train_judge
+from tree_data import for_trees
 
 import gpufacade as gf
 from gpufacade.learning.trees import SCORE_UNIT
 from gpufacade.models.model import BUNDLED_FOLDER
 from gpufacade.models.model_file import pack, unpack
 
-# Added to `street`'s log odds. Training favours the classes that are rare in the joined data, which
-# is too much for street scenes, where they are commoner. Chosen on a quarter of the training photos.
-NUDGES: dict[str, float] = {}
+# Added to `street`'s log odds. Training favours the classes that are rare in the joined data, and
+# so finds too many cars and trees in streets. Chosen on a held-out quarter of the training photos.
+NUDGES = {
+    "car": -1.1,
+    "door": -0.5,
+    "pavement": -0.6,
+    "road": -0.3,
+    "vegetation": -0.8,
+    "window": 0.05,
+}
 
 
 def nudged(model: gf.FacadeModel, path: Path) -> gf.FacadeModel:

@@ -180,6 +180,8 @@ def _finish(
         return computed
     try:
         return job.finish(item, computed)
+    except PhotoError as error:
+        return Failure(item.name, str(error))
     except MemoryError:
         return _too_large(item)
 

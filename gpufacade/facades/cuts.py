@@ -53,16 +53,11 @@ def _shares_seen(rectangle: Rectangle, scene: Scene, margin: float) -> Floats:
 def _shows_last_storey(house: Elevation, rows: Rows, scene: Scene) -> bool:
     """Whether there is sky above the highest windows, or room in which no more of them show."""
     margin = -_EAVES * rows.pitch
-    highest = margin if _has_white_bar(scene) else rows.middles[0] - _HEADROOM * rows.pitch
+    highest = rows.middles[0] - _HEADROOM * rows.pitch
     heights = np.linspace(min(highest, margin), rows.tops[0], 8)
     parts = scene.parts_at(house.rectangle.places(_points(heights / len(house.parts))))
     has_sky, has_room = (parts == OTHER).any(axis=0), parts[0] != OUTSIDE
     return bool(has_sky.mean() >= _LEAST_SEEN or has_room.mean() >= _LEAST_ROOM)
-
-
-def _has_white_bar(scene: Scene) -> bool:
-    """Along the top: it may as well be a white sky over a level roof."""
-    return scene.framing.image_box.top > 0 and bool(scene.image[0].mean() > 128)
 
 
 def _shows_ground_floor(house: Elevation, rows: Rows) -> bool:

@@ -60,6 +60,12 @@ class Facade:
         )
 
     @property
+    def has_whole_counts(self) -> bool:
+        """False if the frame cuts it off, or its windows have merged: it then has more than
+        `windows` and `doors` show, and `facades.csv` leaves those numbers blank."""
+        return not any(code.startswith(("cut_", "merged_")) for code in self.warnings)
+
+    @property
     def corners(self) -> NDArray[np.float64]:
         """(4, 2): the (row, column) of the top-left, top-right, bottom-right and bottom-left ones.
 

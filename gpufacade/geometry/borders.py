@@ -41,14 +41,17 @@ def opaque_box(opaque: NDArray[np.bool_]) -> Box:
     return Box(int(rows[0]), int(columns[0]), int(rows[-1]) + 1, int(columns[-1]) + 1)
 
 
-def without_bars(image: NDArray[np.uint8], box: Box) -> Box:
+def without_bars(image: NDArray[np.uint8], outer: Box) -> Box:
     """That box of the image, less the bars along its sides."""
+    box = outer
     for _ in range(2):  # where bars meet, one's edge shows only once the other is gone
         top, bottom = _bar_widths(image[box.slices])
         box = box._replace(top=box.top + top, bottom=box.bottom - bottom)
         left, right = _bar_widths(image[box.slices].swapaxes(0, 1))
         box = box._replace(left=box.left + left, right=box.right - right)
-    return box
+    # A white strip along the top alone is far more often a sky over a level roof.
+    is_sky = box[1:] == outer[1:] and image[outer.top, outer.left].mean() > 128
+    return outer if is_sky else box
 
 
 def _bar_widths(lines: NDArray[np.uint8]) -> tuple[int, int]:

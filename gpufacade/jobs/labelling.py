@@ -3,7 +3,7 @@
 import io
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,7 @@ from PIL import Image
 from gpufacade import backend
 from gpufacade.backend.stacks import Stack
 from gpufacade.errors import InputError, PhotoError
-from gpufacade.execution.runner import Failure, Job
+from gpufacade.execution.runner import Job
 from gpufacade.facades.facade import Facade, draw_outlines
 from gpufacade.facades.result import FacadeResult
 from gpufacade.geometry.framing import Framing
@@ -68,8 +68,7 @@ def labelling_job(
     """`reduced` says whether large JPEGs are decoded at reduced size."""
     load = partial(_load, model.working_pixels if reduced else None)
     encode = partial(_encode, model.colours, overlays)
-    job = Job("Labelling", load, partial(_measure, model, overlays, projection), encode)
-    return cast("Job[Task, _Loaded, _Measured, Labelled]", job)  # the runner yields no Failure
+    return Job("Labelling", load, partial(_measure, model, overlays, projection), encode)
 
 
 def _load(working_pixels: int | None, task: Task) -> _Loaded:
@@ -111,7 +110,7 @@ def _measure(
 
 def _encode(
     palette: NDArray[np.uint8], overlays: bool, task: Task, measured: _Measured
-) -> Labelled | Failure:
+) -> Labelled:
     digest, shot, image, framing, result = measured
     is_rectified, (height, width) = len(task.corners) == 1, result.classes.shape
     try:  # only now is it known whether the corners are a panorama's
@@ -120,7 +119,7 @@ def _encode(
         elif task.corners:
             result = result.with_corners(task.corners)
     except InputError as error:
-        return Failure(task.name, f"{task.path} cannot be rectified: {error}")
+        raise PhotoError(f"{task.path} cannot be rectified: {error}") from error
     has_facades = task.search or bool(task.corners)
     facades = result.facades if has_facades else ()
     outlined = () if is_rectified else facades
@@ -158,8 +157,8 @@ def _facade_record(facade: Facade, given: NDArray[np.float64] | None) -> FacadeR
     corners = facade.corners if given is None else given
     return FacadeRecord(
         main=facade.main,
-        windows=len(facade.windows),
-        doors=len(facade.doors),
+        windows=len(facade.windows) if facade.has_whole_counts else None,
+        doors=len(facade.doors) if facade.has_whole_counts else None,
         storeys=facade.storeys,
         ratio=facade.window_to_wall_ratio,
         warnings=list(facade.warnings),

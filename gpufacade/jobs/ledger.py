@@ -36,8 +36,8 @@ COMMIT;
 
 class FacadeRecord(TypedDict):
     main: bool
-    windows: int
-    doors: int
+    windows: int | None
+    doors: int | None
     storeys: int | None
     ratio: float | None
     warnings: list[str]

@@ -55,7 +55,9 @@ def cell(value):
 def assert_rows_are(rows, facades):
     assert [row["facade"] for row in rows] == [str(n + 1) for n in range(len(facades))]
     for row, facade in zip(rows, facades, strict=True):
-        figures = facade.main * 1, len(facade.windows), len(facade.doors), facade.storeys
+        counts = len(facade.windows), len(facade.doors)
+        is_partial = {"cut_top", "cut_bottom", "cut_side", "merged_windows"} & {*facade.warnings}
+        figures = facade.main * 1, *((None, None) if is_partial else counts), facade.storeys
         assert [row[c] for c in ("main", "windows", "doors", "storeys")] == [*map(cell, figures)]
         assert row["window_to_wall_ratio"] == cell(facade.window_to_wall_ratio)
         assert row["warning"].split() == list(facade.warnings)
@@ -75,6 +77,15 @@ def test_the_files_hold_the_facades_that_measure_gives():
         assert Path("out", row["picture"]).read_bytes() == jpeg_of(result.rectified(facade))
     overlay = Path("out/overlays/a.jpg").read_bytes()
     assert overlay == jpeg_of(result.overlay()) != jpeg_of(result.overlay(facades=False))
+
+
+def test_the_counts_of_a_facade_that_the_frame_cuts_off_are_blank(searches):
+    photo("a.png", 0)
+    past_the_edge = [(4, 30), (8, 69), (36, 69), (40, 30)]
+    predict("a.png", corners=write_corners(("a.png", LEFT), ("a.png", past_the_edge)))
+    whole, cut = table("out/facades.csv")
+    assert (whole["windows"].isdecimal(), "cut_side" in whole["warning"]) == (True, False)
+    assert (cut["windows"], cut["doors"], "cut_side" in cut["warning"]) == ("", "", True)
 
 
 def test_no_facades_searches_for_none_and_a_later_run_adds_them(searches):

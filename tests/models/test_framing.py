@@ -117,6 +117,10 @@ def test_a_black_or_white_sky_is_no_bar(level):
     assert framing_of(image).box == (0, 0, 120, 160)
 
 
+def test_a_white_sky_over_a_level_roof_is_no_bar():
+    assert framing_of(padded(facade()[20:], 20, 0, 0, 0, 255)).box == (0, 0, 120, 160)
+
+
 @pytest.mark.parametrize("as_photo", [lambda it: saved(it, "PNG"), Image.fromarray])
 def test_transparent_pixels_count_for_nothing_whatever_their_colour(as_photo):
     image = np.dstack([facade(), np.full((120, 160), 255, np.uint8)])

@@ -70,7 +70,7 @@ def point_weights(
         differs = (classes[:-1] != classes[1:]) & (classes[:-1] >= 0) & (classes[1:] >= 0)
         marks[:-1] |= differs
         marks[1:] |= differs
-    return np.append(class_weights, 0)[points] * np.where(on_border, _BORDER_WEIGHT, 1)
+    return np.asarray(np.append(class_weights, 0)[points] * np.where(on_border, _BORDER_WEIGHT, 1))
 
 
 def draw_rows(

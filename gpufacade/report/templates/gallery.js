@@ -8,7 +8,8 @@ const photos = data.cards.map(([name, windows, doors, storeys, ratio, own, kinds
   const walls = (rows ?? []).map(([main, windows, doors, storeys, ratio, warning, picture]) => (
     { main, windows, doors, storeys, ratio, warning, picture }
   ));
-  const ofMainWall = walls.find((wall) => wall.main)?.warning ?? (rows && !own ? "not_found" : "");
+  const codes = walls.find((wall) => wall.main)?.warning ?? (rows && !own ? "not_found" : "");
+  const ofMainWall = codes === "cut_side" ? "" : codes; // most street photos have that alone
   const warning = own || ofMainWall || null;
   return { name, windows, doors, storeys, ratio, warning, own, ofMainWall, kinds, walls };
 });
