@@ -21,6 +21,10 @@ class ModelError(GpuFacadeError):
     """A model file is missing, damaged or too new, or does not suit the data."""
 
 
+class UnmetNeedError(ModelError):
+    """A sound model needs what is not here: a newer gpufacade, an extra, or its backbone."""
+
+
 class OutputError(GpuFacadeError):
     """Results cannot be written safely."""
 

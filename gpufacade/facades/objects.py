@@ -167,7 +167,8 @@ def _find(
     for photo, (first, stop) in enumerate(pairwise(pieces.photo_offsets)):
         step = steps[photo]
         own = first + np.flatnonzero(areas[first:stop] >= LEAST_SHARE * view_areas[photo])
-        own = own[~_are_scraps(piece_kinds[own], masses[own], are_openings)]
+        reach = isqrt(view_areas[photo]) // 2 if framings[photo].views else None
+        own = own[~_are_scraps(piece_kinds[own], masses[own], boxes[own], reach, are_openings)]
         origin = np.array([frames.tops[photo], 0], np.int32)
         polygons = [(vertices[ends[index] : ends[index + 1]] - origin) * step for index in own]
         scores = masses[own] / areas[own]
@@ -221,11 +222,23 @@ def _without_seams(kinds: Stack, confidence: Stack, view_areas: Sequence[int]) -
 
 
 def _are_scraps(
-    kinds: NDArray[np.uint8], masses: NDArray[np.float64], are_openings: bool
+    kinds: NDArray[np.uint8],
+    masses: NDArray[np.float64],
+    boxes: NDArray[np.int32],
+    reach: int | None,
+    are_openings: bool,
 ) -> NDArray[np.bool_]:
-    """Doors are too few to say what is usual, so they are held against the windows."""
+    """Each is held against its like in the whole photo, or against those within `reach`, since the
+    houses of a strip or a panorama differ. Doors are too few to say what is usual, so they are held
+    against the windows."""
     judges = np.full_like(kinds, WINDOW) if are_openings else kinds
-    usual = np.zeros(256)
+    usual, middles = np.zeros(len(kinds)), (boxes[:, :2] + boxes[:, 2:]) // 2
     for kind in np.intersect1d(judges, kinds):
-        usual[kind] = np.median(masses[kinds == kind])
-    return masses < _LEAST_OF_USUAL * usual[judges]
+        own, places = masses[kinds == kind], middles[kinds == kind]
+        if reach is None:
+            usual[judges == kind] = np.median(own)
+            continue
+        for index in np.flatnonzero(judges == kind):
+            near = own[abs(places - middles[index]).max(axis=1) <= reach]
+            usual[index] = np.median(near if len(near) else own)
+    return masses < _LEAST_OF_USUAL * usual

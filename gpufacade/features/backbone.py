@@ -13,7 +13,7 @@ from huggingface_hub import constants, hf_hub_download
 from transformers import Dinov2Config, Dinov2Model
 from transformers.utils import logging as transformers_logging
 
-from gpufacade.errors import ModelError
+from gpufacade.errors import UnmetNeedError
 
 FOLDER_VARIABLE = "GPUFACADE_BACKBONE"
 PATCH = 14  # pixels along a side
@@ -86,7 +86,7 @@ def identify(name_or_folder: str | os.PathLike[str] | None) -> Identity:
         _note_of(sha256).write_bytes(os.fsencode(folder))
     except OSError as error:
         if not os.environ.get(FOLDER_VARIABLE):
-            raise ModelError(
+            raise UnmetNeedError(
                 f"cannot note where the backbone lies ({error}): set {FOLDER_VARIABLE} to {folder}"
             ) from error
     return DEFAULT if sha256 == DEFAULT.sha256 else Identity(folder.name, None, sha256)
@@ -103,13 +103,13 @@ def find_backbone(identity: Identity) -> Backbone:
     elif identity.revision:
         folder = _from_hub(identity.name, identity.revision)
     else:
-        raise ModelError(
+        raise UnmetNeedError(
             f"this model was trained on the backbone in a folder named {identity.name!r}, which "
             f"was not found: set {FOLDER_VARIABLE} to that folder"
         )
     backbone = read_backbone(folder)
     if backbone.sha256 != identity.sha256:
-        raise ModelError(
+        raise UnmetNeedError(
             f"{folder / _WEIGHTS} does not hold the weights of {identity.name} that this model "
             f"was trained on (SHA-256 {identity.sha256}): set {FOLDER_VARIABLE} to a folder that "
             "has those"
@@ -128,7 +128,7 @@ def _note_of(sha256: str) -> Path:
 def read_backbone(folder: Path) -> Backbone:
     """The backbone in a folder, which is read once while its weights stay as they are."""
     if lacking := [name for name in (_CONFIG, _WEIGHTS) if not (folder / name).is_file()]:
-        raise ModelError(
+        raise UnmetNeedError(
             f"the backbone's folder {folder} lacks {' and '.join(lacking)}: "
             f"copy both {_CONFIG} and {_WEIGHTS} there. No other format of weights is read"
         )
@@ -148,7 +148,7 @@ def _from_hub(name: str, revision: str | None) -> Path:
             path = hf_hub_download(name, file, revision=revision)
             revision = Path(path).parent.name  # both from one commit
     except Exception as error:  # the hub's client and its HTTP library have many kinds
-        raise ModelError(
+        raise UnmetNeedError(
             f"cannot get the backbone {name}, which is no folder here, from the Hugging Face hub "
             f"({str(error).strip().splitlines()[0]}). Check the name and the network, or copy its "
             f"{_CONFIG} and {_WEIGHTS} into a folder and set {FOLDER_VARIABLE} to that"
@@ -177,7 +177,7 @@ def _read_network(folder: Path) -> Any:
         if report["missing_keys"]:
             raise ValueError(f"{_WEIGHTS} lacks some of the weights that {_CONFIG} describes")
     except Exception as error:  # JSON, safetensors and transformers each have their own
-        raise ModelError(f"the backbone in {folder} cannot be used: {error}") from error
+        raise UnmetNeedError(f"the backbone in {folder} cannot be used: {error}") from error
     finally:
         if had_bars:
             transformers_logging.enable_progress_bar()

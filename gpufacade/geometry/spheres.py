@@ -11,24 +11,30 @@ from numpy.typing import NDArray
 from gpufacade import backend
 from gpufacade.backend.contract import Array
 from gpufacade.backend.stacks import Shape
-from gpufacade.geometry.resizing import resized_picture
+from gpufacade.geometry.resizing import resized_picture, shape_with
 from gpufacade.io.metadata import Coverage
 
 Floats = NDArray[np.float64]
 
 
 class _Ring(NamedTuple):
-    """Square views around the camera, in degrees. Together the rings see the whole sphere."""
+    """Like views around the camera. Together the rings see the whole sphere."""
 
-    pitch: float  # above the horizon
-    field: float  # of view, along a side
-    spacing: float  # between the views, at most
+    pitch: float  # degrees above the horizon
+    spacing: float  # degrees between the views, at most
+    # The picture's edges, from the middle of the view and at a distance of 1.
+    half_width: float
+    top: float
+    bottom: float
     weight: int  # where rings overlap
 
 
-_LEVEL = _Ring(0, 70, 45, 8)  # it keeps walls upright, as in most training photos
-_RINGS = _LEVEL, _Ring(58, 70, 60, 1), _Ring(-60, 90, 90, 1)
-_LEVEL_REACH = 32  # the level ring sees at least this far above and below the horizon
+# As in most training photos, walls are upright and the horizon is low: a camera with a shifted lens.
+_LEVEL = _Ring(0, 45, 0.62, 1.3, -0.35, 8)
+_SKY = _Ring(66, 90, 0.62, 0.62, -0.62, 1)
+_GROUND = _Ring(-45, 90, 1.25, 1.25, -1.1, 1)  # with the horizon in sight, which tells it from sky
+_LEVEL_TOP, _LEVEL_BOTTOM = 50, -17  # degrees that the level ring sees everywhere
+_LEVEL_AREA = 64 * 72  # square degrees of one of its views
 _FRACTION = 16  # of a pixel, to which places are rounded
 _VIEWS_KEPT = 40  # whose tables stay in memory: those of two kinds of panorama
 
@@ -49,18 +55,23 @@ class Sphere:
     """The views of one panorama."""
 
     def __init__(self, shape: Shape, coverage: Coverage, working_pixels: int) -> None:
-        self.coverage, self._side = coverage, max(math.isqrt(working_pixels), 2)
-        has_sky, has_ground = coverage.top > _LEVEL_REACH, coverage.bottom < -_LEVEL_REACH
+        self.coverage, self._pixels = coverage, working_pixels
+        needs = {
+            _LEVEL: True,
+            _SKY: coverage.top > _LEVEL_TOP,
+            _GROUND: coverage.bottom < _LEVEL_BOTTOM,
+        }
         self.views = [
             View(coverage.width * (place + 0.5) / count, ring)
-            for ring, is_needed in zip(_RINGS, (True, has_sky, has_ground), strict=True)
+            for ring, is_needed in needs.items()
             if is_needed and (count := math.ceil(coverage.width / ring.spacing))
             for place in range(count)
         ]
         degrees = coverage.top - coverage.bottom, coverage.width
-        self.view_area = round(math.prod(shape) * _LEVEL.field**2 / math.prod(degrees))
+        self.view_area = round(math.prod(shape) * _LEVEL_AREA / math.prod(degrees))
         # The views are taken from a copy that is about as sharp as they are.
-        height, width = (max(round(span * self._side / _LEVEL.field), 2) for span in degrees)
+        sharpness = math.sqrt(working_pixels / _LEVEL_AREA)
+        height, width = (max(round(span * sharpness), 2) for span in degrees)
         self._source_shape, self._map_shape = (height, width), (height // 2, width // 2)
 
     def __len__(self) -> int:
@@ -70,8 +81,12 @@ class Sphere:
         """The picture that each view shows."""
         source = _padded(resized_picture(image, self._source_shape), self.coverage.width == 360)
         for view in self.views:
-            lookup = _in_panorama(view, self._side, self.coverage, self._source_shape)
-            yield _sampled(source, lookup).reshape(self._side, self._side, 3)
+            ring = view.ring
+            size = shape_with(
+                self._pixels, (round(100 * (ring.top - ring.bottom)), round(200 * ring.half_width))
+            )
+            lookup = _in_panorama(view, size, self.coverage, self._source_shape)
+            yield _sampled(source, lookup).reshape(*size, 3)
 
     def merged(self, maps: Iterable[Array], depth: int) -> Array:
         """One map from each view's (h, w, depth) uint8 map. Each counts most in its middle."""
@@ -79,18 +94,20 @@ class Sphere:
         sums = xp.zeros((math.prod(self._map_shape), depth), np.int32)
         totals = xp.zeros((len(sums), 1), np.int32)
         for view, own in zip(self.views, maps, strict=True):
-            cells, weights, lookup = _in_view(view, len(own), self.coverage, self._map_shape)
+            cells, weights, lookup = _in_view(view, own.shape[:2], self.coverage, self._map_shape)
             sums[resident(cells)] += _sampled(_padded(own, False), lookup) * resident(weights)
             totals[resident(cells)] += resident(weights)
         return ((sums + totals // 2) // totals).astype(np.uint8).reshape(*self._map_shape, depth)
 
 
 @lru_cache(maxsize=_VIEWS_KEPT)
-def _in_panorama(view: View, side: int, coverage: Coverage, shape: Shape) -> _Lookup:
-    """Where each pixel of a view lies in a panorama of that shape."""
-    offsets = ((np.arange(side) + 0.5) * 2 / side - 1) * _half_width(view)
-    right, up = np.meshgrid(offsets, -offsets)
-    up, ahead = _pitched(up, np.ones_like(up), view.ring.pitch)
+def _in_panorama(view: View, size: Shape, coverage: Coverage, shape: Shape) -> _Lookup:
+    """Where each pixel of a view of that size lies in a panorama of that shape."""
+    ring, (down, across) = view.ring, map(_centres, size)
+    right, up = np.meshgrid(
+        (2 * across - 1) * ring.half_width, ring.top - down * (ring.top - ring.bottom)
+    )
+    up, ahead = _pitched(up, np.ones_like(up), ring.pitch)
     longitudes = view.yaw + np.degrees(np.arctan2(right, ahead))
     latitudes = np.degrees(np.arctan2(up, np.hypot(right, ahead)))
     rows = (coverage.top - latitudes) / (coverage.top - coverage.bottom) * shape[0] - 0.5
@@ -101,27 +118,33 @@ def _in_panorama(view: View, side: int, coverage: Coverage, shape: Shape) -> _Lo
 
 @lru_cache(maxsize=_VIEWS_KEPT)
 def _in_view(
-    view: View, side: int, coverage: Coverage, shape: Shape
+    view: View, size: Shape, coverage: Coverage, shape: Shape
 ) -> tuple[NDArray[Any], NDArray[np.int32], _Lookup]:
     """The cells of a panorama that a view sees, their (n, 1) weights, and their places in it."""
-    down, across = ((np.arange(length) + 0.5) / length for length in shape)
+    ring, (down, across) = view.ring, map(_centres, shape)
     latitudes = np.radians(coverage.top - down * (coverage.top - coverage.bottom))[:, None]
     longitudes = np.radians(across * coverage.width - view.yaw)
     right = np.cos(latitudes) * np.sin(longitudes)
-    up, ahead = _pitched(
-        np.sin(latitudes), np.cos(latitudes) * np.cos(longitudes), -view.ring.pitch
+    up, ahead = _pitched(np.sin(latitudes), np.cos(latitudes) * np.cos(longitudes), -ring.pitch)
+    seen = (
+        (abs(right) < ahead * ring.half_width)
+        & (ahead * ring.bottom < up)
+        & (up < ahead * ring.top)
     )
-    reach = ahead * _half_width(view)
-    seen = np.maximum(abs(right), abs(up)) < reach
-    x, y = right[seen] / reach[seen], -up[seen] / reach[seen]  # from -1 to 1
-    weights = 1 + np.rint(255 * view.ring.weight * (1 - abs(x)) * (1 - abs(y))).astype(np.int32)
-    rows, columns = (((place + 1) * side / 2 - 0.5).clip(0, side - 1) for place in (y, x))
-    return np.flatnonzero(seen), weights[:, None], _lookup(rows, columns, side)
+    # From 0 to 1 across and down the view.
+    x = (right[seen] / ahead[seen] / ring.half_width + 1) / 2
+    y = (ring.top - up[seen] / ahead[seen]) / (ring.top - ring.bottom)
+    centrality = 2 * np.minimum(x, 1 - x) * np.minimum(8 * np.minimum(y, 1 - y), 1)
+    weights = 1 + np.rint(255 * ring.weight * centrality).astype(np.int32)
+    rows, columns = (
+        (place * side - 0.5).clip(0, side - 1) for place, side in zip((y, x), size, strict=True)
+    )
+    return np.flatnonzero(seen), weights[:, None], _lookup(rows, columns, size[1])
 
 
-def _half_width(view: View) -> float:
-    """Of a view's picture, at a distance of 1."""
-    return math.tan(math.radians(view.ring.field / 2))
+def _centres(count: int) -> Floats:
+    """Of that many pixels, from 0 to 1."""
+    return (np.arange(count) + 0.5) / count
 
 
 def _pitched(up: Floats, ahead: Floats, degrees: float) -> tuple[Floats, Floats]:

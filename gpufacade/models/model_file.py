@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from gpufacade.errors import ModelError
+from gpufacade.errors import ModelError, UnmetNeedError
 
 FORMAT = "gpufacade model"
 VERSION = 2
@@ -46,7 +46,7 @@ def unpack(content: bytes, source: str) -> tuple[dict[str, Any], Arrays]:
         header = json.loads(archive.read(_HEADER))
         require(header["format"] == FORMAT and header["version"] >= 1, "format")
         if header["version"] > VERSION:
-            raise ModelError(
+            raise UnmetNeedError(
                 f"{source} has format version {header['version']}, and this gpufacade reads up "
                 f"to version {VERSION}: upgrade gpufacade"
             )
@@ -62,7 +62,7 @@ def reading(source: str) -> Iterator[None]:
     """Report whatever goes wrong in making sense of a file as that file's damage."""
     try:
         yield
-    except ModelError:
+    except UnmetNeedError:
         raise
     except Exception as error:  # ZIP, JSON and NumPy raise a dozen kinds on damaged input
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error

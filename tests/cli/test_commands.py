@@ -77,7 +77,7 @@ def test_a_file_named_like_a_bundled_model_gets_a_warning(run):
     small.photo("a.jpg", 0)
     Path("m.model").rename("street")
     assert "--model ./street" in run("predict a.jpg --model street --out bundled").err
-    assert "warning" not in run("predict a.jpg --model ./street --out own").err
+    assert "bundled" not in run("predict a.jpg --model ./street --out own").err
 
 
 def test_bad_photos_are_named_as_plain_text_and_the_rest_finish(run):

@@ -3,7 +3,7 @@
 from importlib import import_module
 from types import ModuleType
 
-from gpufacade.errors import ModelError
+from gpufacade.errors import UnmetNeedError
 
 PRESETS = ("default", "paper", "dino")
 
@@ -17,7 +17,7 @@ def preset_module(preset: str) -> ModuleType:
     except ImportError as error:
         if preset != "dino":
             raise
-        raise ModelError(
+        raise UnmetNeedError(
             "a `dino` model needs PyTorch and transformers: install gpufacade with its extra, "
             f"as in pip install '.[dino]' ({error})"
         ) from error
