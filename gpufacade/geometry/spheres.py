@@ -29,14 +29,16 @@ class _Ring(NamedTuple):
     weight: int  # where rings overlap
 
 
-# As in most training photos, walls are upright and the horizon is low: a camera with a shifted lens.
-_LEVEL = _Ring(0, 45, 0.62, 1.3, -0.35, 8)
+# As in most training photos, walls are upright and the horizon is low: a shifted lens.
+_LEVEL = _Ring(0, 45, 0.55, 1.3, -0.55, 16)
+_CLOSE = _Ring(0, 36, 0.55, 0.65, -0.25, 32)  # for low or distant houses, which it shows larger
 _SKY = _Ring(66, 90, 0.62, 0.62, -0.62, 1)
 _GROUND = _Ring(-45, 90, 1.25, 1.25, -1.1, 1)  # with the horizon in sight, which tells it from sky
-_LEVEL_TOP, _LEVEL_BOTTOM = 50, -17  # degrees that the level ring sees everywhere
-_LEVEL_AREA = 64 * 72  # square degrees of one of its views
+_LEVEL_TOP, _LEVEL_BOTTOM = 50, -26  # degrees that the level ring sees everywhere
+_LEVEL_AREA = 58 * 80  # square degrees of one of its views
+_CLOSENESS = 1.4  # how much more a close view magnifies
 _FRACTION = 16  # of a pixel, to which places are rounded
-_VIEWS_KEPT = 40  # whose tables stay in memory: those of two kinds of panorama
+_VIEWS_KEPT = 56  # whose tables stay in memory: those of two kinds of panorama
 
 
 class View(NamedTuple):
@@ -58,6 +60,7 @@ class Sphere:
         self.coverage, self._pixels = coverage, working_pixels
         needs = {
             _LEVEL: True,
+            _CLOSE: True,
             _SKY: coverage.top > _LEVEL_TOP,
             _GROUND: coverage.bottom < _LEVEL_BOTTOM,
         }
@@ -70,9 +73,9 @@ class Sphere:
         degrees = coverage.top - coverage.bottom, coverage.width
         self.view_area = round(math.prod(shape) * _LEVEL_AREA / math.prod(degrees))
         # The views are taken from a copy that is about as sharp as they are.
-        sharpness = math.sqrt(working_pixels / _LEVEL_AREA)
+        sharpness = _CLOSENESS * math.sqrt(working_pixels / _LEVEL_AREA)
         height, width = (max(round(span * sharpness), 2) for span in degrees)
-        self._source_shape, self._map_shape = (height, width), (height // 2, width // 2)
+        self._source_shape, self._map_shape = (height, width), (max(height * 2 // 5, 1), max(width * 2 // 5, 1))
 
     def __len__(self) -> int:
         return len(self.views)

@@ -41,7 +41,7 @@ _PATCHES_FOR_A_STEP, _LEAST_STEPS = 500, 100
 
 class Labeller:
     side_step = PATCH
-    window_scores = WindowScores(least=0.6, sure=0.75)
+    window_scores = WindowScores(least=0.6, sure=0.68)
 
     def __init__(self, settings: dict[str, Any], arrays: Arrays, n_classes: int) -> None:
         self._sigma: float = settings["sigma"]
