@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from street_data import CLASSES, joined, open_sets, train_judge
-from tree_data import for_trees
+from street_views import for_network, for_trees
 
 import gpufacade as gf
 from gpufacade.learning.trees import SCORE_UNIT
@@ -39,7 +39,7 @@ def main() -> None:
     sets, out = open_sets(arguments.data), arguments.out
     gf.train(sets["cmp"], roles={"window": ["window", "shop"]}).save(out / "rectified.model")
     data = joined(sets, train_judge(sets))
-    gf.train(data, "dino").save(out / "street-dino.model")
+    gf.train(for_network(sets, data), "dino").save(out / "street-dino.model")
     street = out / "street.model"
     nudged(gf.train(for_trees(sets, data)), street).save(street)
 

@@ -59,10 +59,11 @@ class Backbone:
         network, (count, _, height, width) = self._networks[pixels.device], pixels.shape
         half_on_gpu = torch.autocast(pixels.device.type, torch.float16, enabled=pixels.is_cuda)
         with torch.no_grad(), half_on_gpu:
-            # The first state is the network's input, and the first token stands for the photo.
-            states = network(pixels, output_hidden_states=True).hidden_states[1:]
-            step = len(states) // DEPTHS
-            kept = [network.layernorm(state[:, 1:]) for state in states[step - 1 :: step]]
+            state, blocks, kept = network.embeddings(pixels), network.encoder.layer, []
+            for done, block in enumerate(blocks, 1):
+                state = block(state)
+                if done % (len(blocks) // DEPTHS) == 0:
+                    kept.append(network.layernorm(state[:, 1:]))  # the first token is no patch
         return torch.cat(kept, dim=2).half().reshape(count, height // PATCH, width // PATCH, -1)
 
 

@@ -28,6 +28,10 @@ class _Ring(NamedTuple):
     bottom: float
     weight: int  # where rings overlap
 
+    def shape_with(self, pixels: int) -> Shape:
+        sides = self.top - self.bottom, 2 * self.half_width
+        return shape_with(pixels, tuple(round(100 * side) for side in sides))
+
 
 # As in most training photos, walls are upright and the horizon is low: a shifted lens.
 _LEVEL = _Ring(0, 45, 0.55, 1.3, -0.55, 16)
@@ -41,7 +45,7 @@ _FRACTION = 16  # of a pixel, to which places are rounded
 _VIEWS_KEPT = 56  # whose tables stay in memory: those of two kinds of panorama
 
 
-class View(NamedTuple):
+class _View(NamedTuple):
     yaw: float  # degrees from the panorama's left edge
     ring: _Ring
 
@@ -64,8 +68,8 @@ class Sphere:
             _SKY: coverage.top > _LEVEL_TOP,
             _GROUND: coverage.bottom < _LEVEL_BOTTOM,
         }
-        self.views = [
-            View(coverage.width * (place + 0.5) / count, ring)
+        self._views = [
+            _View(coverage.width * (place + 0.5) / count, ring)
             for ring, is_needed in needs.items()
             if is_needed and (count := math.ceil(coverage.width / ring.spacing))
             for place in range(count)
@@ -73,21 +77,19 @@ class Sphere:
         degrees = coverage.top - coverage.bottom, coverage.width
         self.view_area = round(math.prod(shape) * _LEVEL_AREA / math.prod(degrees))
         # The views are taken from a copy that is about as sharp as they are.
-        sharpness = _CLOSENESS * math.sqrt(working_pixels / _LEVEL_AREA)
-        height, width = (max(round(span * sharpness), 2) for span in degrees)
-        self._source_shape, self._map_shape = (height, width), (max(height * 2 // 5, 1), max(width * 2 // 5, 1))
+        pixels_a_degree = _CLOSENESS * math.sqrt(working_pixels / _LEVEL_AREA)
+        height, width = (max(round(span * pixels_a_degree), 3) for span in degrees)
+        self._source_shape = height, width
+        self._map_shape = height * 2 // 5, width * 2 // 5  # scores are coarser than pixels
 
     def __len__(self) -> int:
-        return len(self.views)
+        return len(self._views)
 
     def cut(self, image: Array) -> Iterator[Array]:
         """The picture that each view shows."""
         source = _padded(resized_picture(image, self._source_shape), self.coverage.width == 360)
-        for view in self.views:
-            ring = view.ring
-            size = shape_with(
-                self._pixels, (round(100 * (ring.top - ring.bottom)), round(200 * ring.half_width))
-            )
+        for view in self._views:
+            size = view.ring.shape_with(self._pixels)
             lookup = _in_panorama(view, size, self.coverage, self._source_shape)
             yield _sampled(source, lookup).reshape(*size, 3)
 
@@ -96,7 +98,7 @@ class Sphere:
         xp, resident = backend.xp, backend.device.resident
         sums = xp.zeros((math.prod(self._map_shape), depth), np.int32)
         totals = xp.zeros((len(sums), 1), np.int32)
-        for view, own in zip(self.views, maps, strict=True):
+        for view, own in zip(self._views, maps, strict=True):
             cells, weights, lookup = _in_view(view, own.shape[:2], self.coverage, self._map_shape)
             sums[resident(cells)] += _sampled(_padded(own, False), lookup) * resident(weights)
             totals[resident(cells)] += resident(weights)
@@ -104,7 +106,7 @@ class Sphere:
 
 
 @lru_cache(maxsize=_VIEWS_KEPT)
-def _in_panorama(view: View, size: Shape, coverage: Coverage, shape: Shape) -> _Lookup:
+def _in_panorama(view: _View, size: Shape, coverage: Coverage, shape: Shape) -> _Lookup:
     """Where each pixel of a view of that size lies in a panorama of that shape."""
     ring, (down, across) = view.ring, map(_centres, size)
     right, up = np.meshgrid(
@@ -121,7 +123,7 @@ def _in_panorama(view: View, size: Shape, coverage: Coverage, shape: Shape) -> _
 
 @lru_cache(maxsize=_VIEWS_KEPT)
 def _in_view(
-    view: View, size: Shape, coverage: Coverage, shape: Shape
+    view: _View, size: Shape, coverage: Coverage, shape: Shape
 ) -> tuple[NDArray[Any], NDArray[np.int32], _Lookup]:
     """The cells of a panorama that a view sees, their (n, 1) weights, and their places in it."""
     ring, (down, across) = view.ring, map(_centres, shape)

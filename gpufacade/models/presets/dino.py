@@ -67,9 +67,8 @@ class Labeller:
         places = backend.resize.nearest_pixels(images.frames, maps, False)
         pooled = xp.take(means, xp.take(regions.labels[0], places) - 1, axis=0)
         own = resized(points, maps, cubic=False).values.astype(np.int32)
-        return Stack(
-            maps, (own + ((pooled - own) * self._region_weight + 50) // 100).astype(np.uint8)
-        )
+        blend = own + ((pooled - own) * self._region_weight + 50) // 100
+        return Stack(maps, blend.astype(np.uint8))
 
     def _shares_at_points(self, images: Stack) -> Stack:
         """The head's probabilities out of 255. Images of one shape go through it together."""
@@ -149,10 +148,8 @@ def _examples(
                 image = normalised(as_tensor(evened(images).pictures()[0])[None])
                 tokens, detail = backbone.tokens(image)[0].cpu(), _detail(image)[0].cpu()
             points = class_map[rows][:, columns]
-            classes, weights = (
-                torch.tensor(points.clip(0)),
-                torch.tensor(point_weights(points, class_weights)),
-            )
-            own.append(Example(tokens, detail, classes.byte(), weights.half()))
+            classes = torch.tensor(points.clip(0), dtype=torch.uint8)
+            weights = torch.tensor(point_weights(points, class_weights)).half()
+            own.append(Example(tokens, detail, classes, weights))
         found.append(own)
     return found

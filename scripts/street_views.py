@@ -1,4 +1,4 @@
-"""What trees need in order to generalise from the joined data, and a network does not."""
+"""What the joined photos lack: facades from aside, from afar, and out of sight."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -34,14 +34,43 @@ def for_trees(sets: Mapping[str, Dataset], data: Dataset) -> Dataset:
     return data.subset(chain(*repeats, streets, own.values()))
 
 
+def for_network(sets: Mapping[str, Dataset], data: Dataset) -> Dataset:
+    """Some frontal photos are seen from afar, and some give way to the bare sky or ground that a
+    panorama's views show. The head would otherwise take all that is plain for a wall."""
+    cmp, ecp = ([sample.path for sample in sets[name]] for name in ("cmp", "ecp"))
+    changes = dict.fromkeys(cmp[1::4] + ecp[::2], _from_elsewhere) | dict.fromkeys(
+        ecp[1::4], _looking_away
+    )
+    return data.subset(changes[it.path](it) if it.path in changes else it for it in data)
+
+
+def _looking_away(sample: Sample) -> Sample:
+    """At the sky, or at the ground with only the facade's foot in sight."""
+    image, annotation = sample.read()
+    chances = draws(8, "away", sample.name)
+    image, class_map = _standing_free(image, annotation.class_map.astype(np.int32), chances[2:])
+    side = image.shape[1]
+    if chances[0] < 0.45:
+        rows = np.arange(side) * (len(image) // 40) // side
+    else:
+        rows = (np.arange(side) + round(len(image) * (0.7 + 0.25 * chances[1]))).clip(
+            0, len(image) - 1
+        )
+    return _with_pixels(sample, image[rows], class_map[rows])
+
+
+def _with_pixels(sample: Sample, image: NDArray[np.uint8], class_map: NDArray[np.int32]) -> Sample:
+    [made] = gf.make_dataset([image], [class_map], CLASSES)
+    return replace(made, name=sample.name)
+
+
 def _from_elsewhere(sample: Sample) -> Sample:
     image, annotation = sample.read()
     chances = draws(10, "elsewhere", sample.name)
     image, class_map = _tilted(image, annotation.class_map.astype(np.int32), chances[:3])
     if chances[3] < 0.75:
         image, class_map = _standing_free(image, class_map, chances[4:])
-    [made] = gf.make_dataset([image], [class_map], CLASSES)
-    return replace(made, name=sample.name)
+    return _with_pixels(sample, image, class_map)
 
 
 def _tilted(
