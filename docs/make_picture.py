@@ -1,6 +1,6 @@
 """Remake the README's picture: `python docs/make_picture.py PHOTO`. It needs the extra `dino`.
 
-The README shows IMG_5893_0.jpg, at 704×704 pixels, from a-hwang/building-facade-segmentation on
+The README shows IMG_0885_0.jpg, at 704×704 pixels, from a-hwang/building-facade-segmentation on
 GitHub (CC BY 4.0). With another photo, change the credit and the caption there too.
 """
 

@@ -16,7 +16,6 @@ from gpufacade.backend.contract import MAX_SIDE, Array
 from gpufacade.backend.stacks import Frames, Stack
 from gpufacade.errors import InputError, ModelError
 from gpufacade.facades.legend import overlay_colours
-from gpufacade.facades.objects import WindowScores
 from gpufacade.facades.result import ClassMeanings, FacadeResult, results_of
 from gpufacade.facades.roles import Roles, filler_class
 from gpufacade.features.signature import SIGNATURE_BYTES, is_among, signatures
@@ -27,7 +26,7 @@ from gpufacade.io.files import write_atomically
 from gpufacade.io.photos import Decoded, as_image, decoded, detached, read_ahead
 from gpufacade.models.model_file import MAX_BYTES, is_whole, reading, require, unpack
 from gpufacade.models.presets import MAX_CLASSES, MAX_WORKING_PIXELS, PRESETS, preset_module
-from gpufacade.models.views import ViewScorer
+from gpufacade.models.views import Labeller, ViewScorer
 
 Answer = TypeVar("Answer")
 
@@ -80,11 +79,9 @@ class FacadeModel:
             self._learnt = np.flatnonzero([c["learnt"] for c in header["classes"]])
             self._signatures = arrays["signatures"]
             self._check()
-            labeller = preset_module(self.preset).Labeller(
+            self._labeller: Labeller = preset_module(self.preset).Labeller(
                 header["settings"], arrays, len(self._learnt)
             )
-        self._window_scores: WindowScores = labeller.window_scores
-        self._scorer = ViewScorer(labeller, self.working_pixels, len(self._learnt))
 
     def _check(self) -> None:
         count = len(self.class_names)
@@ -282,7 +279,7 @@ class FacadeModel:
         """`measure` for a job's batch, whose images are on the back end: see `results_of`."""
         labels = self._labels(images, framings)
         meanings = ClassMeanings(
-            self.class_names, self.roles, self.overlay_colours, self._window_scores
+            self.class_names, self.roles, self.overlay_colours, self._labeller.window_scores
         )
         return results_of(
             photos, images, framings, labels, meanings, paint=paint, objects_of=objects_of
@@ -319,7 +316,8 @@ class FacadeModel:
 
     def _scores(self, images: Stack, framings: Sequence[Framing]) -> Stack:
         """Coarse maps for the framings' boxes, with a score for every class."""
-        found = self._scorer.scores(images, framings)
+        scorer = ViewScorer(self._labeller, self.working_pixels, len(self._learnt))
+        found = scorer.scores(images, framings)
         if len(self._learnt) == len(self.class_names):
             return found
         widened = backend.xp.zeros((found.frames.pixels, len(self.class_names)), np.uint8)

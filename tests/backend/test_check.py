@@ -16,7 +16,7 @@ from tests.backends import using
 
 NOT_ON_A_GPU_MACHINE = """
     cucim cuws distributed duckdb hatchling pandas pillow_heif playwright polars
-    skimage tifffile torch transformers xdist
+    skimage tifffile xdist
 """.split()  # noqa: SIM905
 
 

@@ -66,7 +66,10 @@ def test_prediction_takes_at_most_25_launches_and_2_waits_a_photo(quick_street):
         assert_identical(found, [quick_street.predict(photo) for photo in photos])
 
 
-def test_the_command_uploads_each_photo_once_and_writes_the_cpus_files(quick_street, tmp_path):
+def test_the_command_uploads_each_photo_once_and_writes_the_cpus_files(
+    quick_street, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(gf.FacadeResult, "warnings", ())  # so that there are objects to compare
     photos = [textured_photo(seed, 40 + seed, 61 - 2 * seed) for seed in range(BATCH)]
     (tmp_path / "in").mkdir()
     for number, photo in enumerate(photos):
@@ -75,10 +78,11 @@ def test_the_command_uploads_each_photo_once_and_writes_the_cpus_files(quick_str
     corners.write_text("photo,x1,y1,x2,y2,x3,y3,x4,y4\n3.png,2,3,50,1,48,40,4,37")
     run = partial(predict_to_folder, tmp_path / "in", model=quick_street, corners=corners)
     with using("numpy"):
-        run(tmp_path / "cpu")
+        run(tmp_path / "out")
+    (tmp_path / "out").rename(tmp_path / "cpu")  # objects.json has the folder's name in a path
     with using("emulated", checked=False), machine.counting() as counts:
-        run(tmp_path / "cuda")
-    assert files(tmp_path / "cuda") == files(tmp_path / "cpu")
+        run(tmp_path / "out")
+    assert files(tmp_path / "out") == files(tmp_path / "cpu")
     assert [counts.uploads.count(photo.size) for photo in photos] == [1] * BATCH
     assert counts.launches["warp"] == counts.launches["paint"] == counts.launches["cut_seams"] == 1
     assert counts.launches.total() <= 25 * BATCH

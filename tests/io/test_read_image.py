@@ -236,8 +236,9 @@ def test_a_copy_that_broke_off_and_ends_in_zeros_is_refused(tmp_path, kind):
         ("a.jpg", (1921, 1080), 1000, 2),
         ("a.jpg", (4001, 3001), 170_000, 4),
         ("a.jpg", (4001, 3001), 1 << 20, 1),
-        ("a.jpg", (8000, 90), 1000, 8),
-        ("a.jpg", (60_000, 3), 10, 2),
+        ("a.jpg", (8000, 512), 1000, 8),  # a strip needs that scale in each of its tiles
+        ("a.jpg", (8000, 500), 1000, 4),
+        ("a.jpg", (60_000, 3), 10, 1),
         ("a.png", (2000, 1500), 1000, 1),
     ],
 )

@@ -9,12 +9,13 @@ from PIL import Image
 import gpufacade as gf
 from gpufacade.backend.stacks import Stack
 from gpufacade.datasets.synthetic import draw_facade
+from gpufacade.facades.objects import WindowScores
+from gpufacade.geometry import spheres
 from gpufacade.geometry.spheres import Sphere
 from gpufacade.geometry.tiles import MAX_TILES, Tiles
 from gpufacade.io.metadata import Coverage
 from gpufacade.io.photos import decoded
 from gpufacade.models.model_file import pack, unpack
-from gpufacade.models.views import ViewScorer
 from tests.backends import same_as_cpu
 from tests.emulator import machine
 from tests.models.fixture_models import model_path
@@ -24,7 +25,7 @@ GPANO = 'xmlns:GPano="http://ns.google.com/photos/1.0/panorama/"'
 
 
 class ByColour:
-    side_step = 1
+    side_step, window_scores = 1, WindowScores()
 
     def __init__(self, names):
         self.channels = [names.index(name) for name in ("building", "window", "sky")]
@@ -41,7 +42,7 @@ class ByColour:
 def colour_model(**header_changes):
     header, arrays = unpack(model_path("paper").read_bytes(), "")
     model = gf.FacadeModel(pack(header | {"working_pixels": 14_400} | header_changes, arrays))
-    model._scorer = ViewScorer(ByColour(model.class_names), 14_400, len(model.class_names))
+    model._labeller = ByColour(model.class_names)
     model._learnt = np.arange(len(model.class_names))
     return model
 
@@ -148,8 +149,8 @@ def test_a_strip_is_seen_at_a_facades_scale_and_no_window_is_cut(axis):
     result, alone = model.measure(strip), colour_model().measure(facade())
     assert len(result.windows) == 72
     assert result.window_to_wall_ratio == pytest.approx(alone.window_to_wall_ratio, rel=0.05)
-    assert min(map(min, model._scorer.labeller.seen)) >= 98
-    truth = np.array(model._scorer.labeller.channels)[strip.argmax(axis=2)]
+    assert min(map(min, model._labeller.seen)) >= 98
+    truth = np.array(model._labeller.channels)[strip.argmax(axis=2)]
     assert (result.classes == truth).mean() > 0.98
 
 
@@ -173,7 +174,7 @@ def test_a_panorama_has_each_window_once_even_on_its_join(turn):
     result, alone = model.measure(photo), colour_model().measure(facade())
     assert len(result.windows) == 72
     assert result.window_to_wall_ratio == pytest.approx(alone.window_to_wall_ratio, rel=0.1)
-    truth = np.array(model._scorer.labeller.channels)[photo.argmax(axis=2)]
+    truth = np.array(model._labeller.channels)[photo.argmax(axis=2)]
     assert (result.classes == truth).mean() > 0.98
     top, left, bottom, right = result.windows.boxes.T
     assert (photo[(top + bottom) // 2, (left + right) // 2 % 800] == WINDOW).all()
@@ -248,4 +249,6 @@ def test_a_mixed_batch_gives_the_cpus_bits(cuda_backend):
     photos = facade(), padded(facade(), 3, 0, 9, 20), np.vstack([facade()] * 5), panorama(7, 200)
     with machine.configured(checked=False):
         found = same_as_cpu(measured, *photos)
+    for tables in spheres._in_panorama, spheres._in_view:
+        tables.cache_clear()  # or they would stay on the device, and count in other tests' memory
     assert [len(boxes) for _, _, boxes, _ in found[:3]] == [12, 12, 60]

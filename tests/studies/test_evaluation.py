@@ -1,4 +1,5 @@
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -18,7 +19,7 @@ class ReadsTheRedChannel(gf.FacadeModel):
     roles = Roles(window=(1,), door=(), wall=(1, 2))
 
     working_pixels = 4000
-    _aspect, _window_scores = 2.5, WindowScores()
+    _aspect, _labeller = 2.5, SimpleNamespace(window_scores=WindowScores())
 
     def __init__(self):
         pass
