@@ -22,7 +22,7 @@ from gpufacade.io.photos import Decoded
 _WIDE, _WIDE_TILE = 2.2, 1.0
 _TALL, _TALL_TILE = 3.0, 1.5
 _LEEWAY = 1.25  # for a model whose own training photos were that long
-_LEAST_TILE_SIDE = 32  # pixels: a sliver shows no facade, however it is cut
+_LEAST_TILE_SIDE = 64  # pixels: a sliver shows no facade, however it is cut
 _LEAST_PANORAMA_ROWS = 100
 _NEARLY_FLAT = 40  # degrees from the horizon, within which a panorama is as good as a wide photo
 

@@ -163,9 +163,9 @@ def test_a_model_that_learnt_from_long_photos_sees_such_photos_whole():
 
 
 def test_the_tiles_of_a_very_long_photo_are_bounded():
-    photo = np.tile(facade()[40:80, :40], (1, 1500, 1))
+    photo = np.tile(facade()[30:94, :40], (1, 1500, 1))
     assert len(framing_of(photo).views) <= MAX_TILES
-    assert colour_model().predict(photo).shape == (40, 60_000)
+    assert colour_model().predict(photo).shape == (64, 60_000)
 
 
 @pytest.mark.parametrize("turn", [0, 7, 22])
