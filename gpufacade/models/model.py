@@ -30,7 +30,8 @@ from gpufacade.models.views import Labeller, ViewScorer
 
 Answer = TypeVar("Answer")
 
-BUNDLED = ("street", "street-dino", "rectified")
+DEFAULT_MODEL = "street-dino"
+BUNDLED = (DEFAULT_MODEL, "street", "rectified")
 BUNDLED_FOLDER = Path(__file__).parent / "bundled"
 
 
@@ -96,14 +97,14 @@ class FacadeModel:
         require(known.dtype == np.uint8 and known.shape[1:] == (SIGNATURE_BYTES,), "signatures")
 
     @classmethod
-    def load(cls, name: str | os.PathLike[str]) -> "FacadeModel":
+    def load(cls, name: str | os.PathLike[str] = DEFAULT_MODEL) -> "FacadeModel":
         """Open a model.
 
         Parameters
         ----------
         name : str or path
-            A bundled model, `"street"`, `"street-dino"` or `"rectified"`, or a file that `save`
-            wrote.
+            A bundled model, `"street-dino"`, `"street"` or `"rectified"`, or a file that `save`
+            wrote. The first, the default, downloads its backbone once.
         """
         if not isinstance(name, str | os.PathLike):
             raise InputError(f"a model is loaded by its name or path, not from {name!r:.60}")
