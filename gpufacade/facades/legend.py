@@ -62,7 +62,7 @@ def draw_legend(picture: NDArray[np.uint8], entries: Sequence[tuple[str, Colour]
         if sum(other.shape[1] for other in rows[-1]) + label.shape[1] > width:
             rows.append([])
         rows[-1].append(label)
-    strips = [np.hstack(row) for row in rows]
+    strips = [np.hstack(row) for row in rows if row]
     top = height - sum(map(len, strips))
     if top >= (1 - _MOST_COVERED) * height:
         for strip in strips:

@@ -36,3 +36,9 @@ def test_a_tiny_picture_is_not_covered(shape):
     picture = np.full((*shape, 3), 99, np.uint8)
     draw_legend(picture, ENTRIES)
     assert (picture == 99).all()
+
+
+def test_a_legend_without_entries_draws_nothing():
+    picture = np.zeros((200, 300, 3), np.uint8)
+    draw_legend(picture, [])
+    assert not picture.any()
