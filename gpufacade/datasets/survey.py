@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from gpufacade.backend import threads
 from gpufacade.datasets.sample import Sample
-from gpufacade.errors import DatasetError, PhotoError
+from gpufacade.errors import DatasetError
 from gpufacade.io.listing import some
 
 _FAULTS_SHOWN = 5
@@ -52,10 +52,10 @@ def take_survey(
     unannotated: list[str],
     progress: Callable[[str, int, int], None] | None,
 ) -> Survey:
-    def count(sample: Sample) -> tuple[NDArray[np.int64], int] | PhotoError | DatasetError:
+    def count(sample: Sample) -> tuple[NDArray[np.int64], int] | Exception:
         try:
             annotation = sample.read_annotation()
-        except (PhotoError, DatasetError) as error:
+        except Exception as error:
             return error
         # By runs, which is many times quicker than by pixels.
         flat = annotation.class_map.ravel()
@@ -68,12 +68,12 @@ def take_survey(
     report = progress or (lambda *_: None)
     report("Checking", 0, len(samples))
     for done, result in enumerate(threads.stream(count, samples)):
-        if isinstance(result, PhotoError):  # named with its cause, and skipped, by the work itself
-            unreadable.append(samples[done].name)
-        elif isinstance(result, DatasetError):
+        if isinstance(result, DatasetError):
             faults.append(str(result))
             if len(faults) == _FAULTS_SHOWN:
                 break
+        elif isinstance(result, Exception):  # the work itself meets it again, and names the cause
+            unreadable.append(samples[done].name)
         else:
             totals += result[0]
             blended += result[1]

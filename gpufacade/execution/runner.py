@@ -1,6 +1,8 @@
 """The one batch runner: read ahead, compute in batches, finish behind, here or on Dask."""
 
+import errno
 import logging
+import traceback
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -12,13 +14,17 @@ from gpufacade import backend
 from gpufacade.backend import threads
 from gpufacade.backend.contract import Array
 from gpufacade.backend.threads import Backlog
-from gpufacade.errors import PhotoError
+from gpufacade.errors import BackendError, DatasetError, ModelError, OutputError, PhotoError
 
 log = logging.getLogger(__name__)
 
 # About one batch of a GPU.
 _PHOTOS_AHEAD = 32
 _PIXELS_AHEAD = 12_000_000
+
+# These would meet the next photo too. A wrong annotation must be mended, not passed over.
+_NOT_THE_PHOTOS = (BackendError, DatasetError, ImportError, ModelError, OutputError)
+_USED_UP = (errno.ENOSPC, errno.EDQUOT, errno.EMFILE, errno.ENFILE)  # the disk, or open files
 
 Progress: TypeAlias = Callable[[str, int, int], None]
 """Called with a stage's title, the steps done (0 first) and the steps in all."""
@@ -80,8 +86,8 @@ def run(
 ) -> Iterator[tuple[Item, Result]]:
     """Lazily yield each item with its result, in order, with a bounded number under way.
 
-    A photo that cannot be read, or that alone exhausts memory, is logged as an error, added to
-    `failures` and skipped. Any other error ends the run.
+    A photo on which a step fails is logged as an error, added to `failures` and skipped. Only
+    faults that are not the photo's end the run: see `failure_of`.
     """
     if not items:
         return
@@ -153,23 +159,32 @@ def _shape(entry: tuple[Named, HasImage | Failure]) -> tuple[int, ...]:
 def _load(job: Job[Item, Loaded, Any, Any], item: Item) -> tuple[Item, Loaded | Failure]:
     try:
         return item, job.load(item)
-    except PhotoError as error:
-        return item, Failure(item.name, str(error))
-    except MemoryError:
-        return item, _too_large(item)
+    except Exception as error:
+        return item, failure_of(item, error)
 
 
 def _compute(
     job: Job[Item, Loaded, Computed, Any], batch: list[tuple[Item, Loaded | Failure]]
 ) -> list[tuple[Item, Computed | Failure]]:
-    readable = [loaded for _, loaded in batch if not isinstance(loaded, Failure)]
-    try:
-        computed = iter(job.compute(readable) if readable else ())
-    except MemoryError:
-        if len(readable) > 1:
-            raise  # the back end tries a smaller batch
-        return [(item, it if isinstance(it, Failure) else _too_large(item)) for item, it in batch]
+    readable = [(item, loaded) for item, loaded in batch if not isinstance(loaded, Failure)]
+    computed = iter(_each_computed(job, readable) if readable else ())
     return [(item, it if isinstance(it, Failure) else next(computed)) for item, it in batch]
+
+
+def _each_computed(
+    job: Job[Item, Loaded, Computed, Any], batch: list[tuple[Item, Loaded]]
+) -> Sequence[Computed | Failure]:
+    try:
+        return job.compute([loaded for _, loaded in batch])
+    except Exception as error:
+        if isinstance(error, MemoryError) and len(batch) > 1:
+            raise  # the back end tries a smaller batch
+        failure = failure_of(batch[0][0], error)
+        backend.device.raise_if_at_fault(error)
+    if len(batch) == 1:
+        return [failure]
+    # Any photo of the batch may be the cause, so each is tried alone.
+    return [_each_computed(job, [entry])[0] for entry in batch]
 
 
 def _finish(
@@ -180,14 +195,29 @@ def _finish(
         return computed
     try:
         return job.finish(item, computed)
-    except PhotoError as error:
+    except Exception as error:
+        return failure_of(item, error)
+
+
+def failure_of(item: Named, error: Exception) -> Failure:
+    """Why the photo is skipped. An error that is not the photo's fault is raised instead."""
+    origin: BaseException | None = error
+    while origin:  # imports and compiled loops turn Ctrl-C into errors of other types
+        if isinstance(origin, KeyboardInterrupt) or getattr(origin, "errno", None) in _USED_UP:
+            raise origin
+        origin = origin.__cause__
+    if isinstance(error, _NOT_THE_PHOTOS):
+        raise error
+    if isinstance(error, PhotoError):
         return Failure(item.name, str(error))
-    except MemoryError:
-        return _too_large(item)
-
-
-def _too_large(item: Named) -> Failure:
-    return Failure(item.name, f"{item.path}: there is not enough memory for this photo")
+    if isinstance(error, MemoryError):
+        return Failure(item.name, f"{item.path}: there is not enough memory for this photo")
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    return Failure(
+        item.name,
+        f"{item.path}: unexpected {type(error).__name__} in {Path(place.filename).name}, "
+        f"line {place.lineno}: {error}",
+    )
 
 
 def _lost(item: Named) -> Failure:

@@ -6,13 +6,17 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack
+from operator import attrgetter
 from pathlib import Path
+from types import SimpleNamespace
 
+import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
 import gpufacade as gf
 from gpufacade.datasets.synthetic import write_dataset
+from gpufacade.execution.runner import Job, as_computed, run
 from gpufacade.jobs.extract import extract_to_store
 from gpufacade.jobs.predict import predict_to_folder
 from tests import small
@@ -91,6 +95,16 @@ def test_results_are_those_of_a_local_run_though_a_worker_is_killed(cluster, tmp
     monkeypatch.setattr(gf, "__version__", "0.0.0")
     with pytest.raises(gf.BackendError, match="install the same version"):
         gf.evaluate(model, data, scheduler=address)
+
+
+def test_an_unexpected_error_on_a_worker_skips_only_its_photo(cluster):
+    loaded = SimpleNamespace(image=np.zeros((4, 4, 3), np.uint8))
+    items = [SimpleNamespace(name=name, path=Path(name), loaded=loaded) for name in "abcd"]
+    del items[1].loaded
+    job, failures = Job("", attrgetter("loaded"), list, as_computed), []
+    results = run(job, items, scheduler=cluster[0], failures=failures)
+    assert [item.name for item, _ in results] == ["a", "c", "d"]
+    assert [cause[:28] for _, cause in failures] == ["b: unexpected AttributeError"]
 
 
 def test_an_address_that_is_none_is_a_clear_error(tmp_path):

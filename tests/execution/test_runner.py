@@ -1,3 +1,5 @@
+import errno
+import re
 import threading
 from pathlib import Path
 from typing import NamedTuple
@@ -7,6 +9,7 @@ import pytest
 
 import gpufacade as gf
 from gpufacade.datasets.finding import Photo
+from gpufacade.errors import UnmetNeedError
 from gpufacade.execution.runner import Job, as_computed, run
 
 
@@ -61,12 +64,79 @@ def test_only_the_photo_that_alone_exhausts_memory_is_skipped(each_backend):
     assert failures == [("3", "3.jpg: there is not enough memory for this photo")]
 
 
-def test_other_errors_end_the_run():
-    def bad_mask(_):
-        raise gf.DatasetError("the mask is too small")
+def failing_job(step, error):
+    """It fails in that step of photo 3."""
 
-    with pytest.raises(gf.DatasetError):
-        list(run(Job("", bad_mask, numbers, as_computed), items(5)))
+    def check(at, number):
+        if (at, number) == (step, 3):
+            raise error
+        return number
+
+    return Job(
+        "",
+        lambda item: load(item)._replace(number=check("load", int(item.name))),
+        lambda batch: [check("compute", number) for number in numbers(batch)],
+        lambda _, number: check("finish", number),
+    )
+
+
+def caused_by(error, cause):
+    error.__cause__ = cause
+    return error
+
+
+STEPS = pytest.mark.parametrize("step", ["load", "compute", "finish"])
+
+
+@STEPS
+@pytest.mark.parametrize("threads", ["1", "3"])
+@pytest.mark.parametrize("kind", [ValueError, StopIteration, OSError, gf.InputError])
+def test_an_unexpected_error_skips_only_its_photo(each_backend, monkeypatch, step, threads, kind):
+    monkeypatch.setenv("GPUFACADE_THREADS", threads)
+    failures = []
+    results = run(failing_job(step, kind("odd")), items(8), failures=failures)
+    assert [number for _, number in results] == [0, 1, 2, 4, 5, 6, 7]
+    [(name, cause)] = failures
+    assert name == "3"
+    assert re.fullmatch(
+        rf"3.jpg: unexpected {kind.__name__} in test_runner.py, line \d+: odd", cause
+    )
+
+
+@STEPS
+@pytest.mark.parametrize(
+    ("error", "ending"),
+    [
+        (gf.DatasetError("the mask is too small"), gf.DatasetError),
+        (UnmetNeedError("no backbone"), UnmetNeedError),
+        (gf.BackendError("no GPU"), gf.BackendError),
+        (gf.OutputError("cannot write"), gf.OutputError),
+        (ImportError("no torch"), ImportError),
+        (OSError(errno.ENOSPC, "full"), OSError),
+        (caused_by(gf.PhotoError(), OSError(errno.EMFILE, "too many open files")), OSError),
+        (KeyboardInterrupt(), KeyboardInterrupt),
+        (caused_by(SystemError(), KeyboardInterrupt()), KeyboardInterrupt),
+    ],
+)
+def test_faults_that_are_not_the_photos_end_the_run(each_backend, step, error, ending):
+    with pytest.raises(ending):
+        list(run(failing_job(step, error), items(5)))
+
+
+def test_an_error_of_cuda_ends_the_run(cuda_backend):
+    error = RuntimeError("an illegal memory access")
+    error.status = 700
+    with pytest.raises(gf.BackendError, match=r"the GPU has failed \(an illegal"):
+        list(run(failing_job("compute", error), items(5)))
+
+
+def test_a_gpu_that_another_library_broke_ends_the_run(cuda_backend, monkeypatch):
+    def broken(_):
+        raise RuntimeError("device lost")
+
+    monkeypatch.setattr(gf.backend.xp, "arange", broken)
+    with pytest.raises(gf.BackendError, match=r"the GPU has failed \(device lost"):
+        list(run(failing_job("compute", RuntimeError("CUDA error")), items(5)))
 
 
 @pytest.mark.parametrize(("side", "most"), [(4, 110), (4000, 12)])

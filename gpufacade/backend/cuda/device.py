@@ -142,6 +142,20 @@ def map_batches(
                     )
 
 
+def raise_if_at_fault(error: Exception) -> None:
+    if isinstance(error, MemoryError):
+        return
+    if is_out_of_memory(error):
+        raise error  # for `map_batches`
+    try:
+        # CUDA's own errors have a status. After another library's, a broken GPU fails any work.
+        if hasattr(error, "status") or type(error).__module__.startswith("cupy"):
+            raise error
+        cp.arange(1).get()  # waits for the device
+    except Exception as fault:
+        raise BackendError(f"the GPU has failed ({fault}): run again, {USE_THE_CPU}") from error
+
+
 def _home_of(item: Any) -> int | None:
     """The GPU that holds an image, or the image that a tuple starts with."""
     image = item[0] if isinstance(item, tuple) else item

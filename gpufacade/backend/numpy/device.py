@@ -74,6 +74,10 @@ def map_batches(
     return threads.stream(lambda item: work([item])[0], items)
 
 
+def raise_if_at_fault(error: Exception) -> None:
+    """After work has failed with that error: raise if the device is to blame, not the input."""
+
+
 def describe() -> dict[str, str]:
     """Facts about the hardware, for `gpufacade info` and the benchmark."""
     return {"threads": str(threads.count())}
