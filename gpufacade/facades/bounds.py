@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpufacade.facades.elevation import Elevation, Tones, rows_between
-from gpufacade.facades.scene import OBSTACLE, OTHER, WALL, WINDOW
-from gpufacade.facades.storeys import Rows, find_rows
+from gpufacade.facades.labelled import GLAZING, OBSTACLE, OTHER, WALL
+from gpufacade.facades.storeys import WindowRows, find_rows
 from gpufacade.geometry.lenses import Floats, SphereLens
 
 # The signs that put a row of windows in the roof. The top row needs fewer than any other.
@@ -51,7 +51,7 @@ def trimmed(house: Elevation) -> Elevation:
     return house.columns(left - _reach(beside[:left][::-1]), right + _reach(beside[right:]))
 
 
-def _foot(house: Elevation, rows: Rows, highest: int) -> int:
+def _foot(house: Elevation, rows: WindowRows, highest: int) -> int:
     """Ground floors have all colours, so the classes alone say where the wall ends."""
     lowest = max(highest, np.flatnonzero(rows.are_full)[-1])
     start = min(int(rows.middles[lowest]) + 1, len(house.parts))
@@ -75,7 +75,7 @@ def _span_of_windows(house: Elevation) -> tuple[int, int]:
     return max(int(house.windows[:, 1].min()), 0), min(int(house.windows[:, 3].max()) + 1, width)
 
 
-def _highest_storey(house: Elevation, rows: Rows) -> int:
+def _highest_storey(house: Elevation, rows: WindowRows) -> int:
     """The first row of windows that is not in the roof."""
     last = len(rows.tops) - 1
     for row in range(last):
@@ -86,7 +86,7 @@ def _highest_storey(house: Elevation, rows: Rows) -> int:
     return last
 
 
-def _roof_signs(house: Elevation, rows: Rows, row: int) -> float:
+def _roof_signs(house: Elevation, rows: WindowRows, row: int) -> float:
     """Dormers have another colour between them than the next row, are fewer, and stand in sky."""
     upper, lower = (rows_between(rows.tops[own], rows.bottoms[own]) for own in (row, row + 1))
     lintel = rows_between(rows.tops[row] - _LINTEL * rows.pitch, rows.tops[row] - 1)
@@ -124,7 +124,7 @@ def _gains(house: Elevation, band: slice, share: float, samples: Tones | None = 
         nearness -= np.einsum("st,st->s", samples, samples)[:, None] / 2
         is_near = nearness > (np.einsum("ct,ct->c", tones, tones) - _SAME_TONE**2) / 2
         is_alike = is_near.sum(axis=0, dtype=np.uint8) >= _LEAST_ALIKE * len(samples)
-        belongs &= is_alike.reshape(parts.shape) | (parts >= WINDOW)
+        belongs &= is_alike.reshape(parts.shape) | (parts >= GLAZING)
     return np.asarray((belongs - share) * (parts >= OTHER) - _OBSTACLE_COST * (parts == OBSTACLE))
 
 

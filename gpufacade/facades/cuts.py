@@ -3,8 +3,8 @@
 import numpy as np
 
 from gpufacade.facades.elevation import Elevation
-from gpufacade.facades.scene import OTHER, OUTSIDE, WALL, Scene
-from gpufacade.facades.storeys import Rows, has_blank_ground_floor
+from gpufacade.facades.labelled import OTHER, OUTSIDE, WALL, LabelledPhoto
+from gpufacade.facades.storeys import WindowRows, has_blank_ground_floor
 from gpufacade.geometry.lenses import Floats
 from gpufacade.geometry.rectangles import Rectangle
 
@@ -22,18 +22,18 @@ _EAVES = 0.1  # that must show above the wall
 _EYES_ABOVE, _EYES_BELOW = 0.2, 0.65  # the wall's lowest row, for a camera at the ground floor
 
 
-def cuts_of_given(rectangle: Rectangle, scene: Scene) -> list[str]:
+def cuts_of_given(rectangle: Rectangle, photo: LabelledPhoto) -> list[str]:
     """A user's corners are believed, unless they put a side outside the photo."""
-    top, bottom, left, right = _shares_seen(rectangle, scene, -_BEYOND)
+    top, bottom, left, right = _shares_seen(rectangle, photo, -_BEYOND)
     return _codes(top < _LEAST_SEEN, bottom < _LEAST_SEEN, min(left, right) < _LEAST_OF_A_SIDE)
 
 
-def cuts_of_found(house: Elevation, rows: Rows | None, scene: Scene) -> list[str]:
+def cuts_of_found(house: Elevation, rows: WindowRows | None, photo: LabelledPhoto) -> list[str]:
     """A wall that was followed up to the frame may go on behind it."""
-    top, bottom, left, right = _shares_seen(house.rectangle, scene, _BEYOND)
+    top, bottom, left, right = _shares_seen(house.rectangle, photo, _BEYOND)
     lacks_top, lacks_bottom = top < _LEAST_SEEN, bottom < _LEAST_SEEN
     if rows:
-        lacks_top = not _shows_last_storey(house, rows, scene)
+        lacks_top = not _shows_last_storey(house, rows, photo)
         lacks_bottom = lacks_bottom and not _shows_ground_floor(house, rows)
     return _codes(lacks_top, lacks_bottom, min(left, right) < _LEAST_OF_A_SIDE)
 
@@ -43,24 +43,24 @@ def _codes(*are_cut: bool) -> list[str]:
     return [code for code, is_cut in zip(codes, are_cut, strict=True) if is_cut]
 
 
-def _shares_seen(rectangle: Rectangle, scene: Scene, margin: float) -> Floats:
+def _shares_seen(rectangle: Rectangle, photo: LabelledPhoto, margin: float) -> Floats:
     """Of lines that far outside its top, bottom, left and right."""
     level = _points(np.array([-margin, 1 + margin]))
     places = rectangle.places(np.concatenate([level, level[..., ::-1]]))
-    return np.asarray((scene.parts_at(places) != OUTSIDE).mean(axis=1))
+    return np.asarray((photo.parts_at(places) != OUTSIDE).mean(axis=1))
 
 
-def _shows_last_storey(house: Elevation, rows: Rows, scene: Scene) -> bool:
+def _shows_last_storey(house: Elevation, rows: WindowRows, photo: LabelledPhoto) -> bool:
     """Whether there is sky above the highest windows, or room in which no more of them show."""
     margin = -_EAVES * rows.pitch
     highest = rows.middles[0] - _HEADROOM * rows.pitch
     heights = np.linspace(min(highest, margin), rows.tops[0], 8)
-    parts = scene.parts_at(house.rectangle.places(_points(heights / len(house.parts))))
+    parts = photo.parts_at(house.rectangle.places(_points(heights / len(house.parts))))
     has_sky, has_room = (parts == OTHER).any(axis=0), parts[0] != OUTSIDE
     return bool(has_sky.mean() >= _LEAST_SEEN or has_room.mean() >= _LEAST_ROOM)
 
 
-def _shows_ground_floor(house: Elevation, rows: Rows) -> bool:
+def _shows_ground_floor(house: Elevation, rows: WindowRows) -> bool:
     """Whether the lowest storey in the frame has a door, no windows or something in front of it,
     or is at the camera's height."""
     height, width = house.parts.shape

@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from gpufacade.facades.labelled import WALL, LabelledPhoto
 from gpufacade.facades.objects import Objects
-from gpufacade.facades.scene import WALL, Scene
 from gpufacade.geometry.lenses import Floats
 from gpufacade.geometry.rectangles import Rectangle
 
@@ -24,19 +24,19 @@ class Elevation:
     """Boxes are (top, left, bottom, right), in its cells. Those need not be square."""
 
     rectangle: Rectangle
-    parts: NDArray[np.uint8]  # (rows, columns), as in `Scene.parts_at`
+    parts: NDArray[np.uint8]  # (rows, columns), as in `LabelledPhoto.parts_at`
     tones: Tones
     _window_boxes: Floats  # of all the photo's windows
     _door_boxes: Floats
 
     @classmethod
-    def of(cls, rectangle: Rectangle, scene: Scene) -> "Elevation":
+    def of(cls, rectangle: Rectangle, photo: LabelledPhoto) -> "Elevation":
         height, width, _ = np.linalg.norm(rectangle.to_rays, axis=0)
         rows = int(min(max((_CELLS * height / width) ** 0.5, _LEAST_ROWS), _LONGEST_SIDE))
         shape = rows, int(min(max(rows * width / height, _LEAST_COLUMNS), _LONGEST_SIDE))
         places = rectangle.grid(shape)
-        boxes = (_boxes_on(rectangle, it) * (shape * 2) for it in (scene.windows, scene.doors))
-        return cls(rectangle, scene.parts_at(places), _tones(scene.colours_at(places)), *boxes)
+        boxes = (_boxes_on(rectangle, it) * (shape * 2) for it in (photo.windows, photo.doors))
+        return cls(rectangle, photo.parts_at(places), _tones(photo.colours_at(places)), *boxes)
 
     def part(self, top: int, left: int, bottom: int, right: int) -> "Elevation":
         start, size = np.array([(top, left), (bottom - top, right - left)]) / self.parts.shape

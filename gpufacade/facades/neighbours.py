@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpufacade.facades.elevation import Elevation, rows_between
-from gpufacade.facades.scene import OBSTACLE, OTHER, WALL, WINDOW
+from gpufacade.facades.labelled import GLAZING, OBSTACLE, OTHER, WALL
 from gpufacade.facades.storeys import find_rows
 from gpufacade.geometry.lenses import Floats
 
@@ -62,7 +62,7 @@ def _party_walls(block: Elevation) -> list[int]:
     )
     contrast = np.minimum(colour, 1) * (np.minimum(mismatch, _CLEAR_MISMATCH) + _USUAL_MISMATCH)
     contrast += _STEP_WEIGHT * step
-    contrast[:-1] *= 1 - (block.parts[band] == WINDOW).mean(axis=0)
+    contrast[:-1] *= 1 - (block.parts[band] == GLAZING).mean(axis=0)
     columns = np.arange(len(contrast))
     contrast[np.minimum(columns, columns[::-1]) < _LEAST_SLIVER * storey] = 0
     found = []
@@ -92,7 +92,7 @@ def _row_mismatch(parts: NDArray[np.uint8], reach: float) -> Floats:
 
     The side with the smaller share counts, so that windows which were missed make no mismatch.
     """
-    windows, walls = _beside((parts == WINDOW).T, reach), _beside((parts >= WALL).T, reach)
+    windows, walls = _beside((parts == GLAZING).T, reach), _beside((parts >= WALL).T, reach)
     shares = []
     for own, other, wall in zip(windows, windows[::-1], walls[::-1], strict=True):
         is_blank = (wall > 0) & (other <= _STRAY * other.max(axis=1, keepdims=True))

@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gpufacade.backend.numpy._jit import jit
-from gpufacade.facades.scene import WALL, Scene
+from gpufacade.backend.jit import jit
+from gpufacade.facades.labelled import WALL, LabelledPhoto
 from gpufacade.geometry.lenses import Floats, SphereLens, cross, lens_of, unit
 from gpufacade.geometry.rectangles import Rectangle
 from gpufacade.geometry.segments import find_segments
@@ -60,23 +60,23 @@ class _Sector(NamedTuple):
         return np.asarray((bearings - self.start) % math.tau < self.width)
 
 
-def find_planes(scene: Scene, least_area: float) -> Iterator[Rectangle]:
+def find_planes(photo: LabelledPhoto, least_area: float) -> Iterator[Rectangle]:
     """Rectangles that each hold all the wall of one plane, with its roofs and its neighbours.
 
     Planes with fewer pixels of wall than `least_area` are left out.
     """
-    lens, box = lens_of(scene.framing), scene.framing.box
+    lens, box = lens_of(photo.framing), photo.framing.box
     step = math.sqrt(math.prod(box.shape) / _POINTS)
     grid = np.mgrid[box.top + step / 2 : box.bottom : step, box.left + step / 2 : box.right : step]
     places = grid.reshape(2, -1).T
     is_sphere = isinstance(lens, SphereLens)
     if is_sphere:
         places = places[lens.rays(places)[:, 0] < math.sin(_MOST_DOWN_ALL_ROUND)]
-    places = places[scene.parts_at(places) >= WALL]
-    if len(places) < _LEAST_POINTS or not scene.roles.wall:
+    places = places[photo.parts_at(places) >= WALL]
+    if len(places) < _LEAST_POINTS or not photo.roles.wall:
         return
-    edges = _edges(scene, places.min(axis=0) - 2 * step, places.max(axis=0) + 2 * step)
-    lines = Lines.between(lens.rays(edges[_touch_wall(edges, scene, step / 4)]))
+    edges = _edges(photo, places.min(axis=0) - 2 * step, places.max(axis=0) + 2 * step)
+    lines = Lines.between(lens.rays(edges[_touch_wall(edges, photo, step / 4)]))
     compass = _Compass.around(find_down(lines))
     lines = lines.take(lines.agreement(compass.down, _UPRIGHT) == 0).take(slice(_VOTERS))
     levels = find_levels(lines, compass.down, _MOST_LEVELS_ALL_ROUND if is_sphere else _MOST_LEVELS)
@@ -85,7 +85,7 @@ def find_planes(scene: Scene, least_area: float) -> Iterator[Rectangle]:
     bearings, end_bearings, line_bearings = map(compass.bearings, (rays, ends, lines.middles))
     spacing = float(np.linalg.norm(unit(lens.rays(places[0] + (step, 0))) - rays[0]))
     span = (bearings.min() - 2 * spacing, bearings.max() + 2 * spacing)
-    wraps = is_sphere and scene.framing.wraps
+    wraps = is_sphere and photo.framing.wraps
     for sector in _sectors(lines, levels, compass, (-math.pi, math.pi) if wraps else span, wraps):
         own = rays[sector.holds(bearings)]
         if len(own) * step**2 < least_area:
@@ -98,19 +98,19 @@ def find_planes(scene: Scene, least_area: float) -> Iterator[Rectangle]:
             yield Rectangle(lens, to_rays)
 
 
-def _edges(scene: Scene, low: Floats, high: Floats) -> Floats:
+def _edges(photo: LabelledPhoto, low: Floats, high: Floats) -> Floats:
     """The (n, 2, 2) ends of the straight edges between those two corners of the photo."""
-    box = scene.framing.image_box
-    top, left = np.maximum(low // scene.reduction, box[:2]).astype(int)
-    bottom, right = np.minimum(high // scene.reduction + 1, box[2:]).astype(int)
-    ends = find_segments(scene.image[top:bottom, left:right]) + np.array([top, left])
-    return np.asarray(ends * scene.reduction)
+    box = photo.framing.image_box
+    top, left = np.maximum(low // photo.reduction, box[:2]).astype(int)
+    bottom, right = np.minimum(high // photo.reduction + 1, box[2:]).astype(int)
+    ends = find_segments(photo.image[top:bottom, left:right]) + np.array([top, left])
+    return np.asarray(ends * photo.reduction)
 
 
-def _touch_wall(edges: Floats, scene: Scene, reach: float) -> NDArray[np.bool_]:
+def _touch_wall(edges: Floats, photo: LabelledPhoto, reach: float) -> NDArray[np.bool_]:
     across = unit(edges[:, 1] - edges[:, 0])[:, ::-1] * (reach, -reach)
     sides = edges.mean(axis=1) + np.stack([across, -across])
-    return np.asarray((scene.parts_at(sides) >= WALL).any(axis=0))
+    return np.asarray((photo.parts_at(sides) >= WALL).any(axis=0))
 
 
 def _sectors(

@@ -17,8 +17,8 @@ from gpufacade.backend.contract import Array
 from gpufacade.backend.stacks import Stack
 from gpufacade.datasets.classes import class_key
 from gpufacade.errors import InputError
-from gpufacade.facades.doubts import Glimpse, doubts_about, sampled
 from gpufacade.facades.facade import Facade, draw_outlines
+from gpufacade.facades.labelled import LabelledPhoto
 from gpufacade.facades.legend import draw_legend
 from gpufacade.facades.objects import (
     DOOR,
@@ -32,8 +32,8 @@ from gpufacade.facades.objects import (
 )
 from gpufacade.facades.overlays import overlays
 from gpufacade.facades.roles import Roles
-from gpufacade.facades.scene import Scene
-from gpufacade.facades.survey import survey
+from gpufacade.facades.search import find_facades
+from gpufacade.facades.warnings import Glimpse, sampled, warnings_about
 from gpufacade.geometry.framing import Framing
 from gpufacade.geometry.lenses import lens_of
 from gpufacade.geometry.rectangles import Rectangle
@@ -106,7 +106,7 @@ class FacadeResult:
     def warnings(self) -> tuple[str, ...]:
         """Why the photo has no figures: `"no_facade"`, `"dark"` or `"unsure"`. Usually empty."""
         windows = self._openings.of_kind(WINDOW)
-        return doubts_about(
+        return warnings_about(
             self._glimpse(), windows, self._meanings.roles, self._meanings.scores.sure
         )
 
@@ -151,7 +151,7 @@ class FacadeResult:
         """
         if self.warnings:
             return ()
-        scene = Scene(
+        photo = LabelledPhoto(
             to_numpy(self._photo.image),
             self._photo.reduction,
             to_numpy(self.classes),
@@ -161,7 +161,7 @@ class FacadeResult:
             self.windows,
             self.doors,
         )
-        return survey(scene, self._given)
+        return find_facades(photo, self._given)
 
     @property
     def storeys(self) -> int | None:

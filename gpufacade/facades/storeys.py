@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpufacade.facades.elevation import Elevation
-from gpufacade.facades.scene import OBSTACLE
+from gpufacade.facades.labelled import OBSTACLE
 from gpufacade.geometry.lenses import Floats
 
 _MOST_WINDOWS = 400  # that are compared in pairs: the largest
@@ -25,7 +25,7 @@ _CELLAR_HEIGHT = 0.6  # of the other rows' windows
 _LEAST_WEIGHT = 0.18  # of the fullest row's
 
 
-class Rows(NamedTuple):
+class WindowRows(NamedTuple):
     """Rows of windows, from the top down, in the cells of an elevation."""
 
     tops: Floats
@@ -42,7 +42,7 @@ class Rows(NamedTuple):
         return np.asarray(self.weights >= self.weights.max() / 2)
 
 
-def find_rows(house: Elevation) -> Rows:
+def find_rows(house: Elevation) -> WindowRows:
     """Of a house that has a window."""
     boxes = house.windows
     sizes = np.prod(boxes[:, 2:] - boxes[:, :2], axis=1) ** _SIZE_POWER
@@ -64,7 +64,7 @@ def find_rows(house: Elevation) -> Rows:
         rows.append((top, bottom, support[best]))
         support[abs(middles - (top + bottom) / 2) < _NEXT_ROW * pitch] = 0
     tops, bottoms, weights = np.array(sorted(rows)).T
-    return Rows(tops, bottoms, weights, pitch)
+    return WindowRows(tops, bottoms, weights, pitch)
 
 
 def _pitch(boxes: Floats, sizes: Floats, usual_height: float) -> float:
@@ -88,7 +88,7 @@ def _weighted_median(values: Floats, weights: Floats) -> float:
     return float(values[order[np.searchsorted(sums, sums[-1] / 2)]])
 
 
-def count_storeys(house: Elevation, rows: Rows) -> int:
+def count_storeys(house: Elevation, rows: WindowRows) -> int:
     """One for each row but a cellar's, and one for each storey's room between or below them."""
     levels, heights = (_ground(house, rows) - rows.middles) / rows.pitch, rows.bottoms - rows.tops
     is_small = len(levels) > 1 and heights[-1] < _CELLAR_HEIGHT * heights[:-1].mean()
@@ -98,11 +98,11 @@ def count_storeys(house: Elevation, rows: Rows) -> int:
     return int(len(levels) + skipped + _storeys_in(levels[-1], _ROOM_BELOW))
 
 
-def has_blank_ground_floor(house: Elevation, rows: Rows) -> bool:
+def has_blank_ground_floor(house: Elevation, rows: WindowRows) -> bool:
     return bool(len(house.parts) - rows.middles[-1] >= _ROOM_BELOW * rows.pitch)
 
 
-def _ground(house: Elevation, rows: Rows) -> float:
+def _ground(house: Elevation, rows: WindowRows) -> float:
     """Its row. Behind hedges and cars, a wall goes on down to about the camera's height."""
     foot = len(house.parts)
     if np.mean(house.parts[-2:] == OBSTACLE) <= 0.5:

@@ -21,7 +21,7 @@ from gpufacade.features.paper.table import (
 )
 from gpufacade.io.photos import as_image, read_ahead
 from gpufacade.regions import sets
-from gpufacade.regions.hierarchy import WINDOW
+from gpufacade.regions.hierarchy import STABILITY_LAYERS
 from gpufacade.regions.layers import SIGMAS
 from gpufacade.regions.stability import LEAST_AREA, LEAST_STABILITY, LayerWatcher, find_stable
 
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 SETTINGS = {
     "sigmas": list(SIGMAS),
-    "stability_layers": WINDOW,
+    "stability_layers": STABILITY_LAYERS,
     "least_stability": LEAST_STABILITY,
     "least_area": LEAST_AREA,
     "polygon_tolerances": [POLYGON_TOLERANCE, MERGE_TOLERANCE],

@@ -15,8 +15,8 @@ from gpufacade.backend.stacks import Shape, Stack
 from gpufacade.geometry.borders import Box, may_have_bars, opaque_box, without_bars
 from gpufacade.geometry.spheres import Sphere
 from gpufacade.geometry.tiles import Tiles
-from gpufacade.io.metadata import Coverage
 from gpufacade.io.photos import Decoded
+from gpufacade.io.photosphere import LEAST_PANORAMA_ASPECT, MOST_SPHERE_ASPECT, Coverage
 
 # A photo is tiled past these ratios of its long side to its short one, into tiles of the second.
 _WIDE, _WIDE_TILE = 2.2, 1.0
@@ -103,7 +103,7 @@ def _framing(
     opaque = None if opaque is None or opaque.all() else opaque
 
     coverage = None
-    learnt_from_panoramas = usual_aspect > 1.9  # whole, as training does not cut its photos
+    learnt_from_panoramas = usual_aspect >= LEAST_PANORAMA_ASPECT  # whole: training cuts no photo
     if projection == "sphere" or (projection == "auto" and not learnt_from_panoramas):
         coverage = _coverage(photo, inner, is_known=projection == "sphere")
     views: Tiles | Sphere | None
@@ -144,7 +144,9 @@ def _coverage(photo: Decoded, box: Box, is_known: bool) -> Coverage | None:
 
 
 def _is_two_to_one(shape: Shape) -> bool:
-    return shape[0] >= _LEAST_PANORAMA_ROWS and math.isclose(shape[1], 2 * shape[0], rel_tol=0.01)
+    rows, columns = shape
+    is_sphere = LEAST_PANORAMA_ASPECT * rows <= columns <= MOST_SPHERE_ASPECT * rows
+    return is_sphere and rows >= _LEAST_PANORAMA_ROWS
 
 
 def _is_closed(image: NDArray[np.uint8]) -> bool:

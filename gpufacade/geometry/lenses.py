@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from gpufacade.geometry.borders import Box
 from gpufacade.geometry.framing import Framing
 from gpufacade.geometry.spheres import Sphere
-from gpufacade.io.metadata import Coverage
+from gpufacade.io.photosphere import Coverage
 
 Floats = NDArray[np.float64]
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from gpufacade.backend.numpy._jit import jit
+from gpufacade.backend.jit import jit
 from gpufacade.geometry.lenses import Floats
 
 _MOST_PIXELS = 200_000  # that are looked at

@@ -12,7 +12,7 @@ from gpufacade import backend
 from gpufacade.backend.contract import Array
 from gpufacade.backend.stacks import Shape
 from gpufacade.geometry.resizing import resized_picture, shape_with
-from gpufacade.io.metadata import Coverage
+from gpufacade.io.photosphere import Coverage
 
 Floats = NDArray[np.float64]
 

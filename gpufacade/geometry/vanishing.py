@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gpufacade.backend.numpy._jit import jit
+from gpufacade.backend.jit import jit
 from gpufacade.geometry.lenses import Floats, cross, unit
 
 DOWN = np.array([1.0, 0, 0])

@@ -18,7 +18,7 @@ from gpufacade.errors import InputError
 from gpufacade.io import colour
 from gpufacade.io.decoding import open_picture, reading, upright_shape
 from gpufacade.io.exif import Shot, shot_of
-from gpufacade.io.metadata import Coverage, tagged_coverage
+from gpufacade.io.photosphere import LEAST_PANORAMA_ASPECT, Coverage, tagged_coverage
 
 # A reduced photo keeps twice the model's scale, at which textures still look as they did in
 # training, and a side long enough for its overlay.
@@ -168,7 +168,8 @@ def _file_or_pixels(photo: Any) -> Encoded | Decoded:
 
 def _reduction(shape: tuple[int, int], working_pixels: int | None) -> int:
     # A photo that may be a strip or a panorama is looked at a part at a time.
-    seen_at_once = min(shape) ** 2 if max(shape) >= 1.98 * min(shape) else shape[0] * shape[1]
+    is_wide = max(shape) >= LEAST_PANORAMA_ASPECT * min(shape)
+    seen_at_once = min(shape) ** 2 if is_wide else shape[0] * shape[1]
     for factor in (8, 4, 2) if working_pixels else ():
         least_pixels = _PIXELS_FOR_A_WORKING_PIXEL * (working_pixels or 0) * factor**2
         is_long = max(shape) > _LONGEST_SIDE_OVER * factor and min(shape) >= factor

@@ -21,8 +21,8 @@ from gpufacade.features import extraction
 from gpufacade.io.files import PathLike, remove_unfinished
 from gpufacade.io.listing import some
 from gpufacade.jobs import resume, store
+from gpufacade.jobs.extracting import Task, extracting_job
 from gpufacade.jobs.folder import STORE_LOCK, check_folder, locked, writer, writing
-from gpufacade.jobs.measuring import Task, measuring_job
 from gpufacade.jobs.resume import Origin, Tally, Wanted
 
 log = logging.getLogger(__name__)
@@ -73,7 +73,7 @@ def extract_to_store(
                 log.info("%s", survey)
             _keep_only(out, parts, {s.name: s for s in (*plan.sources, *plan.others) if s.digest})
             failures: list[Failure] = []
-            job = measuring_job(data.class_names)
+            job = extracting_job(data.class_names)
             results = run(job, tasks, scheduler=scheduler, progress=progress, failures=failures)
             _append(out, settings, (
                 (todo[task.name]._replace(digest=digests.files, photo_digest=digests.photo), rows)

@@ -26,7 +26,7 @@ from gpufacade.io.files import write_atomically
 from gpufacade.io.photos import Decoded, as_image, decoded, detached, read_ahead
 from gpufacade.models.model_file import MAX_BYTES, is_whole, reading, require, unpack
 from gpufacade.models.presets import MAX_CLASSES, MAX_WORKING_PIXELS, PRESETS, preset_module
-from gpufacade.models.views import Labeller, ViewScorer
+from gpufacade.models.view_scoring import Labeller, ViewScorer
 
 Answer = TypeVar("Answer")
 

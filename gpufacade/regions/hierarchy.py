@@ -11,7 +11,7 @@ from gpufacade.backend.stacks import Stack
 from gpufacade.regions.layers import SIGMAS
 from gpufacade.regions.partition import partitions
 
-WINDOW = 11
+STABILITY_LAYERS = 11
 """Layers over which stability is judged: one octave."""
 
 
@@ -38,7 +38,7 @@ class Hierarchy:
 
     def grow(self) -> Iterator[tuple[Partitions, Array]]:
         """Add a few layers at a time. Yield their partitions, and for each of their regions the
-        number of pixels that belong to its track in all WINDOW layers that end with it."""
+        number of pixels that belong to its track in all the STABILITY_LAYERS that end with it."""
         xp, pixels = backend.xp, self.images.frames.pixels
         at_once = backend.device.layers_at_once(pixels)
         ages = xp.zeros(pixels, np.uint8)
@@ -80,4 +80,4 @@ class Hierarchy:
     def _link(self, fine: Partitions, coarse: Partitions, layer: int, ages: Array) -> Array:
         firsts = self.first_of(layer), self.first_of(layer + 1)
         links = backend.hierarchy.link(fine, coarse, *firsts, self.parents, self.predecessors)
-        return backend.hierarchy.count_cores(fine, coarse, links, ages, WINDOW - 1)
+        return backend.hierarchy.count_cores(fine, coarse, links, ages, STABILITY_LAYERS - 1)

@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 from gpufacade import backend
 from gpufacade.backend.contract import Array, Partitions, RegionSet
 from gpufacade.backend.stacks import Stack
-from gpufacade.regions.hierarchy import WINDOW, Hierarchy
+from gpufacade.regions.hierarchy import STABILITY_LAYERS, Hierarchy
 from gpufacade.regions.layers import SIGMAS
 
 LEAST_STABILITY = 0.75
 LEAST_AREA = 50
 
-_HALF = WINDOW // 2
+_HALF = STABILITY_LAYERS // 2
 # A track that is stable so far: its best window, and the span of the middles of all that pass.
 _TRACK = np.dtype(
     [(name, np.int32) for name in ("start", "middle", "area", "lowest", "highest")]
@@ -63,7 +63,7 @@ def _windows(tree: Hierarchy, cores: Array) -> Array:
     # A window's last area is a lower bound for its largest. Waits for the device.
     ends = xp.flatnonzero(cores >= LEAST_STABILITY * tree.areas[first : tree.offsets[-1]])
     chain = [(ends + first).astype(np.int32)]
-    for _ in range(WINDOW - 1):
+    for _ in range(STABILITY_LAYERS - 1):
         chain.append(tree.predecessors[chain[-1]])
     areas = tree.areas[xp.stack(chain)]
     starts = backend.hierarchy.follow(tree.predecessors, chain[-1])

@@ -14,7 +14,7 @@ from bench import harness
 from gpufacade import backend
 from gpufacade.backend.stacks import Frames
 from gpufacade.geometry.resizing import shape_with
-from gpufacade.models import views
+from gpufacade.models import view_scoring
 from tests.backends import using
 
 
@@ -59,7 +59,7 @@ def rehearsing():
         try:
             with (
                 mock.patch.object(harness, "milliseconds", _once),
-                mock.patch.object(views, "frames_with", _at_their_own_scale),
+                mock.patch.object(view_scoring, "frames_with", _at_their_own_scale),
             ):
                 yield
         finally:

@@ -229,7 +229,7 @@ def test_a_model_needs_a_wall_to_search_and_windows_to_measure():
 
 
 def test_a_result_with_a_warning_has_no_facades(monkeypatch):
-    monkeypatch.setattr(result_module, "doubts_about", lambda *_: ("dark",))
+    monkeypatch.setattr(result_module, "warnings_about", lambda *_: ("dark",))
     result = result_of(*seen(Camera(), FRONT))
     assert (result.facades, result.storeys) == ((), None)
 
@@ -237,7 +237,7 @@ def test_a_result_with_a_warning_has_no_facades(monkeypatch):
 def test_the_search_waits_until_it_is_needed_and_is_drawn_on_the_overlay(monkeypatch):
     result = result_of(*seen(Camera(), FRONT))
     with monkeypatch.context() as patch:
-        patch.setattr(result_module, "survey", None)
+        patch.setattr(result_module, "find_facades", None)
         plain = result.overlay(facades=False)
     row, column = result.facades[0].corners[:2].mean(axis=0).astype(int)
     assert result.overlay()[row - 1 : row + 2, column].min(axis=1).max() == 255

@@ -13,8 +13,8 @@ from gpufacade.facades.objects import WindowScores
 from gpufacade.geometry import spheres
 from gpufacade.geometry.spheres import Sphere
 from gpufacade.geometry.tiles import MAX_TILES, Tiles
-from gpufacade.io.metadata import Coverage
 from gpufacade.io.photos import decoded
+from gpufacade.io.photosphere import Coverage
 from gpufacade.models.model_file import pack, unpack
 from tests.backends import same_as_cpu
 from tests.emulator import machine

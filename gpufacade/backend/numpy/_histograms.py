@@ -12,7 +12,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from gpufacade.backend.contract import Array
-from gpufacade.backend.numpy._jit import jit
+from gpufacade.backend.jit import jit
 from gpufacade.backend.numpy._vectors import require_contiguous
 
 # As in backend.tables. Numba's cache would not notice a change made there.

@@ -13,8 +13,8 @@ import numpy as np
 
 from gpufacade.backend import threads
 from gpufacade.backend.contract import Array
+from gpufacade.backend.jit import jit
 from gpufacade.backend.numpy._histograms import estimate_stumps, search_stumps, tiles_for_a_thread
-from gpufacade.backend.numpy._jit import jit
 from gpufacade.backend.tables import TILE, Codes
 
 _FEWEST_TILES = 4  # with fewer, or with over 256 codes, estimates cost more than they save

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpufacade.backend.contract import Array
-from gpufacade.backend.numpy._jit import jit
+from gpufacade.backend.jit import jit
 from gpufacade.backend.numpy._vectors import (
     aligned,
     convert,

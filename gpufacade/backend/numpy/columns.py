@@ -8,7 +8,7 @@ import numpy as np
 
 from gpufacade.backend import threads
 from gpufacade.backend.contract import Array
-from gpufacade.backend.numpy._jit import jit
+from gpufacade.backend.jit import jit
 from gpufacade.backend.numpy._vectors import (
     aligned,
     load,

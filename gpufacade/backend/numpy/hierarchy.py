@@ -11,7 +11,7 @@ import numpy as np
 
 from gpufacade.backend import threads
 from gpufacade.backend.contract import Array, Partitions
-from gpufacade.backend.numpy._jit import helper, jit
+from gpufacade.backend.jit import helper, jit
 
 
 def best_overlaps(fine: Partitions, coarse: Partitions) -> tuple[Array, Array]:

@@ -7,7 +7,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from gpufacade.backend import threads
 from gpufacade.backend.contract import Array, Partitions
-from gpufacade.backend.numpy._jit import helper, jit
+from gpufacade.backend.jit import helper, jit
 from gpufacade.backend.numpy._vectors import (
     bits_of,
     convert,

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from gpufacade.backend.contract import Array, Polygons, RegionSet
-from gpufacade.backend.numpy._jit import helper, jit
+from gpufacade.backend.jit import helper, jit
 from gpufacade.backend.numpy.sums import _by_regions
 
 _FAR = 1e300

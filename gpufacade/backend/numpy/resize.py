@@ -12,7 +12,7 @@ import numpy as np
 
 from gpufacade.backend import threads
 from gpufacade.backend.contract import Array
-from gpufacade.backend.numpy._jit import helper, jit
+from gpufacade.backend.jit import helper, jit
 from gpufacade.backend.numpy._vectors import (
     convert,
     load,

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpufacade.backend.contract import UNPAINTED, Array, Partitions, RegionSet
-from gpufacade.backend.numpy._jit import helper, jit
+from gpufacade.backend.jit import helper, jit
 from gpufacade.backend.numpy.partition import _starts_of
 from gpufacade.backend.stacks import Frames
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from gpufacade.backend import threads
 from gpufacade.backend.contract import Array
+from gpufacade.backend.jit import jit
 from gpufacade.backend.numpy._histograms import search_level, tiles_for_a_thread
-from gpufacade.backend.numpy._jit import jit
 from gpufacade.backend.numpy._stumps import StumpSearch
 from gpufacade.backend.tables import LANES, NO_SPLIT, TILE, Codes, Gradients
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from gpufacade.backend import threads
 from gpufacade.backend.contract import Array, RegionSet, RegionSums
-from gpufacade.backend.numpy._jit import helper, jit
+from gpufacade.backend.jit import helper, jit
 from gpufacade.backend.stacks import Stack
 
 _HUE = 3

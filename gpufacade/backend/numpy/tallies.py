@@ -6,7 +6,7 @@ A photo has at most 2^23 pixels, and the label 0 is passed over.
 import numpy as np
 
 from gpufacade.backend.contract import MAX_SIDE, Array, Partitions
-from gpufacade.backend.numpy._jit import jit
+from gpufacade.backend.jit import jit
 from gpufacade.backend.numpy._vectors import convert, load, load_some, store
 from gpufacade.backend.stacks import Stack, nearest
 

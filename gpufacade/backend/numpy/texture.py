@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from gpufacade.backend.contract import Array
-from gpufacade.backend.numpy._jit import helper, jit
+from gpufacade.backend.jit import helper, jit
 from gpufacade.backend.numpy._vectors import (
     convert,
     load,

@@ -21,7 +21,7 @@ from gpufacade.learning.coding import code_table
 from gpufacade.learning.trees import SCORE_UNIT, Trees, TreeSettings, fit_trees
 from gpufacade.models.corpus import Corpus, counter
 from gpufacade.models.model_file import Arrays, is_whole, prefixed, require, under
-from gpufacade.models.presets.rows import Sampler
+from gpufacade.models.presets.sampling import Sampler
 from gpufacade.models.presets.stages import Layout, first_stage, grid_points, shares_of
 
 WORKING_PIXELS = 170_000

@@ -10,9 +10,9 @@ from gpufacade.facades.bounds import trimmed
 from gpufacade.facades.cuts import CUT_BOTTOM, CUT_TOP, cuts_of_found, cuts_of_given
 from gpufacade.facades.elevation import Elevation
 from gpufacade.facades.facade import Facade
+from gpufacade.facades.labelled import GLAZING, OUTSIDE, WALL, LabelledPhoto
 from gpufacade.facades.neighbours import find_houses
 from gpufacade.facades.planes import find_planes
-from gpufacade.facades.scene import OUTSIDE, WALL, WINDOW, Scene
 from gpufacade.facades.storeys import count_storeys, find_rows
 from gpufacade.geometry.rectangles import Rectangle
 
@@ -44,18 +44,18 @@ class _Candidate(NamedTuple):
     column: float  # of its middle in the photo
 
 
-def survey(scene: Scene, given: Sequence[Rectangle] | None) -> tuple[Facade, ...]:
+def find_facades(photo: LabelledPhoto, given: Sequence[Rectangle] | None) -> tuple[Facade, ...]:
     """The facades in those rectangles, or else those that are found, from left to right."""
     if given is None:
-        rectangles = find_planes(scene, _LEAST_SHARE * scene.framing.view_area)
-        planes = (Elevation.of(rectangle, scene) for rectangle in rectangles)
+        rectangles = find_planes(photo, _LEAST_SHARE * photo.framing.view_area)
+        planes = (Elevation.of(rectangle, photo) for rectangle in rectangles)
         houses = (house for plane in planes for house in find_houses(plane))
-        candidates = [_weighed(trimmed(it), scene) for it in houses if not _is_scrap(it)]
+        candidates = [_weighed(trimmed(it), photo) for it in houses if not _is_scrap(it)]
         candidates = sorted(filter(_is_large, candidates), key=lambda it: it.column)
     else:
-        candidates = [_weighed(Elevation.of(rectangle, scene), scene) for rectangle in given]
+        candidates = [_weighed(Elevation.of(rectangle, photo), photo) for rectangle in given]
     main = max(candidates, key=lambda it: it.prominence, default=None)
-    return tuple(_measured(it.house, scene, it is main, given is not None) for it in candidates)
+    return tuple(_measured(it.house, photo, it is main, given is not None) for it in candidates)
 
 
 def _is_scrap(house: Elevation) -> bool:
@@ -63,15 +63,15 @@ def _is_scrap(house: Elevation) -> bool:
     return not len(house.windows) and house.parts.shape[1] < _LEAST_BLANK_COLUMNS
 
 
-def _weighed(house: Elevation, scene: Scene) -> _Candidate:
-    box, rectangle = scene.framing.box, house.rectangle
+def _weighed(house: Elevation, photo: LabelledPhoto) -> _Candidate:
+    box, rectangle = photo.framing.box, house.rectangle
     places, areas = rectangle.patches(12)
-    areas *= scene.parts_at(places) >= WALL
+    areas *= photo.parts_at(places) >= WALL
     aside = 2 * abs((places[..., 1] - box.left) / box.shape[1] - 0.5)
     prominence = (areas * (1 - (1 - _EDGE_WEIGHT) * aside)).sum()
     if len(house.windows) < _LEAST_WINDOWS:
         prominence *= _BLANK_WEIGHT
-    return _Candidate(house, areas.sum() / scene.framing.view_area, prominence, places[6, 6, 1])
+    return _Candidate(house, areas.sum() / photo.framing.view_area, prominence, places[6, 6, 1])
 
 
 def _is_large(candidate: _Candidate) -> bool:
@@ -79,30 +79,30 @@ def _is_large(candidate: _Candidate) -> bool:
     return candidate.share >= (_LEAST_SHARE if openings >= _LEAST_WINDOWS else _LEAST_BLANK_SHARE)
 
 
-def _measured(house: Elevation, scene: Scene, is_main: bool, is_given: bool) -> Facade:
+def _measured(house: Elevation, photo: LabelledPhoto, is_main: bool, is_given: bool) -> Facade:
     rectangle = house.rectangle
     rows = find_rows(house) if len(house.windows) >= _LEAST_WINDOWS else None
-    parts = scene.parts_at(rectangle.places(_LATTICE))
+    parts = photo.parts_at(rectangle.places(_LATTICE))
     shown, wall, window = (
-        int(np.count_nonzero(it)) for it in (parts != OUTSIDE, parts >= WALL, parts == WINDOW)
+        int(np.count_nonzero(it)) for it in (parts != OUTSIDE, parts >= WALL, parts == GLAZING)
     )
-    doubts = {
+    faults = {
         FEW_WINDOWS: rows is None,
         MERGED_WINDOWS: _share_in_tall_windows(house) > _MOST_IN_TALL,
-        HIDDEN: bool(scene.roles.wall) and wall <= _LEAST_UNHIDDEN * shown,
+        HIDDEN: bool(photo.roles.wall) and wall <= _LEAST_UNHIDDEN * shown,
         OBLIQUE: rectangle.angle_aside > _MOST_ASIDE,
     }
-    cuts = cuts_of_given(rectangle, scene) if is_given else cuts_of_found(house, rows, scene)
-    warnings = (*cuts, *(code for code, holds in doubts.items() if holds))
-    has_ratio = scene.roles.wall and scene.roles.window and _SPOIL_RATIO.isdisjoint(warnings)
+    cuts = cuts_of_given(rectangle, photo) if is_given else cuts_of_found(house, rows, photo)
+    warnings = (*cuts, *(code for code, holds in faults.items() if holds))
+    has_ratio = photo.roles.wall and photo.roles.window and _SPOIL_RATIO.isdisjoint(warnings)
     return Facade(
-        scene.windows.take(house.window_indices),
-        scene.doors.take(house.door_indices),
+        photo.windows.take(house.window_indices),
+        photo.doors.take(house.door_indices),
         count_storeys(house, rows) if rows and _SPOIL_STOREYS.isdisjoint(warnings) else None,
         window / wall if has_ratio else None,
         is_main,
         warnings,
-        rectangle.shape(scene.reduction),
+        rectangle.shape(photo.reduction),
         rectangle,
     )
 

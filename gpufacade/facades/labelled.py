@@ -15,7 +15,7 @@ from gpufacade.geometry.lenses import Floats
 
 # What a place shows. An OBSTACLE may have wall behind it, and OTHER things, such as sky, roofs and
 # the street, have none. From WALL on, a place belongs to the gross wall.
-OUTSIDE, OBSTACLE, OTHER, WALL, WINDOW, DOOR = range(6)
+OUTSIDE, OBSTACLE, OTHER, WALL, GLAZING, DOORWAY = range(6)
 
 _OBSTACLE_NAMES = re.compile(
     r"\b(bicycle|bus|bush|car|fence|hedge|lamp|palm|people|person|plant|pole|sign|traffic|tree|truck"
@@ -23,7 +23,7 @@ _OBSTACLE_NAMES = re.compile(
 )
 
 
-class Scene(NamedTuple):
+class LabelledPhoto(NamedTuple):
     """A photo and its labels, on the host."""
 
     image: NDArray[np.uint8]
@@ -55,8 +55,8 @@ def _parts_of_classes(names: Sequence[str], roles: Roles) -> NDArray[np.uint8]:
     are_obstacles = [bool(_OBSTACLE_NAMES.search(name.lower().replace("_", " "))) for name in names]
     parts = np.where(are_obstacles, OBSTACLE, OTHER).astype(np.uint8)
     parts[list(roles.wall)] = WALL
-    parts[list(roles.door)] = DOOR
-    parts[list(roles.window)] = WINDOW
+    parts[list(roles.door)] = DOORWAY
+    parts[list(roles.window)] = GLAZING
     return parts
 
 

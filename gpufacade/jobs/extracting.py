@@ -48,7 +48,7 @@ class Tabulated(NamedTuple):
     rows: pa.Table
 
 
-def measuring_job(class_names: Sequence[str]) -> Job[Task, _Loaded, _Measured, Tabulated]:
+def extracting_job(class_names: Sequence[str]) -> Job[Task, _Loaded, _Measured, Tabulated]:
     return Job("Extracting", _load, _measure, partial(_tabulate, class_names))
 
 

@@ -3,9 +3,9 @@ import pytest
 
 import gpufacade as gf
 from gpufacade.datasets.synthetic import draw_facade
-from gpufacade.facades.doubts import Glimpse, doubts_about
 from gpufacade.facades.objects import Objects
 from gpufacade.facades.roles import Roles
+from gpufacade.facades.warnings import Glimpse, warnings_about
 from tests.datasets.builders import SHARED
 
 SKY, WALL, GLASS = range(3)
@@ -13,11 +13,11 @@ ROLES = Roles(window=(GLASS,), door=(), wall=(WALL, GLASS))
 BUNDLED = ["street", pytest.param("street-dino", marks=pytest.mark.dino)]
 
 
-def doubts(level, wall_percent, scores, roles=ROLES):
+def warnings(level, wall_percent, scores, roles=ROLES):
     classes = np.where(np.arange(100) < wall_percent, WALL, SKY).astype(np.uint8)
     count = len(scores)
     windows = Objects(np.zeros((count, 4)), np.ones(count), np.array(scores), [None] * count)
-    return doubts_about(Glimpse(np.full((100, 3), level, np.uint8), classes), windows, roles, 0.6)
+    return warnings_about(Glimpse(np.full((100, 3), level, np.uint8), classes), windows, roles, 0.6)
 
 
 @pytest.mark.parametrize(
@@ -32,16 +32,16 @@ def doubts(level, wall_percent, scores, roles=ROLES):
         (2, 50, [0.9], ("dark",)),
     ],
 )
-def test_each_doubt_has_its_code(level, wall_percent, scores, expected):
-    assert doubts(level, wall_percent, scores) == expected
+def test_each_warning_has_its_code(level, wall_percent, scores, expected):
+    assert warnings(level, wall_percent, scores) == expected
 
 
-def test_a_model_is_not_doubted_for_a_class_that_it_lacks():
-    assert doubts(120, 0, [0.9], ROLES._replace(wall=())) == ()
-    assert doubts(120, 50, [], ROLES._replace(window=())) == ()
+def test_a_model_gets_no_warning_for_a_class_that_it_lacks():
+    assert warnings(120, 0, [0.9], ROLES._replace(wall=())) == ()
+    assert warnings(120, 50, [], ROLES._replace(window=())) == ()
 
 
-def test_a_doubted_photo_has_labels_but_no_figures():
+def test_a_warned_photo_has_labels_but_no_figures():
     model, photo = gf.FacadeModel.load("street"), draw_facade(0)[0]
     assert model.measure(photo).warnings == ()
     result = model.measure(photo // 50)

@@ -1,10 +1,14 @@
-"""What a photo's tags say of how it was taken."""
+"""The shape of an equirectangular panorama, and what its Photo Sphere tags say of it."""
 
 import math
 import re
 from typing import NamedTuple
 
 from PIL import Image
+
+# Width over height: a whole sphere has 2, give or take a hundredth. All that is shaped like a
+# panorama is at least this wide.
+LEAST_PANORAMA_ASPECT, MOST_SPHERE_ASPECT = 1.98, 2.02
 
 
 class Coverage(NamedTuple):

@@ -31,7 +31,9 @@ def sampled(picture: Array) -> Array:
     return picture[::step, ::step].copy()
 
 
-def doubts_about(glimpse: Glimpse, windows: Objects, roles: Roles, sure: float) -> tuple[str, ...]:
+def warnings_about(
+    glimpse: Glimpse, windows: Objects, roles: Roles, sure: float
+) -> tuple[str, ...]:
     """The code of the likeliest cause, or none.
 
     A model calls much that it does not know a wall, but it is seldom sure of a window there. So a
