@@ -10,13 +10,10 @@ from itertools import islice
 from pathlib import Path
 
 from gpufacade.errors import PhotoError
+from gpufacade.io import layout
 from gpufacade.io.decoding import HEADER_BYTES, format_of
 
 log = logging.getLogger(__name__)
-
-RESULTS_MARKER = ".gpufacade"  # lies in every folder that `predict` has written to
-EXPORT_FOLDER, EXPORT_MARKER = "export", ".gpufacade-export"
-THUMBNAILS = "index-thumbnails"
 
 LOSSLESS = frozenset({"png", "tif", "tiff", "bmp"})
 PICTURES = LOSSLESS | {"jpg", "jpeg", "jpe", "jfif", "webp", "heic", "heif", "hif"}
@@ -28,15 +25,7 @@ _UNREAD_PICTURES = frozenset(
 _TEXTS = frozenset({"csv", "json", "labels", "names", "txt", "xml", "yaml", "yml"})
 _LEFTOVERS = frozenset({"bak", "crdownload", "old", "orig", "ovr", "part", "thm", "tmp"})
 # Predictions must never be taken for photos, masks or annotations.
-_RESULTS = frozenset(
-    {"labels", "overlays", "rectified", THUMBNAILS, "objects.json", "summary.csv", "facades.csv"}
-)
-# How the tables of results begin, for a copy of their folder that lacks the hidden marker.
-_RESULT_TABLES = {
-    "objects.json": b"Model-labelled by gpufacade",
-    "summary.csv": b'"rectified","windows","doors"',
-    "index.html": b'name="generator" content="gpufacade predict"',
-}
+_RESULTS = frozenset({*layout.PICTURE_FOLDERS, *layout.TABLES})
 _SYSTEM_FOLDERS = frozenset(
     {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found"}
 )
@@ -96,8 +85,8 @@ def _walk(folder: str, prefix: str, barred: frozenset[str]) -> Iterator[str]:
     except OSError as error:
         raise PhotoError(f"{folder} cannot be listed: {error.strerror}") from error
     if any(map(_marks_results, entries)):
-        has_export = Path(folder, EXPORT_FOLDER, EXPORT_MARKER).exists()
-        results = _RESULTS | {EXPORT_FOLDER} if has_export else _RESULTS
+        has_export = Path(folder, layout.EXPORT_FOLDER, layout.EXPORT_MARKER).exists()
+        results = _RESULTS | {layout.EXPORT_FOLDER} if has_export else _RESULTS
         entries = [entry for entry in entries if entry.name not in results]
     barred |= {os.path.realpath(folder)}  # links are followed, but not in circles
     for entry in entries:
@@ -112,9 +101,9 @@ def _walk(folder: str, prefix: str, barred: frozenset[str]) -> Iterator[str]:
 
 
 def _marks_results(entry: os.DirEntry[str]) -> bool:
-    if entry.name in _RESULT_TABLES:
-        return _RESULT_TABLES[entry.name] in beginning(Path(entry.path), 256)
-    return entry.name == RESULTS_MARKER
+    if entry.name in layout.TABLE_MARKS:
+        return layout.TABLE_MARKS[entry.name] in beginning(Path(entry.path), 256)
+    return entry.name == layout.RESULTS_MARKER
 
 
 def beginning(path: Path, size: int) -> bytes:

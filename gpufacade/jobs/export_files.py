@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from gpufacade.io.files import remove_unfinished, remove_with_empty_folders, write_atomically
-from gpufacade.io.listing import EXPORT_FOLDER, EXPORT_MARKER
+from gpufacade.io.layout import EXPORT_FOLDER, EXPORT_MARKER
 from gpufacade.jobs.ledger import Exported, Ledger, foreign, is_taken
 from gpufacade.jobs.resume import digest_of, digest_of_contents
 

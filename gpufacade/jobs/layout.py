@@ -9,7 +9,7 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
-from gpufacade.io.listing import THUMBNAILS as THUMBNAILS
+from gpufacade.io.layout import THUMBNAILS as THUMBNAILS
 from gpufacade.io.listing import fold
 
 LABELS, OVERLAYS, RECTIFIED = "labels", "overlays", "rectified"

@@ -12,7 +12,8 @@ from gpufacade.errors import InputError, OutputError, PhotoError
 from gpufacade.execution.runner import Failure, Progress, run
 from gpufacade.geometry.projections import check_projection
 from gpufacade.io.files import PathLike
-from gpufacade.io.listing import EXPORT_FOLDER, EXPORT_MARKER, some
+from gpufacade.io.layout import EXPORT_FOLDER, EXPORT_MARKER
+from gpufacade.io.listing import some
 from gpufacade.jobs import resume, upkeep
 from gpufacade.jobs.corners import Corners, read_corners
 from gpufacade.jobs.export_formats import EXPORTS

@@ -8,7 +8,8 @@ from functools import partial
 from pathlib import Path
 
 from gpufacade.execution.runner import Failure
-from gpufacade.io.listing import RESULTS_MARKER, some
+from gpufacade.io.layout import RESULTS_MARKER
+from gpufacade.io.listing import some
 from gpufacade.jobs import tables
 from gpufacade.jobs.layout import (
     FACADES,
