@@ -4,25 +4,10 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import event
 
-from gpufacade.backend.numpy.compiling import _note_first_compile
+from gpufacade.backend.numpy._cache import LoopCache
 
 Loop = TypeVar("Loop", bound=Callable[..., Any])
-
-
-class _Notice(event.Listener):  # type: ignore[misc]
-    """Notices when one of the package's loops is not found in the cache."""
-
-    def on_start(self, started: event.Event) -> None:
-        if str(started.data["dispatcher"].py_func.__module__).startswith("gpufacade."):
-            _note_first_compile()
-
-    def on_end(self, _: event.Event) -> None:
-        pass
-
-
-event.register("numba:compile", _Notice())
 
 
 def jit(loop: Loop) -> Loop:
@@ -30,7 +15,9 @@ def jit(loop: Loop) -> Loop:
 
     The cache only notices changes to the loop's own file: keep its helpers and constants there.
     """
-    return cast(Loop, numba.njit(cache=True, nogil=True, error_model="numpy")(loop))
+    compiled = numba.njit(nogil=True, error_model="numpy")(loop)
+    compiled._cache = LoopCache(loop)  # where `cache=True` would put Numba's own
+    return cast(Loop, compiled)
 
 
 def helper(function: Loop) -> Loop:

@@ -102,7 +102,7 @@ def info(
         return
     facts = {"gpufacade": gf.__version__, "python": platform.python_version()}
     facts |= {"back end": gf.backend.name, "because": gf.backend.reason}
-    facts |= gf.backend.device.describe()
+    facts |= gf.backend.device.describe() | {"cache": gf.backend.compiling.describe_cache()}
     results.show_table([[f"{key}:", value] for key, value in facts.items()], "<<")
     if gf.backend.hint:
         log.warning("%s", gf.backend.hint)

@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from gpufacade.backend.cuda import _sources
+from gpufacade.backend.caches import can_write
+from gpufacade.backend.cuda import _cache, _sources
 from gpufacade.backend.cuda._runtime import cp, start
 
 THREADS = 256
@@ -93,7 +94,7 @@ def _load(kernel: str) -> tuple[Any, list[_Check]]:
     code = _sources.source(stage)
     function, started = cp.RawKernel(code, name, options=_sources.OPTIONS), time.monotonic()
     function.compile()  # for this device; CuPy does another on its first launch there
-    if time.monotonic() - started > _CACHED_SECONDS:
+    if time.monotonic() - started > _CACHED_SECONDS and can_write(_cache.FOLDER):
         _announce_compiling()
     return function, [
         (_array_check if parameter.is_array else _number_check)(kernel, parameter)

@@ -4,8 +4,10 @@ import os
 from contextlib import suppress
 
 from gpufacade.backend.choice import CUPY_CURE, OLDEST_FOR_CUDA_13, USE_THE_CPU
+from gpufacade.backend.cuda._cache import do_without_if_unwritable
 from gpufacade.errors import BackendError
 
+do_without_if_unwritable()
 try:
     import cupy
 except ImportError as error:

@@ -7,9 +7,12 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
+from glob import glob
 
 from gpufacade.backend import threads
+from gpufacade.backend.caches import none_writable
 
+_NO_CACHE = none_writable("NUMBA_CACHE_DIR")
 _at_first_compile: list[Callable[[], None]] = []
 
 
@@ -41,9 +44,23 @@ def ahead(rehearsal: Callable[[], None]) -> Iterator[None]:
         yield
 
 
+def describe_cache() -> str:
+    """Where compiled code is kept, for `gpufacade info`."""
+    from gpufacade.backend.numpy._cache import LoopCache
+
+    loop = LoopCache(describe_cache)
+    folders = [place.cache_path for place in loop.caches]
+    last = folders.pop() if loop.is_writable else _NO_CACHE
+    filled = [f"{folder} (read-only)" for folder in folders if glob("*.nbi", root_dir=folder)]  # noqa: PTH207
+    return "; ".join([*filled, last])
+
+
 @cache
-def _note_first_compile() -> None:
+def _note_first_compile(is_kept: bool) -> None:
     log = logging.getLogger(__name__)
+    if not is_kept:  # nor could a second process hand over what it compiles
+        log.warning("compiling for this machine, which every run will repeat, as %s", _NO_CACHE)
+        return
     log.info("Compiling for this machine: it takes a while, and later runs skip it")
     for start in _at_first_compile:
         start()
