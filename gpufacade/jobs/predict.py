@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import time
 from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
@@ -21,7 +22,7 @@ from gpufacade.jobs.folder import check_folder, writer
 from gpufacade.jobs.labelling import labelling_job
 from gpufacade.jobs.layout import FACADES, PICTURES
 from gpufacade.jobs.ledger import Ledger, open_ledger
-from gpufacade.jobs.publishing import publish, report_blanks
+from gpufacade.jobs.publishing import TIMES, publish, report_blanks
 from gpufacade.jobs.resume import Origin, Tally, Wanted
 from gpufacade.models.earlier import predecessor
 from gpufacade.models.model import FacadeModel
@@ -93,6 +94,9 @@ def predict_to_folder(
             for task, labelled in results:
                 queue(partial(upkeep.write, ledger, sources[task.name], labelled))
         ledger.claim([])
+        for key, is_new in zip(TIMES, (overwrite, len(tasks) > len(failures)), strict=True):
+            if is_new or not ledger.note(key):
+                ledger.set_note(key, time.time())
         upkeep.add_shots(ledger)
         rows = publish(ledger, model, _without_folders(failures, sources))
         if exporter:

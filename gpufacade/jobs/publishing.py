@@ -4,6 +4,7 @@ import logging
 import os
 from collections import Counter
 from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
@@ -25,8 +26,11 @@ from gpufacade.jobs.ledger import Ledger
 from gpufacade.jobs.resume import digest_of
 from gpufacade.jobs.rows import Row, rows_of
 from gpufacade.models.model import FacadeModel
+from gpufacade.report.gallery import Run
 
 log = logging.getLogger(__name__)
+
+TIMES = ("started", "updated")  # notes of the ledger
 
 
 def own_tables(ledger: Ledger) -> list[Path]:
@@ -49,12 +53,15 @@ def publish(ledger: Ledger, model: FacadeModel, skipped: Sequence[Failure]) -> l
     writers: dict[str, Callable[[Path], None]] = {
         SUMMARY: partial(tables.write_summary, rows=rows, class_names=names),
         OBJECTS: partial(tables.write_objects, rows=rows, ledger=ledger),
-        PAGE: partial(tables.write_index, rows=rows, skipped=skipped),
     }
     if any(row.facades is not None for row in rows):
         writers[FACADES] = partial(tables.write_facades, rows=rows)
     if any(row.shot.latitude is not None for row in rows):
         writers[MAP] = partial(tables.write_map, rows=rows, class_names=names)
+    started, updated = (datetime.fromtimestamp(ledger.note(key), UTC) for key in TIMES)
+    beside = [name for name in writers if not _is_users(ledger, name)]
+    run = Run("", model.fingerprint, started, updated, beside, skipped)
+    writers[PAGE] = partial(tables.write_index, rows=rows, ledger=ledger, run=run)
 
     ready = []
     for name, write in writers.items():

@@ -8,13 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from gpufacade.datasets.formats import coco
-from gpufacade.execution.runner import Failure
 from gpufacade.facades.result import COCO_CATEGORIES, COCO_INFO
 from gpufacade.io.files import write_atomically, write_csv
-from gpufacade.jobs.layout import LABELS, OVERLAYS, PICTURES, THUMBNAILS
-from gpufacade.jobs.ledger import Ledger
+from gpufacade.jobs.layout import LABELS, OVERLAYS, THUMBNAILS, picture_path
+from gpufacade.jobs.ledger import Ledger, Record
 from gpufacade.jobs.rows import Row
-from gpufacade.report.gallery import Card, Wall, write_gallery
+from gpufacade.report.gallery import Run, write_gallery
 
 _ORIGIN_COLUMNS = ("path", "latitude", "longitude", "heading", "taken")
 _FACADE_COLUMNS = (
@@ -46,14 +45,7 @@ def write_summary(path: Path, rows: Sequence[Row], class_names: Sequence[str]) -
 
 
 def write_facades(path: Path, rows: Sequence[Row]) -> None:
-    def cells() -> Iterator[list[object]]:
-        for row in rows:
-            for it in row.facades or ():
-                figures = it.windows, it.doors, it.storeys, it.ratio, it.warning or None
-                where = *it.corners, it.picture, *_origin_cells(row)
-                yield [row.name, it.number, int(it.main), *figures, *where]
-
-    write_csv(path, _FACADE_COLUMNS, cells())
+    write_csv(path, _FACADE_COLUMNS, (cells for row in rows for cells in _facade_cells(row)))
 
 
 def write_map(path: Path, rows: Sequence[Row], class_names: Sequence[str]) -> None:
@@ -90,20 +82,29 @@ def write_objects(path: Path, rows: Sequence[Row], ledger: Ledger) -> None:
         file.writelines(coco.document(COCO_INFO, COCO_CATEGORIES, images(), annotations()))
 
 
-def write_index(path: Path, rows: Sequence[Row], skipped: Sequence[Failure]) -> None:
-    kinds = THUMBNAILS, OVERLAYS, LABELS
+def write_index(path: Path, rows: Sequence[Row], ledger: Ledger, run: Run) -> None:
+    kinds = {"thumbnail": THUMBNAILS, "overlay": OVERLAYS, "labels": LABELS}
 
-    def card(row: Row) -> Card:
-        pictures = [place for place, kind in enumerate(kinds) if kind in row.pictures]
-        walls = [
-            Wall(it.main, it.windows, it.doors, it.storeys, it.ratio, it.warning, it.picture)
-            for it in row.facades or ()
-        ]
-        figures = row.windows, row.doors, row.storeys, row.ratio
-        is_searched = row.facades is not None
-        return Card(row.name, *figures, row.warning, pictures, walls if is_searched else None)
+    def photo(row: Row, record: Record) -> dict[str, Any]:
+        facades = [dict(zip(_FACADE_COLUMNS, it, strict=True)) for it in _facade_cells(row)]
+        held = {key: kind for key, kind in kinds.items() if kind in row.pictures}
+        return row._asdict() | {
+            "photo": row.name,
+            "storeys": row.storeys,
+            "window_to_wall_ratio": row.ratio,
+            "facades": None if row.facades is None else facades,
+            "objects": record.objects,
+            "pictures": {key: picture_path(kind, row.name) for key, kind in held.items()},
+        }
 
-    write_gallery(path, list(map(card, rows)), [(kind, PICTURES[kind]) for kind in kinds], skipped)
+    write_gallery(path, run, map(photo, rows, (record for _, record in ledger.records())))
+
+
+def _facade_cells(row: Row) -> Iterator[list[object]]:
+    for it in row.facades or ():
+        figures = it.windows, it.doors, it.storeys, it.ratio, it.warning or None
+        where = *it.corners, it.picture, *_origin_cells(row)
+        yield [row.name, it.number, int(it.main), *figures, *where]
 
 
 def _summary_columns(class_names: Sequence[str]) -> list[str]:

@@ -1,55 +1,95 @@
-"""The page for checking a run of `predict` by eye."""
+"""The page on which a run of `predict` is reviewed."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import UTC, datetime
+from itertools import islice
+from typing import Any, NamedTuple
 
 from gpufacade.execution.runner import Failure
+from gpufacade.facades.explanations import EXPLANATIONS, NOT_FOUND
+from gpufacade.facades.objects import DOOR, WINDOW
 from gpufacade.io.files import PathLike
-from gpufacade.report.page import write_page
+from gpufacade.report.page import deflated, write_page
 from gpufacade.report.thumbnails import DOOR_COLOUR, WINDOW_COLOUR
 
+_PHOTOS_IN_A_PACK = 200
+_FIGURES = ("windows", "doors", "storeys", "window_to_wall_ratio")
 
-class Wall(NamedTuple):
-    """A facade. `gallery.js` reads these fields, and those of `Card`, by their order."""
-
-    main: bool
-    windows: int | None
-    doors: int | None
-    storeys: int | None
-    ratio: float | None
-    warning: str  # codes, with spaces between them
-    picture: str | None  # a path from the page's folder
+Record = Mapping[str, Any]
 
 
-class Card(NamedTuple):
-    """A photo."""
+class Run(NamedTuple):
+    """What the page says of the run as a whole."""
 
-    name: str
-    windows: int | None
-    doors: int | None
-    storeys: int | None
-    ratio: float | None
-    warning: str
-    pictures: Sequence[int]  # the kinds that it has, as places in the page's `pictures`
-    walls: Sequence[Wall] | None  # None if they were not searched for
+    model: str  # a name, never a path; it and the fingerprint are empty if unknown
+    fingerprint: str
+    started: datetime  # tells this run from others, so that each keeps its own marks
+    updated: datetime  # when a photo was last labelled
+    tables: Sequence[str]  # the names of those that lie beside the page
+    skipped: Sequence[Failure] = ()
 
 
-def write_gallery(
-    out: PathLike,
-    cards: Sequence[Card],
-    pictures: Sequence[tuple[str, str]],
-    skipped: Sequence[Failure] = (),
-) -> None:
-    """`pictures` has the folder and the extension of thumbnails, overlays and labels.
+def write_gallery(out: PathLike, run: Run, photos: Iterable[Record]) -> None:
+    """`photos` come in the order of their names; docs/internals/pages.md lists their keys.
 
-    The page holds only the figures, and loads the pictures that are in sight from those folders.
+    What the cards show is stored column by column. The rest is far larger, and is stored in
+    compressed packs, of which the page unpacks one when a photo is opened.
     """
+    cards: dict[str, list[Any]] = defaultdict(list, photo=[])
+    packs, remaining = [], iter(photos)
+    while pack := list(islice(remaining, _PHOTOS_IN_A_PACK)):
+        for photo in pack:
+            for column, value in _card(photo).items():
+                cards[column].append(value)
+        details = json.dumps(list(map(_details, pack)), separators=(",", ":"))
+        packs.append(deflated(details.encode()))
     write_page(
         "gallery.html",
         out,
-        cards=cards,
-        pictures=pictures,
-        skipped=skipped,
+        run=run,
+        dates=sorted({f"{it.astimezone(UTC):%Y-%m-%d %H:%M}" for it in (run.started, run.updated)}),
+        data={
+            "run": run.started.isoformat(),
+            "cards": cards,
+            "pack_size": _PHOTOS_IN_A_PACK,
+            "explanations": [{"code": code, **it._asdict()} for code, it in EXPLANATIONS.items()],
+        },
+        packs=packs,
         window_colour=WINDOW_COLOUR,
         door_colour=DOOR_COLOUR,
     )
+
+
+def _card(photo: Record) -> dict[str, Any]:
+    pictures, facades = photo["pictures"], photo["facades"]
+    main: Record = next((facade for facade in facades or () if facade["main"]), {})
+    is_unfound = facades is not None and not facades and not photo["warning"]
+    return {
+        **{key: photo[key] for key in ("photo", *_FIGURES)},
+        "warning": photo["warning"] or "",
+        "facade_ratio": main.get("window_to_wall_ratio"),
+        "facade_warning": NOT_FOUND if is_unfound else main.get("warning") or "",
+        "picture": pictures.get("thumbnail") or pictures.get("overlay") or pictures.get("labels"),
+    }
+
+
+def _details(photo: Record) -> dict[str, Any]:
+    def boxes(kind: int) -> list[list[int]]:
+        return [it["bbox"] for it in photo["objects"] if it["category_id"] == kind]
+
+    return {
+        **{key: photo[key] for key in ("width", "height", "pictures")},
+        "boxes": {"window": boxes(WINDOW), "door": boxes(DOOR)},
+        "facades": list(map(_facade, photo["facades"] or ())),
+    }
+
+
+def _facade(facade: Record) -> dict[str, Any]:
+    outline = facade.get("outline") or [facade[axis + corner] for corner in "1234" for axis in "xy"]
+    return {
+        **{key: facade[key] for key in ("facade", "main", *_FIGURES, "picture")},
+        "warning": facade["warning"] or "",
+        "outline": [(round(x), round(y)) for x, y in zip(outline[::2], outline[1::2], strict=True)],
+    }

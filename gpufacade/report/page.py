@@ -2,6 +2,7 @@
 
 import io
 import math
+import zlib
 from base64 import b64encode
 from functools import cache
 from typing import Any
@@ -30,6 +31,11 @@ def jpeg_url(image: NDArray[np.uint8]) -> str:
     return data_url("image/jpeg", encoded.getvalue())
 
 
+def deflated(content: bytes) -> str:
+    """Text from which `inflated`, in common.js, gives the bytes back."""
+    return b64encode(zlib.compress(content, level=3)).decode()
+
+
 def _percent(share: float, decimals: int = 1) -> str:
     return "n/a" if math.isnan(share) else f"{100 * share:.{decimals}f}\N{NO-BREAK SPACE}%"
 
@@ -43,6 +49,7 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     environment.filters.update(
         percent=_percent,
         thousands="{:,}".format,

@@ -1,9 +1,10 @@
-"""A photo at a glance, with what was counted in it."""
+"""The pictures that `predict` saves only for its page."""
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
+from gpufacade.facades.overlays import SCREEN_SIDE, block_of
 from gpufacade.facades.result import FacadeResult
 
 THUMBNAIL_SIDE = 280
@@ -27,3 +28,13 @@ def thumbnail(image: NDArray[np.uint8], result: FacadeResult) -> NDArray[np.uint
             draw.polygon(points + points[:2], (*colour, _TINT))
             draw.line(points + points[:2], colour)
     return np.array(picture)
+
+
+def plain(image: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """A photo's decoded image with nothing drawn on it, shrunk as its overlay is."""
+    height, width, _ = image.shape
+    rows, columns = block_of((height, width), SCREEN_SIDE)
+    if rows == columns == 1:
+        return np.ascontiguousarray(image)
+    whole_blocks = 0, 0, width - width % columns, height - height % rows
+    return np.array(Image.fromarray(image).reduce((columns, rows), whole_blocks))

@@ -1,7 +1,5 @@
 """The page that shows a photo's layers and stable regions."""
 
-import zlib
-from base64 import b64encode
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,7 +15,7 @@ from gpufacade.regions import sets
 from gpufacade.regions.layers import SIGMAS
 from gpufacade.report.layer_record import LayerRecord
 from gpufacade.report.overlay import overlay, shrink
-from gpufacade.report.page import jpeg_url, write_page
+from gpufacade.report.page import deflated, jpeg_url, write_page
 
 if TYPE_CHECKING:
     from gpufacade.models.model import FacadeModel
@@ -105,5 +103,4 @@ def _histograms() -> list[tuple[str, list[int], list[int]]]:
 
 
 def _packed(array: NDArray[Any]) -> dict[str, str]:
-    deflated = b64encode(zlib.compress(array.tobytes(), level=3)).decode()
-    return {"dtype": array.dtype.name, "deflated": deflated}
+    return {"dtype": array.dtype.name, "deflated": deflated(array.tobytes())}

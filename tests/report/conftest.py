@@ -32,22 +32,29 @@ def open_page(browser):
     """Open an HTML file offline. The test fails if the page complains or asks for anything else."""
     contexts, complaints = [], []
 
-    def open_file(path, width=1280, beside=()):
+    def answer(dialog):
+        """A question gets a yes. An alert can only come from a name that was run as a script."""
+        if dialog.type != "confirm":
+            complaints.append(dialog.message)
+        dialog.accept()
+
+    def open_file(path, width=1280, beside=(), same_browser_as=None):
         """Under 600 pixels wide, it is a phone with a touch screen. It may load files from the
         folders that are named `beside` it."""
         allowed = tuple(f"{(path.parent / folder).as_uri()}/" for folder in beside)
 
         def check(request):
-            if request.url != path.as_uri() and not request.url.startswith(allowed):
+            address = request.url.partition("#")[0]
+            if address != path.as_uri() and not address.startswith(allowed):
                 complaints.append(request.url)
 
         phone = {"has_touch": True, "is_mobile": True} if width < 600 else {}
         viewport = {"width": width, "height": 800}
         contexts.append(browser.new_context(viewport=viewport, offline=True, **phone))
-        page = contexts[-1].new_page()
+        page = (same_browser_as.context if same_browser_as else contexts[-1]).new_page()
         page.on("console", lambda message: complaints.append(message.text))
         page.on("pageerror", complaints.append)
-        page.on("dialog", lambda dialog: (complaints.append(dialog.message), dialog.dismiss()))
+        page.on("dialog", answer)
         page.on("request", check)
         page.goto(path.as_uri())
         page.wait_for_selector("[aria-busy=true]", state="detached")

@@ -22,3 +22,15 @@ _UNREADABLE = """scope => {
 def unreadable(page):
     """Text that is tiny, out of sight, or over its neighbour. Only the matrix may scroll."""
     return page.eval_on_selector("body", _UNREADABLE)
+
+
+_IN_SIGHT = """node => {
+  const { left, top, right, bottom } = node.getBoundingClientRect();
+  const corners = [left + 3, right - 3].flatMap((x) => [[x, top + 3], [x, bottom - 3]]);
+  return corners.every((corner) => node.contains(document.elementFromPoint(...corner)));
+}"""
+
+
+def in_sight(page, selector):
+    """Whether all of an element is in the window, with nothing over its corners."""
+    return page.eval_on_selector(selector, _IN_SIGHT)

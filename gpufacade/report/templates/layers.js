@@ -1,19 +1,15 @@
 // The page's data: its arrays, and each layer's regions, rebuilt from their borders.
 
-const data = JSON.parse(document.getElementById("data").textContent);
+const data = JSON.parse(byId("data").textContent);
 const { width, height, sigmas } = data;
 
 async function unpack({ dtype, deflated }) {
-  const bytes = Uint8Array.from(atob(deflated), (character) => character.charCodeAt(0));
-  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
   const Type = { uint8: Uint8Array, int32: Int32Array, float32: Float32Array }[dtype];
-  return new Type(await new Response(stream).arrayBuffer());
+  return new Type(await inflated(deflated).arrayBuffer());
 }
 
 const arrays = {};
 for (const [name, packed] of Object.entries(data.arrays)) arrays[name] = await unpack(packed);
-
-const range = (count) => [...Array(count).keys()];
 
 /** A region's row of a table, or its share of a list that `offsets` divides. */
 const rowOf = (table, region, size) => table.subarray(region * size, (region + 1) * size);

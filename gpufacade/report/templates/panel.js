@@ -1,25 +1,11 @@
 // The panel that describes the selected region.
 
-const count = (number) => number.toLocaleString("en");
 const rounded = (number, digits) =>
   count(Math.round(number)).length > digits
     ? count(Math.round(number))
     : String(Number(number.toPrecision(digits)));
 const sigmaOf = (layer) => rounded(sigmas[layer], 3);
 const rangeText = (layers) => layers.map(sigmaOf).join(" to ");
-
-/** A new element. Strings among its children are always text, never markup. */
-function element(tag, properties, ...children) {
-  const node = Object.assign(document.createElement(tag), properties);
-  node.append(...children);
-  return node;
-}
-
-function bar(tag, share, properties, ...children) {
-  const node = element(tag, properties, ...children);
-  node.style.setProperty("--share", share);
-  return node;
-}
 
 const tableRow = (name, value) =>
   element("tr", {}, element("th", {}, name), element("td", {}, value));

@@ -1,6 +1,5 @@
 // The photo, with a layer's borders and stable regions over it.
 
-const byId = (id) => document.getElementById(id);
 const [slider, stage, photo, drawing] = ["layer", "stage", "photo", "drawing"].map(byId);
 const regions = range(data.regions);
 const octaves = range(sigmas.length).filter((layer) =>

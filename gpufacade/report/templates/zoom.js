@@ -7,7 +7,6 @@ let zoom = 1;
 let redrawing;
 let wasDragged = false;
 
-const clamp = (value, least, most) => Math.max(least, Math.min(most, value));
 const spotOfEvent = ({ clientX, clientY }) => [clientX, clientY];
 
 function pointAt([x, y]) {

@@ -1,0 +1,99 @@
+"""What each warning code means, and what to do about it.
+
+The page of a run shows these texts, and a test keeps the tables of docs/warnings.md equal to them.
+"""
+
+from typing import NamedTuple
+
+NOT_FOUND = "not_found"  # stands in for the main facade's code, in a photo that has no facade
+
+
+class Explanation(NamedTuple):
+    """In the texts, backticks mark what is typed."""
+
+    label: str
+    blank: str  # the figures that the tables then leave out
+    meaning: str
+    cure: str
+
+
+_RETRAIN = "correct the labels of some such photos and train on them"
+
+PHOTO_WARNINGS = {
+    "no_facade": Explanation(
+        "no facade",
+        "all figures",
+        "Almost nothing in the photo is labelled as wall.",
+        "Leave the photo out. If it does show a building, crop it closer.",
+    ),
+    "unsure": Explanation(
+        "unsure",
+        "all figures",
+        "The model is sure of no window. The scene may be unlike those that it knows, or the wall "
+        "may have none.",
+        f"Use a closer, sharper photo. If the windows are plain to see, {_RETRAIN}.",
+    ),
+    "dark": Explanation(
+        "too dark",
+        "all figures",
+        "The photo is black, or so dim that the model finds no wall or no sure window.",
+        "Use a photo taken by day.",
+    ),
+}
+
+FACADE_WARNINGS = {
+    "cut_top": Explanation(
+        "top cut off",
+        "storeys, windows, doors",
+        "The frame hides the eaves, so there may be more storeys. The ratio covers what shows.",
+        "Use a photo from farther back, or with the camera turned upright.",
+    ),
+    "cut_bottom": Explanation(
+        "foot cut off",
+        "storeys, windows, doors",
+        "The frame hides the foot of the wall, so the lowest storey may not be the ground floor. "
+        "The ratio covers what shows.",
+        "Use a photo that shows the ground.",
+    ),
+    "cut_side": Explanation(
+        "side cut off",
+        "windows, doors",
+        "The wall reaches the left or right edge, as in most street photos. The ratio covers "
+        "what shows.",
+        "Nothing, unless you need the counts: then use a wider photo.",
+    ),
+    "few_windows": Explanation(
+        "few windows",
+        "storeys",
+        "Fewer than two windows were found on the wall, too few to show its storeys.",
+        f"If it has more, {_RETRAIN}.",
+    ),
+    "merged_windows": Explanation(
+        "merged windows",
+        "all figures",
+        "Much of the wall is labelled as very tall windows: the model ran them together, or it is "
+        "a glass wall.",
+        f"Use a closer photo, or {_RETRAIN}.",
+    ),
+    "hidden": Explanation(
+        "mostly hidden",
+        "ratio",
+        "Trees, cars or other things hide most of the wall.",
+        "Use a photo from another spot, or from winter.",
+    ),
+    "oblique": Explanation(
+        "seen from aside",
+        "ratio",
+        "The wall is seen from so far aside that reveals and balconies hide the glass.",
+        "Use a photo from in front of it.",
+    ),
+    NOT_FOUND: Explanation(
+        "not found",
+        "storeys",
+        "The photo has figures of its own, but no wall in it was large and straight enough to be "
+        "measured as a facade.",
+        "Crop the photo closer, or give the wall's corners with `--corners`.",
+    ),
+}
+
+EXPLANATIONS = PHOTO_WARNINGS | FACADE_WARNINGS

@@ -1,0 +1,75 @@
+"""The page of a run: marking wrong photos, and saving their list."""
+
+from datetime import timedelta
+
+import pytest
+
+from tests.report.names import AWKWARD
+from tests.report.runs import PHOTOS, RUN, names, open_photo, photo, press, settled, written
+
+
+def mark(page, place):
+    page.locator("#cards .mark").nth(place).click()
+
+
+def saved(page):
+    with page.expect_download() as download:
+        page.click("#save")
+    assert download.value.suggested_filename == "marked-photos.txt"
+    return download.value.path()
+
+
+@pytest.mark.parametrize("width", [1280, 390])
+def test_marks_outlast_a_reload_and_are_saved_as_a_list(open_page, tmp_path, width):
+    page = open_page(written(tmp_path), width)
+    for place in (7, 2, 4, 4):
+        mark(page, place)
+    open_photo(page, "p000059")
+    page.click("#mark")
+    press(page, "ArrowRight", "m", "Escape")
+    page.reload()
+    settled(page).get_by_role("button", name="4 marked wrong").click()
+    assert names(page) == ["p000002", "p000007", "p000059", "p000060"]
+    assert page.locator("#cards .mark[aria-pressed=true]").count() == 4
+    assert saved(page).read_bytes() == b"p000002\np000007\np000059\np000060\n"
+    page.click("#clear")
+    page.reload()
+    assert settled(page).text_content("#marked") == "0 marked wrong"
+
+
+def test_any_name_is_saved_as_it_is(open_page, tmp_path):
+    page = open_page(written(tmp_path, map(photo, AWKWARD)))
+    for place in range(len(AWKWARD)):
+        mark(page, place)
+    assert saved(page).read_text("utf-8").splitlines() == list(AWKWARD)
+
+
+def test_marks_belong_to_one_run_wherever_it_lies_and_however_it_grows(open_page, tmp_path):
+    page = open_page(written(tmp_path, PHOTOS[5:]))
+    mark(page, 0)
+    grown = RUN._replace(updated=RUN.updated + timedelta(days=1))
+    moved = open_page(written(tmp_path / "moved", PHOTOS, grown), same_browser_as=page)
+    assert saved(moved).read_text() == "p000005\n"
+    written(tmp_path, PHOTOS, RUN._replace(started=RUN.started + timedelta(microseconds=1)))
+    page.reload()
+    assert settled(page).text_content("#marked") == "0 marked wrong"
+
+
+def test_two_tabs_lose_none_of_each_others_marks(open_page, tmp_path):
+    first = open_page(written(tmp_path))
+    second = open_page(tmp_path / "index.html", same_browser_as=first)
+    mark(first, 0)
+    second.wait_for_selector("#marked:text('1 marked')")
+    mark(second, 1)
+    first.wait_for_selector("#marked:text('2 marked')")
+    assert saved(first).read_text() == "p000000\np000001\n"
+
+
+def test_a_browser_that_cannot_keep_marks_says_so_and_still_saves_them(open_page, tmp_path):
+    page = open_page(written(tmp_path))
+    assert page.is_hidden("#unkept")
+    page.evaluate("() => { Storage.prototype.setItem = () => { throw new Error('full'); }; }")
+    mark(page, 0)
+    mark(page, 1)
+    assert page.is_visible("#unkept")
+    assert saved(page).read_text() == "p000000\np000001\n"
