@@ -29,7 +29,14 @@ def shown(picture: ImageFile) -> Shown:
     if is_plain_jpeg and not _to_srgb(_profile(picture), "RGB"):
         return Shown(jpeg_pixels(picture))  # which saves two copies
     _scale_colour_key(picture)
-    return _in_srgb(decode(picture), picture)
+    if picture.format == "AVIF":
+        picture.info["nclx_profile"] = nclx.in_avif(picture.fp)
+    opaque = None
+    if picture.format == "TIFF":
+        from gpufacade.io.tiff import stored_mask
+
+        opaque = stored_mask(picture)
+    return _in_srgb(decode(picture), picture, opaque)
 
 
 def shown_in_memory(picture: Image.Image) -> Shown:
@@ -38,14 +45,23 @@ def shown_in_memory(picture: Image.Image) -> Shown:
     return _in_srgb(upright(picture, orientation(picture)), picture)
 
 
-def _in_srgb(image: Image.Image, picture: Image.Image) -> Shown:
+def _in_srgb(
+    image: Image.Image, picture: Image.Image, opaque: NDArray[np.bool_] | None = None
+) -> Shown:
     """`picture` has the tags and the profile that belong to the image's pixels."""
-    alpha = None
+    tags = getattr(picture, "tag_v2", {})
+    if tags and opaque is None and not image.has_transparency_data:
+        from gpufacade.io.tiff import has_data
+
+        opaque = has_data(image, tags)
+    alpha = None if opaque is None else Image.fromarray(opaque)
     if image.mode.startswith(("I", "F")):
         values = np.asarray(image)
         if "transparency" in image.info:
             alpha = Image.fromarray(values != image.info["transparency"])
-        image = Image.fromarray(_eight_bits(values, getattr(picture, "tag_v2", {})))
+        image = Image.fromarray(
+            _eight_bits(values if opaque is None else np.where(opaque, values, 0), tags)
+        )
     elif image.has_transparency_data:
         alpha = image.convert("RGBA").getchannel("A")
         image = image.convert("RGBA").convert("L" if image.mode in ("1", "L", "LA") else "RGB")
@@ -87,7 +103,7 @@ def _eight_bits(values: NDArray[Any], tags: Any) -> NDArray[np.uint8]:
 
 
 def _profile(picture: Image.Image) -> bytes | None:
-    """The ICC profile; without one, a HEIC photo may name its colours by number."""
+    """The ICC profile; without one, a HEIC or AVIF photo may name its colours by number."""
     profile, numbers = picture.info.get("icc_profile"), picture.info.get("nclx_profile")
     return nclx.icc_profile(numbers) if numbers and not profile else profile
 

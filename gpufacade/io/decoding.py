@@ -17,13 +17,13 @@ if TYPE_CHECKING:
     from PIL.Image import Image
     from PIL.ImageFile import ImageFile
 
-HEADER_BYTES = 12
+HEADER_BYTES = 32
 
 _HEIF_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
 _CAUSES = {"DecompressionBombError": "too large", "NotImplementedError": "not supported"}
 _END_MARKS = {"JPEG": b"\xff\xd9", "PNG": b"IEND"}
 _MOST_PADDING = 1 << 14  # zeros at the end of a format that has no such mark
-BITS_TAG, _ORIENTATION_TAG, _PLANAR_TAG = 258, 274, 284
+BITS_TAG, _ORIENTATION_TAG = 258, 274
 # Each EXIF orientation's value of PIL.Image.Transpose.
 _TURNS = {2: 0, 3: 3, 4: 1, 5: 5, 6: 4, 7: 6, 8: 2}
 
@@ -38,6 +38,8 @@ def format_of(header: bytes) -> str | None:
         return "Tiff"
     if header.startswith(b"RIFF") and header[8:12] == b"WEBP":
         return "WebP"
+    if header[4:8] == b"ftyp" and (b"avif" in header or b"avis" in header):  # among its brands
+        return "Avif"
     if header[4:8] == b"ftyp" and header[8:12] in _HEIF_BRANDS:
         return "Heif"
     if header.startswith(b"BM") and header[6:10] == bytes(4):
@@ -83,7 +85,11 @@ def _identify(file: IO[bytes], path: Path) -> "ImageFile":
         raise PhotoError(f"{path} is empty")
     kind = format_of(header)
     if kind is None:
-        raise PhotoError(f"{path} is not a JPEG, PNG, TIFF, WebP, HEIC or BMP picture")
+        raise PhotoError(f"{path} is not a JPEG, PNG, TIFF, WebP, AVIF, HEIC or BMP picture")
+    if kind == "Tiff":
+        from gpufacade.io.tiff import TiffFile
+
+        return TiffFile(file)
     # Not Image.open: its size limit is lower than ours, and belongs to the host program.
     try:
         plugin = import_module("pillow_heif" if kind == "Heif" else f"PIL.{kind}ImagePlugin")
@@ -91,12 +97,7 @@ def _identify(file: IO[bytes], path: Path) -> "ImageFile":
         raise PhotoError(
             f"{path} is a HEIC photo, which needs pillow-heif: pip install 'gpufacade[heic]'"
         ) from error
-    try:
-        picture: ImageFile = getattr(plugin, f"{kind}ImageFile")(file)
-    except SyntaxError as error:
-        if str(error) == "unknown pixel mode":  # a sound TIFF, such as one of colour floats
-            raise NotImplementedError("save it as grey or RGB with 8 or 16 bits") from error
-        raise
+    picture: ImageFile = getattr(plugin, f"{kind}ImageFile")(file)
     return picture
 
 
@@ -133,13 +134,6 @@ def decode(picture: "ImageFile") -> "Image":
         image: Image.Image = import_module("pillow_heif").open_heif(file).to_pillow()
         return image
     tag = orientation(picture)
-    if tags := getattr(picture, "tag_v2", None):
-        # Pillow's own reader takes each byte of such planes for a pixel.
-        is_planar = tags.get(_PLANAR_TAG) == 2 and len(picture.getbands()) > 1
-        if is_planar and tags[BITS_TAG][0] > 8 and picture.tile[0][0] == "raw":
-            raise NotImplementedError("its 16-bit channels lie apart; save them interleaved")
-        # A TIFF that has to find its own memory applies Pillow's size limit once more.
-        picture.im = Image.new(picture.mode, (tags[256], tags[257]), None).im
     with _refusing_the_end(picture):
         picture.load()
     return upright(picture, tag)

@@ -14,6 +14,7 @@ _COLOUR_SPACES = {"L": "GRAY", "RGB": "RGB", "CMYK": "CMYK"}
 _SEGMENT = re.compile(rb"\xff([\xc0-\xcf\xd8-\xfe])(..)", re.DOTALL)  # its marker and its length
 _JFIF, _ICC_PROFILE, _START_OF_SCAN = 0xE0, 0xE2, 0xDA
 _END = b"\xff\xd9"
+_VIDEO = re.compile(rb"ftyp(?<=\0\0\0.ftyp)", re.DOTALL)  # after four bytes of length
 _UNWRITTEN = 77  # any value: it shows whether a warning came before the last row
 
 # libjpeg's warnings that it has made up a part of the picture.
@@ -71,7 +72,22 @@ def _with_plain_header(content: bytes, is_progressive: bool) -> bytes:
             segment = segment[:-3] + bytes([0, 63, 0])
         if marker != _ICC_PROFILE:
             pieces.append(segment)
-    return b"".join([*pieces, memoryview(content)[position:]])
+    trailer = _start_of_trailer(content, position)
+    return b"".join([*pieces, memoryview(content)[position:trailer], _END if trailer else b""])
+
+
+def _start_of_trailer(content: bytes, scan: int) -> int | None:
+    """Where a phone has appended a video or its own data, at times in place of the end marker."""
+    if content.endswith(b"SEFT"):
+        # Samsung's blocks are followed by a directory, which says how far before it each begins.
+        directory = len(content) - 8 - int.from_bytes(content[-8:-4], "little")
+        entries = range(directory + 12, len(content) - 8, 12)
+        if directory > scan and content.startswith(b"SEFH", directory):
+            distances = (int.from_bytes(content[at + 4 : at + 8], "little") for at in entries)
+            start = directory - max(distances, default=0)
+            return start if start > scan else None
+    video = None if content.endswith(_END) else _VIDEO.search(content, scan)
+    return video.start() - 4 if video else None
 
 
 def _is_about_padding(warning: str, content: bytes) -> bool:

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
@@ -16,18 +17,25 @@ from gpufacade.io.decoding import HEADER_BYTES, format_of
 log = logging.getLogger(__name__)
 
 LOSSLESS = frozenset({"png", "tif", "tiff", "bmp"})
-PICTURES = LOSSLESS | {"jpg", "jpeg", "jpe", "jfif", "webp", "heic", "heif", "hif"}
+PICTURES = LOSSLESS | {"jpg", "jpeg", "jpe", "jfif", "webp", "avif", "heic", "heif", "hif"}
 
 # Many raw files begin as TIFF does, but Pillow would give only their thumbnail.
 _UNREAD_PICTURES = frozenset(
-    "3fr arw avif cr2 cr3 dng erf gif iiq jp2 jxl nef nrw orf pef psd raf rw2 sr2 srw".split()  # noqa: SIM905
+    "3fr arw cr2 cr3 dng erf gif iiq jp2 jxl nef nrw orf pef psd raf rw2 sr2 srw".split()  # noqa: SIM905
+)
+_VIDEOS = frozenset(
+    "360 3gp avi flv insv lrv m2ts m4v mkv mov mp4 mpeg mpg mts ts webm wmv".split()  # noqa: SIM905
 )
 _TEXTS = frozenset({"csv", "json", "labels", "names", "txt", "xml", "yaml", "yml"})
-_LEFTOVERS = frozenset({"bak", "crdownload", "old", "orig", "ovr", "part", "thm", "tmp"})
+_LEFTOVERS = frozenset({"bak", "crdownload", "msk", "old", "orig", "ovr", "part", "thm", "tmp"})
 # Predictions must never be taken for photos, masks or annotations.
 _RESULTS = frozenset({*layout.PICTURE_FOLDERS, *layout.TABLES})
-_SYSTEM_FOLDERS = frozenset(
-    {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found"}
+# Deleted files, snapshots and thumbnails, as operating systems and network drives name them.
+_SYSTEM_FOLDER = re.compile(
+    r"[#@$~]_*(?:syno|recently-|share)?(?:recycle|snap(?:shot)?s?|trash|thumbs?|bin)(?:[ ._]?bin)?"
+    r"|@(?:eadir|tmp|transcode|gmt-[\d.-]+)|recycler|recycle[ ._]?bin|trashbox"
+    r"|__macosx|network trash folder|temporary items|system volume information|lost\+found",
+    re.IGNORECASE,
 )
 
 
@@ -60,7 +68,7 @@ def some(items: Collection[object], limit: int = 3) -> str:
 
 def list_folder(root: Path, exclude: Iterable[Path] = ()) -> Listing:
     """Find pictures and text files, leaving out hidden files, backups and earlier results."""
-    pictures, unread = [], []
+    pictures, unread, videos = [], [], []
     texts: dict[str, list[str]] = defaultdict(list)
     barred = frozenset(os.path.realpath(path) for path in exclude)
     for path in sorted(_walk(os.fspath(root), "", barred)):
@@ -71,10 +79,14 @@ def list_folder(root: Path, exclude: Iterable[Path] = ()) -> Listing:
             texts[extension].append(path)
         elif extension in _UNREAD_PICTURES:
             unread.append(path)
+        elif extension in _VIDEOS:
+            videos.append(path)
         elif extension not in _LEFTOVERS and format_of(beginning(root / path, HEADER_BYTES)):
             pictures.append(path)
     if unread:
         log.warning("%s: left out pictures in formats that are not read: %s", root, some(unread))
+    if videos:
+        log.warning("%s: left out videos (save their frames as photos): %s", root, some(videos))
     return Listing(root, pictures, texts)
 
 
@@ -91,10 +103,10 @@ def _walk(folder: str, prefix: str, barred: frozenset[str]) -> Iterator[str]:
     barred |= {os.path.realpath(folder)}  # links are followed, but not in circles
     for entry in entries:
         name = entry.name
-        if name.startswith((".", "~$")) or name.endswith("~") or name in _SYSTEM_FOLDERS:
+        if name.startswith((".", "~$")) or name.endswith("~"):
             continue
         if entry.is_dir():
-            if os.path.realpath(entry.path) not in barred:
+            if not _SYSTEM_FOLDER.fullmatch(name) and os.path.realpath(entry.path) not in barred:
                 yield from _walk(entry.path, f"{prefix}{name}/", barred)
         elif entry.is_file() or entry.is_symlink():  # a broken link is reported when it is read
             yield prefix + name

@@ -46,7 +46,7 @@ class Decoded(NamedTuple):
 
 
 def read_image(path: Any) -> NDArray[np.uint8]:
-    """Read a JPEG, PNG, TIFF, WebP, HEIC or BMP photo as a viewer shows it.
+    """Read a JPEG, PNG, TIFF, WebP, AVIF, HEIC or BMP photo as a viewer shows it.
 
     Parameters
     ----------

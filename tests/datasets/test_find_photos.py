@@ -44,6 +44,26 @@ def test_stray_files_are_passed_over(tmp_path, caplog):
     assert "d.NEF" in caplog.text
 
 
+def test_recycle_bins_and_snapshots_are_passed_over(tmp_path):
+    bins = ["#recycle", "@Recycle", "$Recycle.Bin", "RECYCLER", "#SynoRecycle", "trashbox"]
+    copies = ["#snapshot", "@Recently-Snapshot", "~snapshot", "@GMT-2024.05.01-10.00.00", "@eaDir"]
+    users = ["#12 Main St", "@home", "recycled", "snapshots"]
+    for folder in bins + copies + users:
+        photo(tmp_path / folder / "a.jpg")
+    assert found(tmp_path) == [f"{folder}/a" for folder in users]
+    assert found(tmp_path / "#recycle") == ["a"]
+
+
+def test_videos_are_named_as_left_out_and_avif_is_taken(tmp_path, caplog):
+    photo(tmp_path / "a.avif")
+    photo(tmp_path / "download", format="AVIF")
+    photo(tmp_path / "ortho.tif.msk", format="TIFF")
+    for name in ("drive.MP4", "a.mov"):
+        write(tmp_path / name, "\0\0\0\x18ftypmp42")
+    assert found(tmp_path) == ["a", "download"]
+    assert "left out videos (save their frames as photos): a.mov, drive.MP4" in caplog.text
+
+
 def test_results_are_not_photos(tmp_path):
     for name in ("a.jpg", "out/b.jpg", "old/overlays/a.jpg", "old/labels/a.png", "old/mine.jpg"):
         photo(tmp_path / name)

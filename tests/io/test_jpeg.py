@@ -1,5 +1,6 @@
 import io
 import re
+import struct
 
 import numpy as np
 import pytest
@@ -110,3 +111,23 @@ def test_an_oddity_hides_no_damage(oddity):
     content = jpeg()
     with pytest.raises(gf.PhotoError, match="Corrupt JPEG data"):
         gf.read_image(oddity(DAMAGE["gap"](content, len(content) // 2)))
+
+
+def samsung_trailer(data):
+    block = b"\0\0\xe0\x08" + struct.pack("<I", 6) + b"Motion" + data
+    directory = b"SEFH" + struct.pack("<II4sII", 106, 1, block[:4], len(block), len(block))
+    return block + directory + struct.pack("<I", len(directory)) + b"SEFT"
+
+
+VIDEO = b"\0\0\0\x18ftypmp42" + np.random.default_rng(0).bytes(30_000)
+TRAILERS = {"Samsung's": samsung_trailer(VIDEO), "photo": samsung_trailer(jpeg()), "video": VIDEO}
+
+
+@pytest.mark.parametrize("trailer", TRAILERS.values(), ids=TRAILERS)
+@pytest.mark.parametrize("options", KINDS.values(), ids=KINDS)
+def test_a_trailer_may_replace_the_end_marker_but_no_pixels(options, trailer):
+    content = jpeg(**options)
+    for whole in (content, content[:-2]):
+        np.testing.assert_array_equal(gf.read_image(whole + trailer), by_pillow(content))
+    with pytest.raises(gf.PhotoError, match="damaged or truncated"):
+        gf.read_image(content[:-200] + trailer)

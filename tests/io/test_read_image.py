@@ -14,7 +14,7 @@ from tests.references import tifffile
 
 pillow_heif = pytest.importorskip("pillow_heif")
 
-FORMATS = ["JPEG", "PNG", "TIFF", "WEBP", "BMP", "HEIF"]
+FORMATS = ["JPEG", "PNG", "TIFF", "WEBP", "BMP", "HEIF", "AVIF"]
 ROWS, COLUMNS = np.mgrid[:48, :64]
 SMOOTH = np.dstack([4 * ROWS, 3 * COLUMNS, ROWS + COLUMNS]).astype(np.uint8)
 
@@ -49,7 +49,7 @@ def test_formats_are_told_by_content(tmp_path, kind):
     assert error_of(image, SMOOTH) <= (0 if kind in ("PNG", "TIFF", "BMP") else 2)
 
 
-@pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF", "WEBP", "HEIF"])
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF", "WEBP", "HEIF", "AVIF"])
 @pytest.mark.parametrize("orientation", range(1, 9))
 def test_exif_rotation_is_applied_once(tmp_path, kind, orientation):
     stored = Image.fromarray(SMOOTH)
@@ -80,6 +80,7 @@ def test_damaged_exif_is_passed_over(tmp_path):
         ("CMYK", (0, 255, 0, 51), "TIFF", (204, 0, 204)),
         ("RGBA", (10, 20, 30, 0), "PNG", (255, 255, 255)),
         ("RGBA", (0, 255, 0, 51), "PNG", (204, 255, 204)),
+        ("RGBA", (10, 20, 30, 0), "AVIF", (255, 255, 255)),
         ("LA", (0, 51), "PNG", (204, 204, 204)),
     ],
 )
@@ -218,7 +219,7 @@ def test_tiffs_that_pillow_misreads_are_refused_as_unsupported(tmp_path):
         gf.read_image(path)
 
 
-@pytest.mark.parametrize("kind", ["PNG", "WEBP", "HEIF"])
+@pytest.mark.parametrize("kind", ["PNG", "WEBP", "HEIF", "AVIF"])
 def test_a_copy_that_broke_off_and_ends_in_zeros_is_refused(tmp_path, kind):
     noise = np.random.default_rng(0).integers(0, 256, (256, 384, 3), np.uint8)
     save(tmp_path / "a", Image.fromarray(noise), kind)
@@ -273,3 +274,10 @@ def test_heic_colours_named_by_number_are_applied(tmp_path, primaries, curve, st
     numbers |= {"matrix_coefficients": 6, "full_range_flag": 1, "save_nclx_profile": True}
     path = save(tmp_path / "a", Image.new("RGB", (64, 64), stored), "HEIF", **numbers)
     np.testing.assert_allclose(gf.read_image(path)[20, 20], shown, atol=3)
+
+
+def test_avif_colours_named_by_number_are_applied(tmp_path):
+    content = save(tmp_path / "a", Image.new("RGB", (64, 64), (200, 60, 40)), "AVIF").read_bytes()
+    in_display_p3 = content.replace(b"colrnclx\0\1", b"colrnclx\0\x0c")
+    np.testing.assert_allclose(gf.read_image(content)[20, 20], (200, 60, 40), atol=3)
+    np.testing.assert_allclose(gf.read_image(in_display_p3)[20, 20], (217, 42, 23), atol=3)
