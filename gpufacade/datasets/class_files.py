@@ -2,18 +2,23 @@
 
 import logging
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from gpufacade.datasets.classes import BUILT_IN, FAMILIAR_COLOURS, ClassSet, Colour, class_key
 from gpufacade.errors import DatasetError
+from gpufacade.io.listing import beginning
 from gpufacade.io.text import parsing, read_lines, read_yaml, table_of
 
 log = logging.getLogger(__name__)
 
 Value = TypeVar("Value")
+
+_MOST_BYTES = 1 << 16  # of a file of classes that are compared
 
 # Headings, the most telling first, in lower case and without spaces or punctuation.
 _NAME = (
@@ -73,17 +78,58 @@ def readable_class_files(paths: Iterable[Path]) -> Iterator[ClassSet]:
             yield read_class_file(path)
 
 
+class Part(NamedTuple):
+    """Annotations that number their classes alike. LabelMe numbers them anew for each photo."""
+
+    annotations: list[Path]
+    files: list[Path]  # of classes, that lie with them
+    given: ClassSet | None  # the classes that the user means for them
+    is_chosen: bool  # whether the user picked those from among the data's own files
+
+
+def in_parts(annotations: Iterable[Path], files: list[Path], given: ClassSet | None) -> list[Part]:
+    """Group annotations by the files of classes in the folders around them, or else by all.
+
+    To give one part's file is to give each other part's file of the same name.
+    """
+    by_folder = defaultdict(list)
+    for file in files:
+        by_folder[file.parent].append(file)
+
+    @cache
+    def around(folder: Path) -> tuple[Path, ...]:
+        outwards = (folder, *folder.parents)
+        return tuple(file for outer in outwards for file in by_folder.get(outer, ()))
+
+    @cache
+    def contents(folder: Path) -> tuple[tuple[str, bytes], ...]:
+        return tuple((file.name, beginning(file, _MOST_BYTES)) for file in around(folder))
+
+    groups = defaultdict(list)
+    for annotation in annotations:
+        groups[contents(annotation.parent)].append(annotation)
+    picked = next((f for f in files if given and f.resolve() == Path(given.title).resolve()), None)
+    parts = []
+    for group in groups.values():
+        own = list(around(group[0].parent))  # the others have the same content
+        namesake = next((file for file in own if picked and file.name == picked.name), None)
+        if namesake and picked not in own and len(groups) > 1:
+            parts.append(Part(group, own, read_class_file(namesake), False))
+        else:
+            parts.append(Part(group, own or files, given, bool(picked) and len(groups) == 1))
+    return parts
+
+
 def check_agreement(
-    given: ClassSet, other: ClassSet, meanings: Mapping[Value, tuple[str, str]], own: Sequence[Path]
+    given: ClassSet, other: ClassSet, meanings: Mapping[Value, tuple[str, str]], is_chosen: bool
 ) -> None:
     """Compare what values mean by the given classes and by a file that lies with the data.
 
-    The given ones may rename or drop classes, or be one of the data's `own` files. Otherwise, to
-    give a class another value is more likely a slip than a wish.
+    The given ones may rename or drop classes, or be chosen from the data's own files. Otherwise,
+    to give a class another value is more likely a slip than a wish.
     """
     differing = {v: pair for v, pair in meanings.items() if len(set(map(class_key, pair))) > 1}
     names = set(map(class_key, given.names)) - {"void"}
-    is_chosen = Path(given.title).resolve() in [path.resolve() for path in own]
     messages = []
     for value, (ours, theirs) in differing.items():
         messages.append(f"{value} is {ours} in {given.title}, but {theirs} in {other.title}")

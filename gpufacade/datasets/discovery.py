@@ -8,7 +8,13 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from gpufacade.datasets.class_files import check_agreement, read_class_file, readable_class_files
+from gpufacade.datasets.class_files import (
+    Part,
+    check_agreement,
+    in_parts,
+    read_class_file,
+    readable_class_files,
+)
 from gpufacade.datasets.classes import BACKGROUND, BUILT_IN, ClassSet
 from gpufacade.datasets.formats import Entry, Export, cmp, coco, labelme, masks, via, yolo
 from gpufacade.datasets.locator import Locator, file_split
@@ -22,7 +28,7 @@ log = logging.getLogger(__name__)
 
 _JSON_FORMATS = (coco, labelme, via)
 _PROBES = 16
-_OWN_CLASS_FILES = ("classes.csv", "_classes.csv", "labelmap.txt")
+_OWN_CLASS_FILES = ("classes.csv", "_classes.csv", "labelmap.txt", "label_names.txt")
 _OTHER_CLASS_FILES = ("classes.txt", "class_names.txt", "class_dict.csv")  # only compared
 _UNREAD_FORMATS = {
     rb"<annotations[\s>]": "CVAT's XML",
@@ -59,12 +65,16 @@ def discover(
     if has_masks and not exports:
         found = one_to_one(listing.root, pairing.masks)
         paths = {photo: mask_root / mask for photo, mask in found.items()}
-        classes = _mask_classes(listing, list(paths.values()), classes)
+        files = _class_files(listing, classes)
+        meanings: dict[Path, ClassSet] = {}
+        for part in in_parts(paths.values(), files, classes):
+            meanings |= dict.fromkeys(part.annotations, _mask_classes(listing.root, part))
         _name_orphans(pairing.orphans + orphans)
         used = {*pairing.photos, *pairing.orphans, *found.values()}
         if not mask_folder and (views := [path for path in listing.pictures if path not in used]):
             log.info("Left out as further views of annotated photos: %s", some(views))
-        return Discovery(listing, pairing.photos, _mask_export(paths, classes, boxes), classes)
+        export = _mask_export(paths, meanings, boxes)
+        return Discovery(listing, pairing.photos, export, next(iter(meanings.values())))
 
     exports += [boxes] if boxes.entries else []
     if len(exports) > 1:
@@ -135,28 +145,31 @@ def _pair(listing: Listing, mask_folder: Path | None) -> tuple[Pairing, Path]:
     return pairing, mask_folder
 
 
-def _mask_classes(listing: Listing, paths: list[Path], given: ClassSet | None) -> ClassSet:
-    """What the masks mean, decided once for all of them."""
-    probes = paths[:: -(-len(paths) // _PROBES)]
-    classes = masks.with_one_reading(paths, given or _own_classes(listing, probes))
-    masks.check_palettes(probes, classes)
-    files = _files_named(listing, _OWN_CLASS_FILES + _OTHER_CLASS_FILES)
-    for other in readable_class_files(files if given else ()):
-        try:
-            meanings = masks.meanings(probes, classes, masks.with_one_reading(probes, other))
-        except DatasetError:  # it has two readings, and the given classes settle which
-            continue
-        check_agreement(classes, other, meanings, files)
-    return classes
-
-
-def _files_named(listing: Listing, names: tuple[str, ...]) -> list[Path]:
+def _class_files(listing: Listing, given: ClassSet | None) -> list[Path]:
+    """The files that may say what masks mean. Without given classes, only the unmistakable."""
+    names: tuple[str, ...] = _OWN_CLASS_FILES
+    if given:
+        names += (*_OTHER_CLASS_FILES, fold(Path(given.title).name))
     files = listing.texts["csv"] + listing.texts["txt"]
     return [listing.root / file for file in files if fold(posixpath.basename(file)) in names]
 
 
-def _own_classes(listing: Listing, mask_paths: list[Path]) -> ClassSet:
-    files = _files_named(listing, _OWN_CLASS_FILES)
+def _mask_classes(root: Path, part: Part) -> ClassSet:
+    """What the part's masks mean, decided once for all of them."""
+    paths = part.annotations
+    probes = paths[:: -(-len(paths) // _PROBES)]
+    classes = masks.with_one_reading(paths, part.given or _own_classes(root, part.files, probes))
+    masks.check_palettes(probes, classes)
+    for other in readable_class_files(part.files if part.given else ()):
+        try:
+            meanings = masks.meanings(probes, classes, masks.with_one_reading(probes, other))
+        except DatasetError:  # it has two readings, and the given classes settle which
+            continue
+        check_agreement(classes, other, meanings, part.is_chosen)
+    return classes
+
+
+def _own_classes(root: Path, files: list[Path], mask_paths: list[Path]) -> ClassSet:
     sets = [read_class_file(file) for file in files]
     if sets and all(replace(other, title=sets[0].title) == sets[0] for other in sets):
         return sets[0]
@@ -169,18 +182,20 @@ def _own_classes(listing: Listing, mask_paths: list[Path]) -> ClassSet:
         else f"no built-in set ({', '.join(BUILT_IN)}) fits them, so give"
     )
     raise DatasetError(
-        f"what the masks of {listing.root} mean is not known: {advice} --classes FILE, "
+        f"what the masks of {root} mean is not known: {advice} --classes FILE, "
         "a CSV with the columns name,index or name,r,g,b"
     )
 
 
-def _mask_export(paths: dict[str, Path], classes: ClassSet, boxes: Export) -> Export:
-    export = Export("masks", list(classes.names))
+def _mask_export(paths: dict[str, Path], meanings: dict[Path, ClassSet], boxes: Export) -> Export:
+    sets = {classes.title: classes for classes in meanings.values()}
+    export = Export("masks", list(dict.fromkeys(n for it in sets.values() for n in it.names)))
+    export.files = [Path(title) for title in sets if title not in BUILT_IN]
     # Boxes name CMP's classes, so they are of no use with other names for the masks.
-    objects = boxes.entries if set(boxes.names) <= set(classes.names) else {}
+    objects = boxes.entries if set(boxes.names) <= set(export.names) else {}
     for photo, path in paths.items():
         drawn = objects[photo].source if photo in objects else None
-        export.entries[photo] = Entry(photo, masks.MaskFile(path, classes, drawn))
+        export.entries[photo] = Entry(photo, masks.MaskFile(path, meanings[path], drawn))
     return export
 
 

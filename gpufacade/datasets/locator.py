@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
 
-from gpufacade.datasets.names import exact_or_all, folder_role, loose
+from gpufacade.datasets.names import before_label_studio, exact_or_all, folder_role, loose
 from gpufacade.errors import DatasetError
 from gpufacade.io.listing import fold, some, split_path
 
@@ -90,6 +90,9 @@ class Locator:
                 found = _nearest(found, source)
                 own = [photo for photo in found if split and folder_split(photo) == split]
                 return _only(exact_or_all(own or found, beside), entry, self.root / source)
+        name = posixpath.basename(path)
+        if (original := before_label_studio(name)) != name:
+            return self.annotated(original.replace("%5C", "/"), source)
         return None
 
     def _at_home(self, ending: str, split: str | None) -> dict[str | None, list[str]]:

@@ -25,6 +25,8 @@ _MASK_AFFIX = re.compile(rf"^(?:{_MASK})(?:[ _.\-]|$)|{_MASK_SUFFIX.pattern}")
 _FURTHER_SUFFIX = re.compile(r"[ _.\-](?:colou?r|inst(?:ance)?s?(?:train)?(?:ids?)?|panoptic)$")
 _PHOTO_EXTENSION = re.compile(rf"\.(?:{'|'.join(sorted(PICTURES))})$")  # a.jpg.png annotates a.jpg
 _PHOTO_AFFIX = re.compile(rf"^(?:{_PHOTO})(?:[ _.\-]|$)|[ _.\-](?:{_PHOTO})$")
+# `?d=` of a local file (Windows unzips it as `_d=`), or eight hexadecimal digits that are no date.
+_LABEL_STUDIO_PREFIX = re.compile(r"^(?:[?_]?d=|(?:(?!(?:19|20)\d{6})[0-9a-f]{8}(?:-|__))+)")
 
 
 class Picture(NamedTuple):
@@ -39,6 +41,11 @@ class Picture(NamedTuple):
 def loose(name: str) -> str:
     """Equal for like names: in any letter case, and percent-encoded as in a URL or not."""
     return fold(unquote(name, errors="surrogateescape"))
+
+
+def before_label_studio(name: str) -> str:
+    """A file's name without what Label Studio puts before it."""
+    return _LABEL_STUDIO_PREFIX.sub("", name)
 
 
 @lru_cache(maxsize=1024)

@@ -103,7 +103,7 @@ def open_dataset(
     names = dict(zip(photos, unique_names(photos, photos), strict=True))
     own_lists = list_files(found.listing, photos)
     files, lists = export.files, [root / file for file in own_lists]
-    if found.classes and found.classes.title not in BUILT_IN:
+    if export.kind != "masks" and found.classes and found.classes.title not in BUILT_IN:
         files.append(Path(found.classes.title))
     if list_file is not None:
         lists.append(_existing(list_file, (root, Path())))

@@ -3,6 +3,7 @@
 import logging
 import posixpath
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
@@ -12,12 +13,19 @@ from typing import Any
 import yaml
 
 from gpufacade.datasets.annotation import Canvas
-from gpufacade.datasets.class_files import check_agreement, read_class_file, readable_class_files
+from gpufacade.datasets.class_files import (
+    Part,
+    check_agreement,
+    in_parts,
+    read_class_file,
+    readable_class_files,
+)
 from gpufacade.datasets.classes import BUILT_IN, ClassSet
 from gpufacade.datasets.drawing import Drawing, DrawingFile, Drawn
 from gpufacade.datasets.formats import Entry, Export, OutlinedPhoto
 from gpufacade.datasets.locator import Locator, normal, split_named
-from gpufacade.datasets.pairing import sidecars
+from gpufacade.datasets.names import before_label_studio
+from gpufacade.datasets.pairing import one_to_one, sidecars
 from gpufacade.datasets.splits import read_list
 from gpufacade.errors import DatasetError
 from gpufacade.geometry.shapes import Points, Runs, box, polygon, polygon_runs
@@ -33,6 +41,7 @@ _NUMBER = re.compile(r"[-+.,\de]+", re.IGNORECASE)
 def find(listing: Listing, locator: Locator, classes: ClassSet | None) -> Export:
     export, root = Export(_KIND), listing.root
     files = sidecars(root, locator.photos, listing.texts["txt"])
+    files |= _named_by_label_studio(listing, locator, files)
     unused = set(listing.texts["txt"]).difference(files.values())
     export.orphans = sorted(file for file in unused if _is_ours(root / file))
     if not any(_is_ours(root / file) for file in files.values()):
@@ -44,30 +53,55 @@ def find(listing: Listing, locator: Locator, classes: ClassSet | None) -> Export
     own = [f for f in listing.texts["txt"] if fold(split_path(f)[1]) == "classes"]
     own += listing.texts["names"] + listing.texts["labels"]  # Darknet's, and Roboflow's for it
     export.files = [root / file for file in (*settings, *own)]
-    if classes and not (classes.title in BUILT_IN and export.files):
-        names = classes.by_index
-        for other in readable_class_files(export.files):
-            meanings = {i: (names[i], other.by_index[i]) for i in other.by_index if i in names}
-            check_agreement(classes, other, meanings, export.files)
-    else:
-        found = [read_class_file(root / file).by_index for file in settings or own]
-        if not found:
-            raise DatasetError(
-                f"{root} has YOLO labels but no YAML file or classes.txt that names their "
-                "classes: give the names with --classes FILE"
-            )
-        if any(names != found[0] for names in found):
-            raise DatasetError(f"{some(export.files)} name different classes: give one as DATA")
-        names = found[0]
-
-    export.names = list(names.values())
-    reader = partial(parse, names)
+    if classes and classes.title in BUILT_IN and export.files:
+        classes = None
+    readers: dict[Path, partial[Drawing]] = {}
+    for part in in_parts((root / file for file in files.values()), export.files, classes):
+        names = _names(root, part)
+        export.names += names.values()
+        readers |= dict.fromkeys(part.annotations, partial(parse, names))
     for photo, file in files.items():
-        export.entries[photo] = Entry(photo, DrawingFile(root / file, reader))
+        export.entries[photo] = Entry(photo, DrawingFile(root / file, readers[root / file]))
     for file, document in settings.items():
         with parsing(root / file, "YOLO's settings"):
             export.splits |= dict(_splits(document, file, listing, locator))
     return export
+
+
+def _names(root: Path, part: Part) -> Mapping[int, str]:
+    """The class of each index, in that part of the data."""
+    if part.given:
+        names = part.given.by_index
+        for other in readable_class_files(part.files):
+            meanings = {i: (names[i], other.by_index[i]) for i in other.by_index if i in names}
+            check_agreement(part.given, other, meanings, part.is_chosen)
+        return names
+    settings = [file for file in part.files if file.suffix.lower() in (".yaml", ".yml")]
+    found = [read_class_file(file).by_index for file in settings or part.files]
+    if not found:
+        raise DatasetError(
+            f"{root} has YOLO labels but no YAML file or classes.txt that names their "
+            "classes: give the names with --classes FILE"
+        )
+    if any(names != found[0] for names in found):
+        raise DatasetError(f"{some(part.files)} name different classes: give one as DATA")
+    return found[0]
+
+
+def _named_by_label_studio(
+    listing: Listing, locator: Locator, paired: Mapping[str, str]
+) -> dict[str, str]:
+    """Its files of labels lie in one folder, and are named after the ends of the photos' URLs."""
+    notes = [file for file in listing.texts["json"] if posixpath.basename(file) == "notes.json"]
+    exports = {posixpath.join(split_path(file)[0], "labels") for file in notes}
+    claims = defaultdict(list)
+    for file in sorted(set(listing.texts["txt"]).difference(paired.values())):
+        folder, stem, _ = split_path(file)
+        if folder in exports or before_label_studio(stem) != stem:
+            photo = locator.annotated(stem, file)
+            if photo and photo not in paired:
+                claims[photo].append(file)
+    return one_to_one(listing.root, claims)
 
 
 def parse(names: Mapping[int, str], path: Path) -> Drawing:

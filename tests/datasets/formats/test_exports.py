@@ -357,3 +357,42 @@ def test_cmp_has_pixels_from_masks_and_objects_from_boxes(tmp_path):
     classes = data.samples[0].read_annotation().region_classes
     assert [data.class_names[i] for i in classes] == ["gate", "facade", "background"]
     assert [file.name for file in data.samples[0].files] == ["a.jpg", "a.png", "a.xml"]
+
+
+@pytest.mark.parametrize("given", [None, "may/classes.txt"])
+def test_each_yolo_export_in_a_folder_has_its_own_classes(tmp_path, given):
+    for month, classes in (("june", "door\nwall"), ("may", "wall\ndoor")):
+        photo(tmp_path / f"{month}/images/a.jpg", (1, 2))
+        write(tmp_path / f"{month}/labels/a.txt", "0 0.25 0.5 0.5 1\n1 0.75 0.5 0.5 1")
+        write(tmp_path / f"{month}/classes.txt", classes)
+    data = gf.open_dataset(tmp_path, given)
+    assert (letters(data, 0), letters(data, 1)) == (["dw"], ["wd"])
+
+
+@pytest.mark.parametrize(
+    ("picture", "label"),
+    [
+        ("a 1.v2", "?d=a%201.v2"),
+        ("a", "_d=a"),
+        ("street/a", "?d=street%2Fa"),
+        ("street/a", "?d=street%5Ca"),
+        ("street/a", "a"),
+        ("a", "3f2a9c01-a"),
+        ("a", "77b0e1d4__3f2a9c01-a"),
+    ],
+)
+def test_yolo_labels_as_label_studio_names_them(tmp_path, picture, label):
+    for name in (picture, "b"):
+        photo(tmp_path / f"images/{name}.jpg", SHAPE)
+    for name, text in ((label, YOLO), ("?d=b", ""), ("20240501-b", YOLO)):
+        write(tmp_path / f"labels/{name}.txt", text)
+    write(tmp_path / "classes.txt", "door\nfacade")
+    write(tmp_path / "notes.json", {"info": {"contributor": "Label Studio"}})
+    files = {sample.name: sample.files[1].stem for sample in gf.open_dataset(tmp_path)}
+    assert files == {f"images/{picture}": label, "images/b": "?d=b"}
+
+
+def test_coco_of_photos_that_were_uploaded_to_label_studio(tmp_path):
+    document = coco()
+    document["images"][0]["file_name"] = "/data/upload/1/3f2a9c01-a.jpg"
+    assert names(gf.open_dataset(export(tmp_path, {"x.json": document}))) == ["images/a"]

@@ -223,3 +223,29 @@ def test_a_mask_drawn_without_the_photos_turn_is_refused(tmp_path, tag, axes):
         gf.open_dataset(tmp_path).survey()
     mask(tmp_path / "masks/a.png", np.flip(VALUES, axes))
     assert gf.open_dataset(tmp_path).survey().pixels == {"wall": 558, "window": 12}
+
+
+@pytest.fixture
+def numbered_anew(tmp_path):
+    """As LabelMe writes them: 1 is wall in one folder, and window in the other."""
+    for folder, classes, values in (
+        ("a", "wall\nwindow", indices()),
+        ("b", "window", indices() // 2),
+    ):
+        photo(tmp_path / f"set/{folder}/img.png")
+        mask(tmp_path / f"set/{folder}/label.png", values)
+        write(tmp_path / f"set/{folder}/label_names.txt", f"_background_\n{classes}")
+    return tmp_path / "set"
+
+
+@pytest.mark.parametrize("given", [None, "a/label_names.txt", "b/label_names.txt"])
+def test_each_mask_is_read_by_the_classes_beside_it(numbered_anew, given):
+    pixels = gf.open_dataset(numbered_anew, given).survey().pixels
+    assert pixels == {"background": 12 + 84, "wall": 72, "window": 12 + 12}
+
+
+@pytest.mark.parametrize("place", ["all.txt", "set/all.txt", "set/label_names.txt"])
+def test_one_file_for_masks_that_are_numbered_anew_is_refused(numbered_anew, place):
+    given = write(numbered_anew.parent / place, "_background_\nwall\nwindow")
+    with pytest.raises(gf.DatasetError, match=r"1 is wall in .*, but window in .*b.label_names"):
+        gf.open_dataset(numbered_anew, given)
