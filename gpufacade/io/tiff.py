@@ -2,9 +2,9 @@
 blank areas that a mask or a no-data value marks."""
 
 import io
+import os
 import re
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -91,12 +91,13 @@ def stored_mask(picture: Any) -> NDArray[np.bool_] | None:
 
     Call it before the picture is decoded, which forgets the orientation.
     """
-    mask = _mask_page(picture.fp)
-    if mask is None and (name := getattr(picture.fp, "name", None)):
-        with suppress(FileNotFoundError), Path(f"{name}.msk").open("rb") as file:
-            mask = TiffFile(file).convert("L")
+    mask: Image.Image | None = _mask_page(picture.fp)
+    beside = f"{picture.fp.name}.msk" if hasattr(picture.fp, "name") else ""
+    if mask is None and os.path.isfile(beside):  # noqa: PTH113
+        mask = TiffFile(io.BytesIO(Path(beside).read_bytes()))
     if mask is None or mask.size != _stored_size(picture.tag_v2):
         return None
+    mask = mask.convert("L")
     mask.getexif()[Tag.Orientation] = picture.tag_v2.get(Tag.Orientation, 1)
     return np.asarray(ImageOps.exif_transpose(mask)) > 0
 
@@ -112,7 +113,7 @@ def _mask_page(file: IO[bytes]) -> Image.Image | None:
             return None  # no more pages, or none that can be read
         kind = pages.tag_v2.get(Tag.NewSubfileType, 0) & (_OVERVIEW | _MASK)
         if not kind & _OVERVIEW:
-            return pages.convert("L") if kind else None
+            return pages if kind else None
 
 
 def has_data(image: Image.Image, tags: Mapping[int, Any]) -> NDArray[np.bool_] | None:
