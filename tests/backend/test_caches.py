@@ -22,7 +22,7 @@ sys.addaudithook(refuse_writing)
 logging.basicConfig(level=logging.INFO, stream=sys.stdout, format="%(message)s")
 """
 LOOP = """
-from gpufacade.backend.numpy._jit import jit
+from gpufacade.backend.jit import jit
 
 @jit
 def double(number):
