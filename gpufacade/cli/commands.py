@@ -152,7 +152,7 @@ def train(
     """
     from gpufacade.datasets.dataset import merge
     from gpufacade.facades.roles import find_roles
-    from gpufacade.jobs.folder import check_file
+    from gpufacade.jobs.outputs import check_file
 
     mapping = opt.mapping_of(renames)
     roles: dict[str, list[str]] = {}
@@ -198,7 +198,7 @@ def evaluate(
     scheduler: opt.Scheduler = None,
 ) -> None:
     """Score a model on annotated photos."""
-    from gpufacade.jobs.folder import check_file
+    from gpufacade.jobs.outputs import check_file
 
     mapping = opt.mapping_of(renames)
     if report:
@@ -338,7 +338,7 @@ def select(
     mapping = opt.mapping_of(renames)
     if folds != "leave-one-out" and not (folds.isdecimal() and int(folds) >= 2):
         raise typer.BadParameter("give a number from 2, or leave-one-out", param_hint="--folds")
-    from gpufacade.jobs.folder import check_file
+    from gpufacade.jobs.outputs import check_file
     from gpufacade.report.selection import FILES, write_selection
 
     for name in FILES:
@@ -369,7 +369,7 @@ def view(
     ] = None,
 ) -> None:
     """Write a page for exploring a photo's layers and regions."""
-    from gpufacade.jobs.folder import check_file
+    from gpufacade.jobs.outputs import check_file
     from gpufacade.report.viewer import write_view
 
     check_file(out, _PAGE_MARK)

@@ -12,6 +12,8 @@ from gpufacade.facades.objects import Objects
 from gpufacade.geometry.framing import Framing
 from gpufacade.geometry.rectangles import Rectangle
 
+CORNER_COLUMNS = tuple(f"{axis}{corner}" for corner in "1234" for axis in "xy")
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Facade:
@@ -86,6 +88,20 @@ class Facade:
         the middle column on the horizon.
         """
         return self._rectangle.homography(self.shape)
+
+    def has_corners(self, points: NDArray[np.float64]) -> bool:
+        """Whether four points are its `corners`, in any order, as precisely as a table has them."""
+        distances = abs(self.corners[:, None] - points).max(axis=2)
+        return bool(distances.min(axis=1).max() < 0.051)
+
+
+def table_places(points: NDArray[np.float64]) -> list[float]:
+    """(row, column) points as a table has them: x, y, x, y and so on, to a tenth of a pixel."""
+    return list((points[:, ::-1].round(1) + 0.0).ravel().tolist())  # never -0.0
+
+
+def table_share(share: float | None) -> float | None:
+    return None if share is None else round(share, 6)
 
 
 def draw_outlines(

@@ -1,6 +1,7 @@
 """What a model finds in one photo. Python, the files and the pages all show this one result."""
 
 import io
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -16,8 +17,15 @@ from gpufacade.backend.arrays import each_in_kind, to_numpy
 from gpufacade.backend.contract import Array
 from gpufacade.backend.stacks import Stack
 from gpufacade.datasets.classes import class_key
+from gpufacade.datasets.formats import coco
 from gpufacade.errors import InputError
-from gpufacade.facades.facade import Facade, draw_outlines
+from gpufacade.facades.facade import (
+    CORNER_COLUMNS,
+    Facade,
+    draw_outlines,
+    table_places,
+    table_share,
+)
 from gpufacade.facades.labelled import LabelledPhoto
 from gpufacade.facades.legend import draw_legend
 from gpufacade.facades.objects import (
@@ -32,15 +40,15 @@ from gpufacade.facades.objects import (
 )
 from gpufacade.facades.overlays import overlays
 from gpufacade.facades.roles import Roles
-from gpufacade.facades.search import find_facades
+from gpufacade.facades.search import find_facades, given_facades
 from gpufacade.facades.warnings import Glimpse, sampled, warnings_about
 from gpufacade.geometry.framing import Framing
 from gpufacade.geometry.lenses import lens_of
 from gpufacade.geometry.rectangles import Rectangle
+from gpufacade.geometry.rectification import four_points
 from gpufacade.io.photos import Decoded
 
 COCO_INFO = {"description": "Model-labelled by gpufacade"}
-COCO_CATEGORIES = [{"id": kind, "name": name} for kind, name in enumerate(KINDS, 1)]
 
 
 class ClassMeanings(NamedTuple):
@@ -87,7 +95,8 @@ class FacadeResult:
     # What the batch has worked out ahead. Anything else is worked out when it is asked for.
     _painted: NDArray[np.uint8] | None = None
     _others: dict[int, Objects] = field(default_factory=dict)
-    _given: tuple[Rectangle, ...] | None = None  # in place of the search for facades
+    _given: tuple[Rectangle, ...] | None = None  # in place of the facades that are found
+    _searched: tuple[Facade, ...] | None = None  # those, if `with_corners` has looked for them
 
     def __repr__(self) -> str:
         (height, width), ratio = self.classes.shape, self.window_to_wall_ratio
@@ -151,17 +160,9 @@ class FacadeResult:
         """
         if self.warnings:
             return ()
-        photo = LabelledPhoto(
-            to_numpy(self._photo.image),
-            self._photo.reduction,
-            to_numpy(self.classes),
-            self._framing,
-            self.class_names,
-            self._meanings.roles,
-            self.windows,
-            self.doors,
-        )
-        return find_facades(photo, self._given)
+        if self._given is None:
+            return self._found
+        return given_facades(self._labelled(), self._given, self._found)
 
     @property
     def storeys(self) -> int | None:
@@ -179,10 +180,18 @@ class FacadeResult:
         Returns
         -------
         FacadeResult
-            Its `facades` are in the order given.
+            Its `facades` are in the order given. The corners of a facade that the search finds
+            give that facade again, with its warnings.
         """
-        lens, shape = lens_of(self._framing), self._framing.shape
-        return replace(self, _given=tuple(Rectangle.between(own, lens, shape) for own in corners))
+
+        def rectangle(points: NDArray[np.float64]) -> Rectangle:
+            for facade in self._found:
+                if facade.has_corners(points):
+                    return facade._rectangle
+            return Rectangle.between(points, lens_of(self._framing), self._framing.shape)
+
+        given = tuple(rectangle(four_points(own)) for own in corners)
+        return replace(self, _given=given, _searched=self._found)
 
     def rectified(self, facade: Facade) -> NDArray[np.uint8]:
         """One of `facades` as if seen from straight ahead.
@@ -193,6 +202,12 @@ class FacadeResult:
             Of the facade's `shape`, and black where it reaches past the photo.
         """
         return facade._rectangle.picture(self._photo, to_numpy(self._photo.image))
+
+    def upright_pictures(self) -> list[NDArray[np.uint8]]:
+        """`rectified` for each of `facades`. Given corners get theirs even with a warning."""
+        found = (facade._rectangle for facade in self.facades)
+        image = to_numpy(self._photo.image)
+        return [rectangle.picture(self._photo, image) for rectangle in self._given or found]
 
     def objects(self, class_name: str) -> Objects:
         """The whole objects of any class.
@@ -249,6 +264,44 @@ class FacadeResult:
         draw_legend(picture, [(names[index], tuple(colours[index].tolist())) for index in shown])
         return picture
 
+    def to_dict(self, *, facades: bool = True) -> dict[str, Any]:
+        """The photo's row of `summary.csv`, and under `"facades"` its rows of `facades.csv`.
+
+        Parameters
+        ----------
+        facades : bool
+            Without them, they are not searched for, and `"facades"` and `"storeys"` are None.
+
+        Returns
+        -------
+        dict
+            Plain values under the columns' names, ready for `json.dump`. None stands for a blank.
+        """
+        height, width = self.classes.shape
+        shares = (self.pixels / max(self.pixels.sum(), 1)).tolist()
+        row = {
+            "width": width,
+            "height": height,
+            **self._figures(self, has_counts=not self.warnings),
+            **{
+                f"share_{name}": table_share(share)
+                for name, share in zip(self.class_names, shares, strict=True)
+            },
+        }
+        if not facades:
+            return row | {"storeys": None, "facades": None}
+        rows = [
+            {
+                "facade": number,
+                "main": facade.main,
+                "storeys": facade.storeys,
+                **self._figures(facade, facade.has_whole_counts),
+                **dict(zip(CORNER_COLUMNS, table_places(facade.corners), strict=True)),
+            }
+            for number, facade in enumerate(self.facades, 1)
+        ]
+        return row | {"storeys": self.storeys, "facades": rows}
+
     def to_coco(self, file_name: str = "photo") -> dict[str, Any]:
         """The windows and doors as a COCO document, like the `objects.json` of `predict`.
 
@@ -263,13 +316,9 @@ class FacadeResult:
             Plain values, ready for `json.dump`. COCO puts x, the column, first.
         """
         height, width = self.classes.shape
-        annotations = enumerate(self.coco_annotations(), 1)
-        return {
-            "info": dict(COCO_INFO),
-            "categories": [dict(category) for category in COCO_CATEGORIES],
-            "images": [{"id": 1, "file_name": file_name, "width": width, "height": height}],
-            "annotations": [{"id": number, "image_id": 1, **it} for number, it in annotations],
-        }
+        image = {"file_name": file_name, "width": width, "height": height}
+        pieces = coco.document(COCO_INFO, KINDS, [image], [self.coco_annotations()])
+        return dict(json.loads(b"".join(pieces)))
 
     def coco_annotations(self) -> list[dict[str, Any]]:
         """The annotations of `to_coco` without their ids, for a document of many photos."""
@@ -294,6 +343,34 @@ class FacadeResult:
                 }
             )
         return annotations
+
+    def _figures(self, of: "FacadeResult | Facade", has_counts: bool) -> dict[str, Any]:
+        """The columns that a photo's row and a facade's have in common."""
+        roles = self._meanings.roles
+        return {
+            "windows": len(of.windows) if has_counts and roles.window else None,
+            "doors": len(of.doors) if has_counts and roles.door else None,
+            "window_to_wall_ratio": table_share(of.window_to_wall_ratio),
+            "warning": " ".join(of.warnings) or None,
+        }
+
+    @cached_property
+    def _found(self) -> tuple[Facade, ...]:
+        if self._searched is not None:
+            return self._searched
+        return () if self.warnings else find_facades(self._labelled())
+
+    def _labelled(self) -> LabelledPhoto:
+        return LabelledPhoto(
+            to_numpy(self._photo.image),
+            self._photo.reduction,
+            to_numpy(self.classes),
+            self._framing,
+            self.class_names,
+            self._meanings.roles,
+            self.windows,
+            self.doors,
+        )
 
     @property
     def _believed(self) -> Found:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -44,18 +45,31 @@ class _Candidate(NamedTuple):
     column: float  # of its middle in the photo
 
 
-def find_facades(photo: LabelledPhoto, given: Sequence[Rectangle] | None) -> tuple[Facade, ...]:
-    """The facades in those rectangles, or else those that are found, from left to right."""
-    if given is None:
-        rectangles = find_planes(photo, _LEAST_SHARE * photo.framing.view_area)
-        planes = (Elevation.of(rectangle, photo) for rectangle in rectangles)
-        houses = (house for plane in planes for house in find_houses(plane))
-        candidates = [_weighed(trimmed(it), photo) for it in houses if not _is_scrap(it)]
-        candidates = sorted(filter(_is_large, candidates), key=lambda it: it.column)
-    else:
-        candidates = [_weighed(Elevation.of(rectangle, photo), photo) for rectangle in given]
+def find_facades(photo: LabelledPhoto) -> tuple[Facade, ...]:
+    """From left to right."""
+    rectangles = find_planes(photo, _LEAST_SHARE * photo.framing.view_area)
+    planes = (Elevation.of(rectangle, photo) for rectangle in rectangles)
+    houses = (house for plane in planes for house in find_houses(plane))
+    candidates = [_weighed(trimmed(it), photo) for it in houses if not _is_scrap(it)]
+    candidates = sorted(filter(_is_large, candidates), key=lambda it: it.column)
     main = max(candidates, key=lambda it: it.prominence, default=None)
-    return tuple(_measured(it.house, photo, it is main, given is not None) for it in candidates)
+    return tuple(_measured(it.house, photo, it is main, is_given=False) for it in candidates)
+
+
+def given_facades(
+    photo: LabelledPhoto, given: Sequence[Rectangle], found: Sequence[Facade]
+) -> tuple[Facade, ...]:
+    """The facades in those rectangles. One that the search has found keeps its figures."""
+    candidates = [_weighed(Elevation.of(rectangle, photo), photo) for rectangle in given]
+    main = max(candidates, key=lambda it: it.prominence, default=None)
+
+    def measured(candidate: _Candidate) -> Facade:
+        for facade in found:
+            if facade._rectangle is candidate.house.rectangle:
+                return replace(facade, main=candidate is main)
+        return _measured(candidate.house, photo, candidate is main, is_given=True)
+
+    return tuple(map(measured, candidates))
 
 
 def _is_scrap(house: Elevation) -> bool:

@@ -80,10 +80,8 @@ def rectifying_warp(shape: tuple[int, ...], corners: Any) -> Warp:
     return Warp((to_centres @ from_square @ to_square).astype(np.float32), (height, width))
 
 
-def checked_corners(corners: Any, shape: tuple[int, ...], wraps: bool = False) -> Floats:
-    """In a panorama that wraps, columns may run on past the right edge, for another turn."""
-    size = np.array(shape[:2], dtype=np.float64)
-    reach = size * (1, 1 + wraps)
+def four_points(corners: Any) -> Floats:
+    """A user's corners, on the host."""
     given = view(corners, "corners")
     if tuple(given.shape) != (4, 2):
         raise InputError(
@@ -92,6 +90,13 @@ def checked_corners(corners: Any, shape: tuple[int, ...], wraps: bool = False) -
     points = np.array(backend.device.download(given)[0] if on_device(given) else given, np.float64)
     if not np.isfinite(points).all():
         raise InputError("corners must be finite, but they hold NaN or infinity")
+    return points
+
+
+def checked_corners(corners: Any, shape: tuple[int, ...], wraps: bool = False) -> Floats:
+    """In a panorama that wraps, columns may run on past the right edge, for another turn."""
+    points, size = four_points(corners), np.array(shape[:2], dtype=np.float64)
+    reach = size * (1, 1 + wraps)
     for row, column in points:
         if (abs((row, column) - reach / 2) > reach / 2 + _MARGIN * size).any():
             raise InputError(

@@ -8,7 +8,7 @@ from gpufacade.datasets.opening import open_dataset
 from gpufacade.datasets.synthetic import write_dataset
 from gpufacade.errors import OutputError
 from gpufacade.execution.runner import Progress
-from gpufacade.jobs.folder import check_folder, locked, writing
+from gpufacade.jobs.outputs import check_folder, locked, writing
 from gpufacade.jobs.predict import predict_to_folder
 from gpufacade.models.training import train
 from gpufacade.report.evaluation import write_report

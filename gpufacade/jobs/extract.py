@@ -22,7 +22,7 @@ from gpufacade.io.files import PathLike, remove_unfinished
 from gpufacade.io.listing import some
 from gpufacade.jobs import resume, store
 from gpufacade.jobs.extracting import Task, extracting_job
-from gpufacade.jobs.folder import STORE_LOCK, check_folder, locked, writer, writing
+from gpufacade.jobs.outputs import STORE_LOCK, check_folder, locked, writer, writing
 from gpufacade.jobs.resume import Origin, Tally, Wanted
 
 log = logging.getLogger(__name__)

@@ -14,8 +14,8 @@ from gpufacade.datasets.formats import Outline, OutlinedPhoto
 from gpufacade.errors import OutputError
 from gpufacade.io.files import remove_unfinished, remove_with_empty_folders, write_atomically
 from gpufacade.io.layout import RESULTS_MARKER
-from gpufacade.jobs.folder import check_folder, writing
 from gpufacade.jobs.layout import OBJECTS, PICTURES, SUMMARY, picture_path
+from gpufacade.jobs.outputs import check_folder, writing
 from gpufacade.jobs.resume import Origin
 
 # The exclusive lock keeps other runs out, and lets the log work on network file systems.

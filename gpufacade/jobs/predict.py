@@ -18,10 +18,10 @@ from gpufacade.io.listing import some
 from gpufacade.jobs import resume, upkeep
 from gpufacade.jobs.corners import Corners, read_corners
 from gpufacade.jobs.export_formats import EXPORTS
-from gpufacade.jobs.folder import check_folder, writer
 from gpufacade.jobs.labelling import labelling_job
 from gpufacade.jobs.layout import FACADES, PICTURES
 from gpufacade.jobs.ledger import Ledger, open_ledger
+from gpufacade.jobs.outputs import check_folder, writer
 from gpufacade.jobs.publishing import TIMES, publish, report_blanks
 from gpufacade.jobs.resume import Origin, Tally, Wanted
 from gpufacade.models.earlier import predecessor

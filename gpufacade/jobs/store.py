@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 
 from gpufacade.errors import OutputError
 from gpufacade.io.files import write_atomically
-from gpufacade.jobs.folder import STORE_PHOTOS_KEY
+from gpufacade.jobs.outputs import STORE_PHOTOS_KEY
 
 FORMAT_VERSION = 1  # rises when the same photo and settings would give other columns or values
 

@@ -3,12 +3,12 @@
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import count
 from pathlib import Path
 from typing import Any
 
 from gpufacade.datasets.formats import coco
-from gpufacade.facades.result import COCO_CATEGORIES, COCO_INFO
+from gpufacade.facades.objects import KINDS
+from gpufacade.facades.result import COCO_INFO
 from gpufacade.io.files import write_atomically, write_csv
 from gpufacade.jobs.layout import LABELS, OVERLAYS, THUMBNAILS, picture_path
 from gpufacade.jobs.ledger import Ledger, Record
@@ -67,19 +67,13 @@ def write_map(path: Path, rows: Sequence[Row], class_names: Sequence[str]) -> No
 
 
 def write_objects(path: Path, rows: Sequence[Row], ledger: Ledger) -> None:
-    def images() -> Iterator[dict[str, Any]]:
-        for number, row in enumerate(rows, 1):
-            size = {"width": row.width, "height": row.height}
-            yield {"id": number, "file_name": row.image, "name": row.name, **size}
-
-    def annotations() -> Iterator[dict[str, Any]]:
-        numbers = count(1)
-        for image, (_, record) in enumerate(ledger.records(), 1):
-            for annotation in record.objects:
-                yield {"id": next(numbers), "image_id": image, **annotation}
-
+    images = (
+        {"file_name": row.image, "name": row.name, "width": row.width, "height": row.height}
+        for row in rows
+    )
+    annotations = (record.objects for _, record in ledger.records())
     with write_atomically(path) as file:
-        file.writelines(coco.document(COCO_INFO, COCO_CATEGORIES, images(), annotations()))
+        file.writelines(coco.document(COCO_INFO, KINDS, images, annotations))
 
 
 def write_index(path: Path, rows: Sequence[Row], ledger: Ledger, run: Run) -> None:

@@ -207,6 +207,17 @@ def test_given_corners_replace_the_search_and_keep_their_order():
         result.with_corners(whole)
 
 
+def test_the_corners_of_a_found_facade_give_it_again_with_its_cuts():
+    photo, classes = seen(Camera(), FRONT)
+    right = len(photo[0]) * 3 // 5
+    result = result_of(photo[:, :right], classes[:, :right])
+    [found] = result.facades
+    assert "cut_side" in found.warnings
+    assert result.with_corners([found.corners.round(1)[::-1]]).to_dict() == result.to_dict()
+    [moved] = result.with_corners([found.corners - (0, 3)]).facades
+    assert moved.warnings == ()
+
+
 def test_corners_on_the_frame_are_believed():
     drawn = house(3, 5)
     corners = [(0, 0), (0, 300), (180, 300), (180, 0)]

@@ -64,3 +64,19 @@ def test_a_result_outlives_the_callers_buffer():
     before = result.overlay()
     frame[:] = 0
     np.testing.assert_array_equal(result.overlay(), before)
+
+
+def test_the_dict_has_plain_values_and_the_tables_blanks(result, monkeypatch):
+    row = result.to_dict()
+    assert json.loads(json.dumps(row)) == row
+    assert (row["width"], row["windows"], row["warning"]) == (320, len(result.windows), None)
+    assert row["share_sky"] == round(np.mean(result.classes == result.class_names.index("sky")), 6)
+    assert [(it["y1"], it["x1"]) for it in row["facades"]] == [
+        tuple(facade.corners[0].round(1)) for facade in result.facades
+    ]
+    assert result.to_dict(facades=False) == row | {"storeys": None, "facades": None}
+
+    monkeypatch.setattr(gf.FacadeResult, "warnings", ("dark", "unsure"))
+    row = result.with_corners([]).to_dict()
+    assert {row[key] for key in ("windows", "doors", "window_to_wall_ratio", "storeys")} == {None}
+    assert (row["warning"], row["facades"]) == ("dark unsure", [])

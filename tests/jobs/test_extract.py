@@ -12,7 +12,7 @@ from PIL import Image
 import gpufacade as gf
 from gpufacade.datasets.synthetic import write_dataset
 from gpufacade.jobs.extract import extract_to_store
-from gpufacade.jobs.folder import check_file
+from gpufacade.jobs.outputs import check_file
 from gpufacade.jobs.predict import predict_to_folder
 from tests import backends, small
 from tests.jobs.test_store import VERSION_1

@@ -14,7 +14,7 @@ import numpy as np
 from gpufacade.datasets.annotation import Canvas
 from gpufacade.datasets.classes import label_of
 from gpufacade.datasets.drawing import Drawing, Drawn, Piece
-from gpufacade.datasets.formats import Entry, OutlinedPhoto
+from gpufacade.datasets.formats import Entry, Outline, OutlinedPhoto
 from gpufacade.geometry.shapes import Runs, bitmap_runs, box, polygon, turned
 
 KIND = "COCO"
@@ -107,41 +107,47 @@ def written(
     outlined: Callable[[str], OutlinedPhoto],
 ) -> Iterator[bytes]:
     """A file for some photos, whose outlines are fetched one photo at a time."""
+    images = (
+        {"file_name": photo.file, "width": photo.width, "height": photo.height}
+        for photo in map(outlined, photos)
+    )
+    annotations = (map(_annotation, photo.outlines) for photo in map(outlined, photos))
+    return document(info, class_names, images, annotations)
 
-    def images() -> Iterator[object]:
-        for number, photo in enumerate(map(outlined, photos), 1):
-            size = {"width": photo.width, "height": photo.height}
-            yield {"id": number, "file_name": photo.file, **size}
 
-    def annotations() -> Iterator[object]:
-        numbers = count(1)
-        for image, photo in enumerate(map(outlined, photos), 1):
-            for class_index, points in photo.outlines:
-                x, y = np.transpose(points)
-                area = abs(x @ np.roll(y, 1) - y @ np.roll(x, 1)) / 2
-                yield {
-                    "id": next(numbers),
-                    "image_id": image,
-                    "category_id": class_index + 1,
-                    "segmentation": [np.ravel(points).tolist()],
-                    "bbox": np.round([x.min(), y.min(), np.ptp(x), np.ptp(y)], 1).tolist(),
-                    "area": round(float(area), 1),
-                    "iscrowd": 0,
-                }
-
-    categories = [{"id": number, "name": name} for number, name in enumerate(class_names, 1)]
-    return document(info, categories, images(), annotations())
+def _annotation(outline: Outline) -> dict[str, Any]:
+    x, y = np.transpose(outline.points)
+    area = abs(x @ np.roll(y, 1) - y @ np.roll(x, 1)) / 2
+    return {
+        "category_id": outline.class_index + 1,
+        "segmentation": [np.ravel(outline.points).tolist()],
+        "bbox": np.round([x.min(), y.min(), np.ptp(x), np.ptp(y)], 1).tolist(),
+        "area": round(float(area), 1),
+        "iscrowd": 0,
+    }
 
 
 def document(
     info: object,
-    categories: Iterable[object],
-    images: Iterable[object],
-    annotations: Iterable[object],
+    class_names: Sequence[str],
+    images: Iterable[dict[str, Any]],
+    annotations: Iterable[Iterable[dict[str, Any]]],
 ) -> Iterator[bytes]:
-    """A COCO file in pieces, with a line for each entry, so that it need not fit in memory."""
+    """A COCO file in pieces, with a line for each entry, so that it need not fit in memory.
+
+    `annotations` has those of each image in turn. Classes, images and annotations get ids from 1.
+    """
     yield f'{{"info": {json.dumps(info)}'.encode()
-    lists = {"categories": categories, "images": images, "annotations": annotations}
+    numbers = count(1)
+    lists = {
+        "categories": ({"id": number, "name": name} for number, name in enumerate(class_names, 1)),
+        "images": ({"id": number, **image} for number, image in enumerate(images, 1)),
+        "annotations": (
+            {"id": next(numbers), "image_id": image, **annotation}
+            for image, own in enumerate(annotations, 1)
+            for annotation in own
+        ),
+    }
     for key, entries in lists.items():
         yield f',\n"{key}": ['.encode()
         for index, entry in enumerate(entries):

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import gpufacade as gf
-from gpufacade.jobs.folder import check_folder
+from gpufacade.jobs.outputs import check_folder
 
 
 def test_checking_a_folder_leaves_nothing_in_it():
