@@ -49,7 +49,6 @@ def write_report(
         data_name=data.path.name,
         split=data.split,
         class_shares=metrics.share(true_pixels, true_pixels.sum()),
-        confusion_shares=metrics.share(evaluation.confusion, true_pixels[:, None]),
         worst=[(photo, _pictures(photo, evaluation, model)) for photo in worst],
         best=[(photo, _pictures(photo, evaluation, model)) for photo in best],
         wrong_colour=WRONG,

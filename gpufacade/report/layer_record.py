@@ -20,6 +20,8 @@ class LayerRecord:
         # The region of the next layer that each overlaps most, and the same the other way.
         self._coarser: list[NDArray[np.int32]] = []
         self._finer: list[NDArray[np.int32]] = []
+        # Whether each region of the next layer continues a track.
+        self._is_continued: list[NDArray[np.bool_]] = []
         self._last: Partitions | None = None
         self.stable_in = np.empty((0, 0), bool)  # (stable regions, layers)
 
@@ -33,7 +35,10 @@ class LayerRecord:
             fine, coarse = self._last, stack.layers(layer, layer + 1)
             if fine is not None:
                 self._coarser.append(to_numpy(backend.hierarchy.best_overlaps(fine, coarse)[0]))
-                self._finer.append(to_numpy(backend.hierarchy.best_overlaps(coarse, fine)[0]))
+                finer, shared = map(to_numpy, backend.hierarchy.best_overlaps(coarse, fine))
+                unions = to_numpy(coarse.areas) + to_numpy(fine.areas)[finer] - shared
+                self._finer.append(finer)
+                self._is_continued.append(2 * shared > unions)
             self._last = coarse
 
     def see_stable_layers(self, stable_in: NDArray[np.bool_]) -> None:
@@ -44,6 +49,18 @@ class LayerRecord:
 
         That is its track, then its ancestors; before the track, the largest part that it grew from.
         """
+        members = zip(self.first_pixels, self._members(stable), strict=True)
+        return np.stack([firsts[chosen] for firsts, chosen in members], axis=1).astype(np.int32)
+
+    def births(self, stable: StableRegions) -> NDArray[np.uint8]:
+        """The layer in which each stable region's track starts."""
+        members, births = self._members(stable), np.zeros(len(stable), np.uint8)
+        for layer, is_continued in enumerate(self._is_continued, 1):
+            births[(layer <= stable.layer) & ~is_continued[members[layer]]] = layer
+        return births
+
+    def _members(self, stable: StableRegions) -> NDArray[np.intp]:
+        """(layers, n): as `lives`, but each is a region's index in its layer."""
         row, column, _ = stable.regions.runs[stable.regions.offsets[:-1]].T
         own_pixels = row * stable.regions.shape[1] + column
         members = np.zeros((len(self.first_pixels), len(stable)), np.intp)
@@ -56,5 +73,4 @@ class LayerRecord:
         for layer, finer in reversed(list(enumerate(self._finer))):
             unborn = stable.layer > layer
             members[layer, unborn] = finer[members[layer + 1, unborn]]
-        pixels = [firsts[chosen] for firsts, chosen in zip(self.first_pixels, members, strict=True)]
-        return np.stack(pixels, axis=1).astype(np.int32)
+        return members

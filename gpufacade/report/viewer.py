@@ -40,6 +40,7 @@ def write_view(image: Any, name: str, out: PathLike, model: "FacadeModel | None"
     regions = extract_batch([photo], on_layers=layers)[0]
     arrays = _columns(regions)
     arrays["borders"], arrays["lives"] = np.stack(layers.borders), layers.lives(regions)
+    arrays["births"] = layers.births(regions)
     arrays["stable_in"] = layers.stable_in.astype(np.uint8)
     data = {
         "height": photo.shape[0],

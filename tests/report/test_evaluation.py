@@ -11,6 +11,7 @@ from gpufacade.execution.runner import Failure
 from gpufacade.report.evaluation import VOID_STRIPES, WRONG, write_report
 from gpufacade.report.overlay import overlay
 from gpufacade.studies.scores import ObjectCounts
+from tests.references import color
 from tests.report.layout import unreadable
 from tests.report.names import AWKWARD
 
@@ -55,17 +56,33 @@ def test_the_scores_are_the_evaluations_and_names_stay_text(open_page, report, e
     shown = percentages(page, "#classes .bar").reshape(-1, 3)
     np.testing.assert_allclose(shown, scores, atol=5.1e-4)
 
-    cells = page.eval_on_selector_all(
-        "#confusion td", "all => all.map(c => [c.title, c.innerText])"
+
+@pytest.mark.parametrize("score", ["recall", "precision"])
+def test_a_matrix_divides_each_class_by_its_pixels(open_page, report, evaluation, score):
+    cells = open_page(report).eval_on_selector_all(
+        f"#{score} td", "all => all.map(c => [c.title, c.innerText])"
     )
+    names, pixels = evaluation.class_names, evaluation.confusion
+    title = "true {}, predicted {}" if score == "recall" else "predicted {}, true {}"
     expected = [
-        (f"{true} as {predicted}: {count:,} pixels", 100 * count / row.sum())
-        for true, row in zip(names, evaluation.confusion, strict=True)
+        (f"{title.format(own, other)}: {count:,} pixels", round(100 * count / row.sum()))
+        for own, row in zip(names, pixels if score == "recall" else pixels.T, strict=True)
         if row.any()
-        for predicted, count in zip(names, row, strict=True)
+        for other, count in zip(names, row, strict=True)
     ]
-    for (title, text), (expected_title, share) in zip(cells, expected, strict=True):
-        assert (title, int(text.strip("·") or 0)) == (expected_title, round(share))
+    assert [(title, int(text.strip("·") or 0)) for title, text in cells] == expected
+
+
+def test_a_trace_of_a_large_class_that_swamps_a_small_one_is_shown(
+    open_page, evaluation, model, data, tmp_path
+):
+    wall, window = map(evaluation.class_names.index, ("building", "window"))
+    pixels = np.zeros_like(evaluation.confusion)
+    pixels[wall, wall], pixels[wall, window], pixels[window, window] = 99_700, 300, 100
+    write_report(replace(evaluation, confusion=pixels), model, data, tmp_path / "report.html")
+    page = open_page(tmp_path / "report.html")
+    assert page.inner_text("#recall [title^='true building, predicted window']") == "·"
+    assert page.inner_text("#precision [title^='predicted window, true building']") == "75"
 
 
 def test_the_best_and_worst_photos_stand_beside_their_truth(open_page, report, evaluation, model):
@@ -93,7 +110,7 @@ def test_one_photo_with_absent_classes(open_page, model, data, tmp_path):
     write_report(gf.evaluate(model, walls), model, walls, tmp_path / "report.html")
     page = open_page(tmp_path / "report.html")
     assert page.locator(".example").count() == 1
-    assert "window" not in page.locator("#confusion tbody th").all_inner_texts()
+    assert "window" not in page.locator("#recall tbody th").all_inner_texts()
     assert "n/a" in page.locator("#classes tr", has_text="window").inner_text()
     assert "nan" not in page.inner_text("main")
 
@@ -122,6 +139,16 @@ def test_wrong_pixels_are_red_and_void_is_striped(open_page, model, data, tmp_pa
     for caption in ("Truth", "Wrong pixels"):
         shares = [has(caption, colour)[void[::step, ::step]].mean() for colour in VOID_STRIPES]
         assert shares == pytest.approx([0.5, 0.5], abs=0.02)
+
+
+def test_a_dark_car_does_not_look_like_the_light_pavement(open_page, tmp_path):
+    model = gf.FacadeModel.load("street")
+    image, truth = np.full((64, 64, 3), 150, np.uint8), np.zeros((64, 64), np.int16)
+    image[32:], truth[32:] = 20, 1
+    one = gf.make_dataset([image], [truth], ["pavement", "car"])
+    write_report(gf.evaluate(model, one), model, one, tmp_path / "report.html")
+    shown = color.rgb2lab(picture(open_page(tmp_path / "report.html"), "Truth") / 255)
+    assert color.deltaE_ciede2000(shown[16, 32], shown[48, 32]) > 40
 
 
 def test_the_page_finds_no_objects_again(evaluation, model, data, tmp_path, monkeypatch):

@@ -21,18 +21,16 @@ def stable_members(masks, track):
     return members
 
 
-# Each has a region whose stability has a gap, and one that merges but has no `parent`.
-@pytest.fixture(scope="module", params=[44, 50])
-def scene(request, tmp_path_factory):
+@pytest.fixture
+def scene(request, tmp_path):
     photo = textured_photo(request.param)
-    path = tmp_path_factory.mktemp("claims") / "view.html"
-    write_view(photo, "boxes", path)
+    write_view(photo, "boxes", tmp_path / "view.html")
     masks, parents, tracks = trace_by_brute_force(photo)
     track_of = {region: track for track in tracks for region in track}
     stable = {
         it: stable_members(masks, track_of[it]) for it in stable_by_brute_force(masks, tracks)
     }
-    return path, gf.extract(photo), masks, parents, stable
+    return tmp_path / "view.html", gf.extract(photo), masks, parents, stable, track_of
 
 
 def each_region(page, count):
@@ -47,8 +45,10 @@ def sigma(layer):
     return f"{gf.SIGMAS[layer]:.3g}"
 
 
+# Each has a region whose stability has a gap.
+@pytest.mark.parametrize("scene", [44, 50], indirect=True)
 def test_a_region_is_called_stable_only_where_a_window_passes(open_page, scene):
-    path, regions, _, _, stable = scene
+    path, regions, _, _, stable, _ = scene
     layers = [{layer for layer, _ in members} for members in stable.values()]
     assert any(len(own) <= max(own) - min(own) for own in layers)
     page = open_page(path)
@@ -63,18 +63,31 @@ def test_a_region_is_called_stable_only_where_a_window_passes(open_page, scene):
         assert page.inner_text("#counts").endswith(f" {sum(layer in own for own in layers)} stable")
 
 
-def test_every_stable_region_that_it_merges_into_is_an_ancestor(open_page, scene):
-    path, regions, masks, parents, stable = scene
-    page, without_parent = open_page(path), 0
+# Each has a region that merges but has no `parent`, and one that joins a region not yet stable.
+@pytest.mark.parametrize("scene", [40, 57], indirect=True)
+def test_its_ancestors_are_listed_with_the_layer_in_which_it_joins_each(open_page, scene):
+    path, regions, masks, parents, stable, track_of = scene
+    page, without_parent, joined_early = open_page(path), 0, 0
     for number, own in zip(each_region(page, len(regions)), stable, strict=True):
-        expected, above = {}, own
+        above, lineage = own, set()
         while above := parents.get(above):
-            for other, members in enumerate(stable.values()):
-                for host in (member for member in members if member[0] == above[0]):
-                    if other != number and (host == above or masks[host][masks[own]].mean() > 0.5):
-                        expected.setdefault(other, f"#{other} σ\xa0{sigma(host[0])}")
-        assert page.locator("#ancestors button").all_text_contents() == list(expected.values())
+            lineage.add(above)
+        expected = []
+        for other, (ancestor, members) in enumerate(stable.items()):
+            hosts = [
+                it
+                for it in track_of[ancestor]
+                if it[0] > own[0] and (it in lineage or masks[it][masks[own]].mean() > 0.5)
+            ]
+            if other != number and (stable_hosts := members.intersection(hosts)):
+                first_stable = joins = min(stable_hosts)[0]
+                while joins - 1 in [layer for layer, _ in hosts]:
+                    joins -= 1
+                expected.append((joins, first_stable, other))
+                joined_early += joins < first_stable
+        captions = [f"#{other} σ\xa0{sigma(joins)}" for joins, _, other in sorted(expected)]
+        assert page.locator("#ancestors button").all_text_contents() == captions
         assert page.is_visible("#no-ancestors") == (not expected)
-        assert regions.parent[number] in (-1, *expected)
+        assert regions.parent[number] in (-1, *(other for _, _, other in expected))
         without_parent += bool(expected) and regions.parent[number] < 0
-    assert without_parent
+    assert without_parent and joined_early

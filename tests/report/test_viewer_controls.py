@@ -5,7 +5,7 @@ import pytest
 
 import gpufacade as gf
 from gpufacade.report.viewer import write_view
-from tests.report.layout import unreadable
+from tests.report.layout import in_sight, unreadable
 
 SHAPE = (120, 160)
 SQUARE = (112, 84)  # x and y of the middle of a small square
@@ -83,6 +83,51 @@ def test_the_wheel_zooms_at_the_pointer_and_a_drag_pans_without_picking(open_pag
     assert page.is_hidden("#region")
     page.mouse.click(*(start + 40))
     assert page.input_value("#number") == square
+
+
+@pytest.mark.parametrize("shape", [(160, 60), (30, 240)], ids=["portrait", "strip"])
+@pytest.mark.parametrize("shares", [(0.03, 0.04), (0.96, 0.9)])
+def test_the_wheel_keeps_any_point_of_any_shape_under_the_pointer(
+    open_page, tmp_path, shape, shares
+):
+    write_view(np.zeros((*shape, 3), np.uint8), "plain", tmp_path / "view.html")
+    page = open_page(tmp_path / "view.html", 1900)
+
+    def corner_and_size():
+        box = page.locator("#drawing").bounding_box()
+        return np.array([box["x"], box["y"]]), np.array([box["width"], box["height"]])
+
+    corner, whole = corner_and_size()
+    pointer = np.rint(corner + shares * whole)
+    held = (pointer - corner) / whole
+    page.mouse.move(*pointer)
+    for turn in [-120] * 5 + [120] * 5:
+        before = page.get_attribute("#stage", "style")
+        page.mouse.wheel(0, turn)
+        page.wait_for_function("it => stage.getAttribute('style') !== it", arg=before)
+        corner, size = corner_and_size()
+        assert corner + held * size == pytest.approx(pointer, abs=1.5)
+    assert size == pytest.approx(whole)
+
+
+@pytest.mark.parametrize("screen", [(390, 660), (360, 560), (740, 360)], ids=str)
+def test_on_a_phone_a_taps_result_and_the_photo_are_both_in_sight(
+    open_page, photo, tmp_path, screen
+):
+    write_view(
+        photo.swapaxes(0, 1), "upright", tmp_path / "view.html", gf.FacadeModel.load("street")
+    )
+    page = open_page(tmp_path / "view.html", 390)
+    page.set_viewport_size({"width": screen[0], "height": screen[1]})
+    box = page.locator("#drawing").bounding_box()
+    page.tap("#drawing", position={"x": box["width"] * 84 / 120, "y": box["height"] * 112 / 160})
+    for part in ("#number", "#facts tr:has-text('Stable at')", ".frame", "#close"):
+        assert in_sight(page, part), part
+    assert unreadable(page) == []
+    page.locator("#features tr").last.scroll_into_view_if_needed()
+    assert in_sight(page, ".frame")
+    page.tap("#close")
+    assert page.is_hidden("#region")
 
 
 def test_fingers_pinch_pan_and_tap(open_page, view, square):

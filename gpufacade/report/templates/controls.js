@@ -8,6 +8,7 @@ function select(region, layer = shown.layer) {
   byId("missed").hidden = true;
   byId("polygon").setAttribute("points", region < 0 ? "" : polygonOf(region).join(" "));
   if (region < 0) return draw();
+  frame.scrollIntoView({ block: "nearest" }); // on a phone, from under the panel
   for (const show of [showFacts, showLife, showFeatures]) show(region);
   if (arrays.scores) showScores(region);
   showLayer(isStable(region, layer) ? layer : arrays.layer[region]);

@@ -104,7 +104,7 @@ class Partition {
     return { area, iou: shared / (area + areaOf(region) - shared) };
   }
 
-  /** The other regions, stable in this layer, that a region has become or that hold most of it. */
+  /** The other regions that exist by this layer, and that a region has become or that hold most of it. */
   hostsOf(region) {
     const shared = [];
     forEachPixel(region, (pixel) => {
@@ -115,7 +115,7 @@ class Partition {
     return range(data.regions).filter((other) => {
       const label = this.labels[seedOf(other, this.layer)];
       const isHost = label === own || 2 * shared[label] > areaOf(region);
-      return isHost && other !== region && isStable(other, this.layer);
+      return isHost && other !== region && arrays.births[other] <= this.layer;
     });
   }
 }

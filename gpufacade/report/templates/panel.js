@@ -19,9 +19,9 @@ function closeUp(canvas, region, partition, withPolygon) {
   const [x0, y0] = [left + right, top + bottom].map((twice) => Math.round((twice - side) / 2));
   const zoom = canvas.width / side;
   const context = canvas.getContext("2d", { willReadFrequently: true });
+  context.reset();
   context.imageSmoothingEnabled = zoom < 3;
   context.setTransform(zoom, 0, 0, zoom, -x0 * zoom, -y0 * zoom);
-  context.clearRect(x0, y0, side, side);
   context.drawImage(photo, 0, 0);
   const picture = context.getImageData(0, 0, canvas.width, canvas.width);
   for (let y = 0, at = 0; y < canvas.width; y++) {
@@ -37,7 +37,7 @@ function closeUp(canvas, region, partition, withPolygon) {
   context.putImageData(picture, 0, 0);
   if (!withPolygon) return canvas;
   context.strokeStyle = context.fillStyle = `rgb(${HIGHLIGHT})`;
-  context.lineWidth = 3 / zoom;
+  Object.assign(context, { lineWidth: 3 / zoom, shadowColor: "#000", shadowBlur: 4 });
   context.stroke(new Path2D(`M${polygon.join(" ")}Z`));
   for (const [x, y] of polygon.length <= 40 ? polygon : [])
     context.fillRect(x - 5 / zoom, y - 5 / zoom, 10 / zoom, 10 / zoom);
@@ -83,6 +83,7 @@ function showScores(region) {
 
 function showLife(region) {
   const [film, bars, ancestors] = [[], [], new Map()];
+  let joined = new Map(); // the regions that hold it, and the layer since which each has
   for (const layer of range(sigmas.length)) {
     const partition = new Partition(layer);
     const { area, iou } = partition.compare(region);
@@ -98,17 +99,22 @@ function showLife(region) {
     );
     if (octaves.includes(layer))
       film.push(thumbnail(region, partition, `σ ${sigmaOf(layer)}`, onclick));
-    for (const host of layer > arrays.layer[region] ? partition.hostsOf(region) : [])
-      if (!ancestors.has(host)) ancestors.set(host, ancestorButton(host, partition));
+    const hosts = layer > arrays.layer[region] ? partition.hostsOf(region) : [];
+    joined = new Map(hosts.map((host) => [host, joined.get(host) ?? layer]));
+    for (const [host, since] of joined)
+      if (isStable(host, layer) && !ancestors.has(host))
+        ancestors.set(host, { since, button: ancestorButton(host, since, partition) });
   }
   byId("film").replaceChildren(...film);
   byId("life").replaceChildren(...bars);
-  byId("ancestors").replaceChildren(...ancestors.values());
+  const inTurn = [...ancestors.values()].sort((a, b) => a.since - b.since);
+  byId("ancestors").replaceChildren(...inTurn.map(({ button }) => button));
   byId("no-ancestors").hidden = ancestors.size > 0;
 }
 
-function ancestorButton(ancestor, partition) {
-  const caption = `#${ancestor} σ\u00a0${sigmaOf(partition.layer)}`;
+/** The ancestor is pictured, and opened, in a partition in which it is stable. */
+function ancestorButton(ancestor, joiningLayer, partition) {
+  const caption = `#${ancestor} σ\u00a0${sigmaOf(joiningLayer)}`;
   return thumbnail(ancestor, partition, caption, () => {
     visit(ancestor, partition.layer);
     byId("region").focus(); // the button is gone

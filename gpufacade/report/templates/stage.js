@@ -6,7 +6,7 @@ const octaves = range(sigmas.length).filter((layer) =>
   [0, 0.5, 1, 2, 4, 8].includes(sigmas[layer]),
 );
 const MAX_CANVAS_SIDE = 4096;
-const HIGHLIGHT = [255, 0, 170];
+const HIGHLIGHT = [190, 255, 0]; // no usual class has it
 const DISTINCT_COLOURS = [
   [0, 200, 255],
   [255, 225, 40],
@@ -74,10 +74,7 @@ function draw() {
   const [fills, outlines] = [0, 0].map(() => new Int32Array(partition.areas.length));
   for (const [label, region] of byId("show-stable").checked ? stable : []) {
     fills[label] = pack(colourOf(region), arrays.scores ? 125 : 85);
-    outlines[label] = pack(
-      colourOf(region).map((value) => (arrays.scores ? Math.min(255, 1.8 * value) : value)),
-      255,
-    );
+    outlines[label] = pack(colourOf(region), 255);
   }
   if (chosen) [fills[chosen], outlines[chosen]] = [pack(HIGHLIGHT, 95), pack([255, 255, 255], 255)];
   const inks = [pack([255, 255, 255], 110), pack([0, 0, 0], 80)];

@@ -67,12 +67,17 @@ byId("zoom").addEventListener("change", ({ target }) =>
   zoomTo(target.checked ? closeZoom() : 1, pointOfInterest(), middleSpot()),
 );
 
+// Scrolling goes by whole dots. The wheel holds on to its point, or each turn would magnify that error.
+let wheelPoint;
+
 frame.addEventListener("wheel", (event) => {
   if (!event.deltaY || (zoom === 1 && event.deltaY > 0)) return; // left to scrolling
   event.preventDefault();
   const rate = event.ctrlKey ? 0.01 : 0.003; // a touchpad's pinch sets ctrlKey, in small steps
   const spot = spotOfEvent(event);
-  zoomTo(zoom * 2 ** clamp(-rate * event.deltaY, -0.5, 0.5), pointAt(spot), spot);
+  const isHeld = wheelPoint && spotOf(wheelPoint).every((at, axis) => Math.abs(at - spot[axis]) < 1);
+  if (!isHeld) wheelPoint = pointAt(spot);
+  zoomTo(zoom * 2 ** clamp(-rate * event.deltaY, -0.5, 0.5), wheelPoint, spot);
 });
 
 // One finger scrolls, as the browser sees fit; two hold on to the point between them.
