@@ -1,6 +1,5 @@
 """Tiny photos and models for the tests of whole runs."""
 
-import re
 import tempfile
 from functools import cache
 from pathlib import Path
@@ -40,15 +39,10 @@ def files(folder):
     """What a user sees in a folder: each file's bytes, without the folder of records."""
     paths = (path for path in Path(folder).rglob("*") if path.is_file())
     return {
-        path.relative_to(folder).as_posix(): timeless(path.read_bytes())
+        path.relative_to(folder).as_posix(): path.read_bytes()
         for path in paths
         if path.parent.name != ".gpufacade"
     }
-
-
-def timeless(content):
-    """A file without the times on a run's page, in which any two runs differ."""
-    return re.sub(rb'<time>.*</time>|"run":"[^"]*"', b"", content)
 
 
 def interrupt_after(count):

@@ -3,8 +3,8 @@
 import json
 import logging
 import os
-import time
 from collections.abc import Iterable, Sequence
+from datetime import date
 from functools import partial
 from pathlib import Path
 
@@ -22,7 +22,7 @@ from gpufacade.jobs.labelling import labelling_job
 from gpufacade.jobs.layout import FACADES, PICTURES
 from gpufacade.jobs.ledger import Ledger, open_ledger
 from gpufacade.jobs.outputs import check_folder, writer
-from gpufacade.jobs.publishing import TIMES, publish, report_blanks
+from gpufacade.jobs.publishing import publish, report_blanks
 from gpufacade.jobs.resume import Origin, Tally, Wanted
 from gpufacade.models.earlier import predecessor
 from gpufacade.models.model import FacadeModel
@@ -94,9 +94,8 @@ def predict_to_folder(
             for task, labelled in results:
                 queue(partial(upkeep.write, ledger, sources[task.name], labelled))
         ledger.claim([])
-        for key, is_new in zip(TIMES, (overwrite, len(tasks) > len(failures)), strict=True):
-            if is_new or not ledger.note(key):
-                ledger.set_note(key, time.time())
+        if len(tasks) > len(failures) or not ledger.note("labelled"):
+            ledger.set_note("labelled", date.today().isoformat())
         upkeep.add_shots(ledger)
         rows = publish(ledger, model, _without_folders(failures, sources))
         if exporter:

@@ -4,7 +4,7 @@ import logging
 import os
 from collections import Counter
 from collections.abc import Callable, Sequence
-from datetime import UTC, datetime
+from datetime import date
 from functools import partial
 from pathlib import Path
 
@@ -29,8 +29,6 @@ from gpufacade.models.model import FacadeModel
 from gpufacade.report.gallery import Run
 
 log = logging.getLogger(__name__)
-
-TIMES = ("started", "updated")  # notes of the ledger
 
 
 def own_tables(ledger: Ledger) -> list[Path]:
@@ -58,9 +56,8 @@ def publish(ledger: Ledger, model: FacadeModel, skipped: Sequence[Failure]) -> l
         writers[FACADES] = partial(tables.write_facades, rows=rows)
     if any(row.shot.latitude is not None for row in rows):
         writers[MAP] = partial(tables.write_map, rows=rows, class_names=names)
-    started, updated = (datetime.fromtimestamp(ledger.note(key), UTC) for key in TIMES)
     beside = [name for name in writers if not _is_users(ledger, name)]
-    run = Run("", model.fingerprint, started, updated, beside, skipped)
+    run = Run("", model.fingerprint, date.fromisoformat(ledger.note("labelled")), beside, skipped)
     writers[PAGE] = partial(tables.write_index, rows=rows, ledger=ledger, run=run)
 
     ready = []

@@ -3,7 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import UTC, datetime
+from datetime import date
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -25,8 +25,7 @@ class Run(NamedTuple):
 
     model: str  # a name, never a path; it and the fingerprint are empty if unknown
     fingerprint: str
-    started: datetime  # tells this run from others, so that each keeps its own marks
-    updated: datetime  # when a photo was last labelled
+    labelled: date  # the last day on which a photo was
     tables: Sequence[str]  # the names of those that lie beside the page
     skipped: Sequence[Failure] = ()
 
@@ -49,9 +48,8 @@ def write_gallery(out: PathLike, run: Run, photos: Iterable[Record]) -> None:
         "gallery.html",
         out,
         run=run,
-        dates=sorted({f"{it.astimezone(UTC):%Y-%m-%d %H:%M}" for it in (run.started, run.updated)}),
         data={
-            "run": run.started.isoformat(),
+            "fingerprint": run.fingerprint,
             "cards": cards,
             "pack_size": _PHOTOS_IN_A_PACK,
             "explanations": [{"code": code, **it._asdict()} for code, it in EXPLANATIONS.items()],

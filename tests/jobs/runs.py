@@ -26,7 +26,7 @@ def set_aside(out="out"):
     found = {}
     for path in Path(out, ".gpufacade").glob("old-*.zip"):
         with zipfile.ZipFile(path) as archive:
-            found |= {name: small.timeless(archive.read(name)) for name in archive.namelist()}
+            found |= {name: archive.read(name) for name in archive.namelist()}
     return found
 
 

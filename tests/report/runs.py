@@ -1,11 +1,10 @@
 """Made-up runs of `predict`, and what a reader does on their page."""
 
-from datetime import UTC, datetime
+from datetime import date
 
 from gpufacade.report.gallery import Run, write_gallery
 
-STARTED = datetime(2026, 3, 4, 5, 6, 7, tzinfo=UTC)
-RUN = Run("street", "ab12" * 16, STARTED, STARTED, ["summary.csv"])
+RUN = Run("street", "ab12" * 16, date(2026, 3, 4), ["summary.csv"])
 FIGURES = "windows", "doors", "storeys", "window_to_wall_ratio"
 MAIN_WARNINGS = "cut_side", "cut_top cut_side", None, "cut_side", "oblique", None
 

@@ -4,7 +4,6 @@ import csv
 import re
 import shutil
 from collections import Counter
-from datetime import timedelta, timezone
 from statistics import median
 
 import pytest
@@ -92,14 +91,11 @@ def test_a_run_that_changes_nothing_writes_the_same_page(tmp_path):
     assert pages[0] == pages[1]
 
 
-def test_the_model_and_the_dates_are_named(open_page, tmp_path):
-    later = (RUN.started + timedelta(days=2)).astimezone(timezone(timedelta(hours=9)))
-    page = open_page(written(tmp_path, run=RUN._replace(model=AWKWARD[0], updated=later)))
+def test_the_model_and_the_date_are_named(open_page, tmp_path):
+    page = open_page(written(tmp_path, run=RUN._replace(model=AWKWARD[0])))
     assert page.inner_text("h1") == "150 labelled photos"
-    assert page.inner_text("#run") == (
-        f"Model-labelled by {AWKWARD[0]} (SHA-256 ab12ab12ab12) "
-        "· 2026-03-04 05:06 to 2026-03-06 05:06 UTC"
-    )
+    said = page.inner_text("#run")
+    assert said == f"Model-labelled by {AWKWARD[0]} (SHA-256 ab12ab12ab12) · 2026-03-04"
 
 
 def test_a_run_without_photos_has_a_page(open_page, tmp_path):

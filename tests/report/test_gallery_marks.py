@@ -1,6 +1,6 @@
 """The page of a run: marking wrong photos, and saving their list."""
 
-from datetime import timedelta
+from datetime import date
 
 import pytest
 
@@ -44,15 +44,20 @@ def test_any_name_is_saved_as_it_is(open_page, tmp_path):
     assert saved(page).read_text("utf-8").splitlines() == list(AWKWARD)
 
 
-def test_marks_belong_to_one_run_wherever_it_lies_and_however_it_grows(open_page, tmp_path):
+def test_marks_stay_as_a_run_grows_and_no_other_run_has_them(open_page, tmp_path):
     page = open_page(written(tmp_path, PHOTOS[5:]))
     mark(page, 0)
-    grown = RUN._replace(updated=RUN.updated + timedelta(days=1))
-    moved = open_page(written(tmp_path / "moved", PHOTOS, grown), same_browser_as=page)
-    assert saved(moved).read_text() == "p000005\n"
-    written(tmp_path, PHOTOS, RUN._replace(started=RUN.started + timedelta(microseconds=1)))
-    page.reload()
-    assert settled(page).text_content("#marked") == "0 marked wrong"
+    elsewhere = open_page(written(tmp_path / "other", PHOTOS[5:]), same_browser_as=page)
+    assert elsewhere.text_content("#marked") == "0 marked wrong"
+
+    def marked_after(photos, **changes):
+        written(tmp_path, photos, RUN._replace(**changes))
+        page.reload()
+        return settled(page).locator("li:has([aria-pressed=true]) bdi").all_text_contents()
+
+    assert marked_after(PHOTOS, labelled=date(2030, 1, 1)) == ["p000005"]
+    assert marked_after(PHOTOS, fingerprint="another model") == []
+    assert marked_after([photo("p000005")]) == []  # another photo of that name
 
 
 def test_two_tabs_lose_none_of_each_others_marks(open_page, tmp_path):

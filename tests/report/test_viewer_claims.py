@@ -64,7 +64,7 @@ def test_a_region_is_called_stable_only_where_a_window_passes(open_page, scene):
 
 
 # Each has a region that merges but has no `parent`, and one that joins a region not yet stable.
-@pytest.mark.parametrize("scene", [40, 57], indirect=True)
+@pytest.mark.parametrize("scene", [40, 42], indirect=True)
 def test_its_ancestors_are_listed_with_the_layer_in_which_it_joins_each(open_page, scene):
     path, regions, masks, parents, stable, track_of = scene
     page, without_parent, joined_early = open_page(path), 0, 0

@@ -26,7 +26,7 @@ function card(photo) {
       photo.warning && element("span", { className: "warning grave" }, `No figures: ${labels}`),
       !photo.warning && labels && element("span", { className: "warning" }, `Main facade: ${labels}`),
     ),
-    element("button", { ...mark, onclick: () => toggleMark(name) }, "Wrong"),
+    element("button", { ...mark, onclick: () => toggleMark(photo) }, "Wrong"),
   );
 }
 

@@ -1,7 +1,11 @@
 // The photos that the reader has marked as wrong. The browser keeps them, apart for each run.
 
-const MARKS_KEY = `gpufacade marks ${data.run}`;
-let marks = new Set();
+const MARKS_KEY = `gpufacade marks ${data.fingerprint} ${location.pathname}`;
+let marks = new Map(); // from a name to the result that was marked
+
+// A later run into the same folder may give the name to another photo, which is then not marked.
+const resultOf = (photo) => `${photo.windows} ${photo.doors} ${photo.window_to_wall_ratio} ${photo.warning}`;
+const isMarked = (photo) => marks.has(photo.photo) && marks.get(photo.photo) === resultOf(photo);
 
 /** A browser may refuse to store. The marks then last as long as the page, and it says so. */
 function withStorage(use) {
@@ -13,7 +17,7 @@ function withStorage(use) {
 }
 
 function loadMarks() {
-  withStorage((storage) => (marks = new Set(JSON.parse(storage.getItem(MARKS_KEY)))));
+  withStorage((storage) => (marks = new Map(JSON.parse(storage.getItem(MARKS_KEY)))));
 }
 
 function changeMarks(change) {
@@ -23,12 +27,14 @@ function changeMarks(change) {
   showMarks();
 }
 
-const isMarked = (photo) => marks.has(photo.photo);
-const toggleMark = (name) => changeMarks(() => marks.delete(name) || marks.add(name));
+function toggleMark(photo) {
+  changeMarks(() => (isMarked(photo) ? marks.delete(photo.photo) : marks.set(photo.photo, resultOf(photo))));
+}
 
 function showMarks() {
   const marked = photos.filter(isMarked).length;
-  for (const button of document.querySelectorAll(".mark")) button.ariaPressed = marks.has(button.value);
+  for (const button of document.querySelectorAll(".mark[value]"))
+    button.ariaPressed = isMarked(photosByName.get(button.value));
   byId("marked").textContent = `${count(marked)} marked wrong`;
   byId("save").ariaDisabled = byId("clear").ariaDisabled = !marked;
   showChoices();
@@ -41,7 +47,7 @@ byId("save").onclick = () => {
   element("a", { href, download: "marked-photos.txt" }).click();
 };
 byId("clear").onclick = () => {
-  if (marks.size && confirm("Clear all marks of this run?")) changeMarks(() => marks.clear());
+  if (photos.some(isMarked) && confirm("Clear all marks of this run?")) changeMarks(() => marks.clear());
 };
 addEventListener("storage", () => {
   loadMarks();

@@ -138,7 +138,7 @@ function nextView() {
 for (const button of dialog.querySelectorAll("[data-step]")) button.onclick = () => step(Number(button.dataset.step));
 for (const button of viewButtons)
   button.onclick = () => button.ariaDisabled !== "true" && go({ view: button.value }, "in place");
-byId("mark").onclick = () => toggleMark(opened.photo);
+byId("mark").onclick = () => toggleMark(opened);
 byId("close").onclick = () => go({ photo: "" });
 dialog.onclose = () => opened && !dialog.open && go({ photo: "" }); // the browser's own ways to close it
 addEventListener("keydown", (event) => {
