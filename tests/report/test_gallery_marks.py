@@ -33,6 +33,7 @@ def test_marks_outlast_a_reload_and_are_saved_as_a_list(open_page, tmp_path, wid
     assert page.locator("#cards .mark[aria-pressed=true]").count() == 4
     assert saved(page).read_bytes() == b"p000002\np000007\np000059\np000060\n"
     page.click("#clear")
+    assert page.text_content("#count") == "Photos 1 to 60 of 150"
     page.reload()
     assert settled(page).text_content("#marked") == "0 marked wrong"
 

@@ -75,7 +75,8 @@ frame.addEventListener("wheel", (event) => {
   event.preventDefault();
   const rate = event.ctrlKey ? 0.01 : 0.003; // a touchpad's pinch sets ctrlKey, in small steps
   const spot = spotOfEvent(event);
-  const isHeld = wheelPoint && spotOf(wheelPoint).every((at, axis) => Math.abs(at - spot[axis]) < 1);
+  const isHeld =
+    wheelPoint && spotOf(wheelPoint).every((at, axis) => Math.abs(at - spot[axis]) < 1);
   if (!isHeld) wheelPoint = pointAt(spot);
   zoomTo(zoom * 2 ** clamp(-rate * event.deltaY, -0.5, 0.5), wheelPoint, spot);
 });

@@ -11,7 +11,8 @@ let foundSizes;
 const pageCount = () => Math.max(Math.ceil(shown.length / PAGE_SIZE), 1);
 
 function card(photo) {
-  const name = photo.photo, labels = codesOf(photo.any_warning).map(labelOf).join(", ");
+  const name = photo.photo;
+  const labels = codesOf(photo.any_warning).map(labelOf).join(", ");
   const onclick = () => go({ photo: name });
   const mark = { className: "mark", value: name, ariaLabel: `Mark wrong: ${name}` };
   return element(
@@ -24,7 +25,9 @@ function card(photo) {
       element("bdi", {}, name),
       figures(photo),
       photo.warning && element("span", { className: "warning grave" }, `No figures: ${labels}`),
-      !photo.warning && labels && element("span", { className: "warning" }, `Main facade: ${labels}`),
+      !photo.warning &&
+        labels &&
+        element("span", { className: "warning" }, `Main facade: ${labels}`),
     ),
     element("button", { ...mark, onclick: () => toggleMark(photo) }, "Wrong"),
   );
@@ -41,15 +44,19 @@ function chooseCards({ sort, order, search, show }) {
   for (const button of document.querySelectorAll(".group"))
     button.ariaPressed = button.value === show && !search;
   for (const button of sorters) {
-    const isChosen = button.value === sort, { title } = button.dataset;
+    const isChosen = button.value === sort,
+      { title } = button.dataset;
     button.ariaPressed = isChosen;
     button.textContent = isChosen ? `${title} ${order === "up" ? "↑" : "↓"}` : title;
-    button.ariaLabel = isChosen ? `${title}, ${order === "up" ? "ascending" : "descending"}` : title;
+    button.ariaLabel = isChosen
+      ? `${title}, ${order === "up" ? "ascending" : "descending"}`
+      : title;
   }
 }
 
 function showPage(page) {
-  const start = (page - 1) * PAGE_SIZE, part = shown.slice(start, start + PAGE_SIZE);
+  const start = (page - 1) * PAGE_SIZE;
+  const part = shown.slice(start, start + PAGE_SIZE);
   byId("cards").replaceChildren(...part.map(card));
   byId("count").textContent = part.length
     ? `Photos ${count(start + 1)} to ${count(start + part.length)} of ${count(shown.length)}`

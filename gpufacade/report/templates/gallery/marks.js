@@ -4,7 +4,8 @@ const MARKS_KEY = `gpufacade marks ${data.fingerprint} ${location.pathname}`;
 let marks = new Map(); // from a name to the result that was marked
 
 // A later run into the same folder may give the name to another photo, which is then not marked.
-const resultOf = (photo) => `${photo.windows} ${photo.doors} ${photo.window_to_wall_ratio} ${photo.warning}`;
+const resultOf = (photo) =>
+  `${photo.windows} ${photo.doors} ${photo.window_to_wall_ratio} ${photo.warning}`;
 const isMarked = (photo) => marks.has(photo.photo) && marks.get(photo.photo) === resultOf(photo);
 
 /** A browser may refuse to store. The marks then last as long as the page, and it says so. */
@@ -28,7 +29,9 @@ function changeMarks(change) {
 }
 
 function toggleMark(photo) {
-  changeMarks(() => (isMarked(photo) ? marks.delete(photo.photo) : marks.set(photo.photo, resultOf(photo))));
+  changeMarks(() =>
+    isMarked(photo) ? marks.delete(photo.photo) : marks.set(photo.photo, resultOf(photo)),
+  );
 }
 
 function showMarks() {
@@ -47,7 +50,9 @@ byId("save").onclick = () => {
   element("a", { href, download: "marked-photos.txt" }).click();
 };
 byId("clear").onclick = () => {
-  if (photos.some(isMarked) && confirm("Clear all marks of this run?")) changeMarks(() => marks.clear());
+  if (!photos.some(isMarked) || !confirm("Clear all marks of this run?")) return;
+  changeMarks(() => marks.clear());
+  if (place.show === "marked") go({ show: "all" });
 };
 addEventListener("storage", () => {
   loadMarks();

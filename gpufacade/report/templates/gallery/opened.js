@@ -19,14 +19,14 @@ function piecesOf({ outline }) {
 
 /** The middle of what the picture shows of a facade's widest piece, in shares of its sides. */
 function middleOf(facade) {
-  const boxes = piecesOf(facade).map((piece) =>
-    [details.width, details.height].map((side, axis) => {
-      const shares = piece.map((point) => clamp(point[axis] / side, 0, 1));
-      return { length: Math.max(...shares) - Math.min(...shares), shares };
-    }),
-  );
-  const [widest] = boxes.sort(([a], [b]) => b.length - a.length);
-  return widest.map(({ shares }) => shares.reduce((sum, share) => sum + share) / shares.length);
+  const pieces = piecesOf(facade).map((piece) => ({
+    xs: piece.map(([x]) => clamp(x / details.width, 0, 1)),
+    ys: piece.map(([, y]) => clamp(y / details.height, 0, 1)),
+  }));
+  const widthOf = ({ xs }) => Math.max(...xs) - Math.min(...xs);
+  const mean = (shares) => shares.reduce((sum, share) => sum + share) / shares.length;
+  const [{ xs, ys }] = pieces.sort((a, b) => widthOf(b) - widthOf(a));
+  return [mean(xs), mean(ys)];
 }
 
 /** Light up a facade's outline, number and figures together. */
@@ -62,7 +62,8 @@ function showPicture() {
   drawing.classList.toggle("over-plain", path === pictures.plain);
   if (view === "counted")
     for (const [kind, own] of Object.entries(boxes))
-      for (const [x, y, width, height] of own) drawing.append(shape("rect", { class: kind, x, y, width, height }));
+      for (const [x, y, width, height] of own)
+        drawing.append(shape("rect", { class: kind, x, y, width, height }));
   const outlined = view === "plain" ? [] : facades;
   for (const facade of outlined)
     for (const piece of piecesOf(facade))
@@ -80,16 +81,36 @@ function showPicture() {
 
 function showFigures() {
   const part = (heading, row, warning, ...more) =>
-    element("section", {}, element("h3", {}, ...heading), figures(row), ...codesOf(warning).map(explained), ...more);
+    element(
+      "section",
+      {},
+      element("h3", {}, ...heading),
+      figures(row),
+      ...codesOf(warning).map(explained),
+      ...more,
+    );
   const facades = details.facades.map((facade) => {
     const { facade: number, main, picture: upright } = facade;
-    const heading = ["Facade ", element("span", { className: "number" }, `${number}`), main && " (main)"];
-    const section = part(heading, facade, facade.warning, upright && picture(upright, `Facade ${number}, upright`));
+    const heading = [
+      "Facade ",
+      element("span", { className: "number" }, `${number}`),
+      main && " (main)",
+    ];
+    const section = part(
+      heading,
+      facade,
+      facade.warning,
+      upright && picture(upright, `Facade ${number}, upright`),
+    );
     section.onpointerenter = section.onclick = () => highlight(number);
     return ofFacade(facade, section);
   });
   const { windows, doors, window_to_wall_ratio } = opened;
-  const whole = part(["Whole photo"], { windows, doors, window_to_wall_ratio }, facades.length ? "" : opened.any_warning);
+  const whole = part(
+    ["Whole photo"],
+    { windows, doors, window_to_wall_ratio },
+    facades.length ? "" : opened.any_warning,
+  );
   byId("figures").replaceChildren(whole, ...facades);
   byId("figures").scrollTop = 0;
 }
@@ -124,10 +145,14 @@ function closePhoto() {
 
 /** The list behind follows, so that closing the photo leads to its card. */
 function step(by) {
-  const photosInTurn = route(), next = photosInTurn.indexOf(opened) + by;
+  const photosInTurn = route();
+  const next = photosInTurn.indexOf(opened) + by;
   if (!photosInTurn[next]) return;
   const unfiltered = photosInTurn === sorted && { search: "", show: "all" };
-  go({ ...unfiltered, photo: photosInTurn[next].photo, page: Math.floor(next / PAGE_SIZE) + 1 }, "in place");
+  go(
+    { ...unfiltered, photo: photosInTurn[next].photo, page: Math.floor(next / PAGE_SIZE) + 1 },
+    "in place",
+  );
 }
 
 function nextView() {
@@ -135,12 +160,14 @@ function nextView() {
   views[(views.findIndex((button) => button.ariaPressed === "true") + 1) % views.length].click();
 }
 
-for (const button of dialog.querySelectorAll("[data-step]")) button.onclick = () => step(Number(button.dataset.step));
+for (const button of dialog.querySelectorAll("[data-step]"))
+  button.onclick = () => step(Number(button.dataset.step));
 for (const button of viewButtons)
   button.onclick = () => button.ariaDisabled !== "true" && go({ view: button.value }, "in place");
 byId("mark").onclick = () => toggleMark(opened);
 byId("close").onclick = () => go({ photo: "" });
-dialog.onclose = () => opened && !dialog.open && go({ photo: "" }); // the browser's own ways to close it
+// The browser has its own ways to close it, such as a phone's back gesture.
+dialog.onclose = () => opened && !dialog.open && go({ photo: "" });
 addEventListener("keydown", (event) => {
   const action = {
     arrowleft: () => step(-1),

@@ -12,10 +12,12 @@ const titles = new Map([
 
 /** `bars` has a group, its words and its tick for each. A figure that no photo has is left out. */
 function showSpread(key, bars) {
-  const panel = byId(`spread-${key}`), values = photos.map((it) => it[key]).filter((it) => it !== null);
+  const panel = byId(`spread-${key}`);
+  const values = photos.map((it) => it[key]).filter((it) => it !== null);
   panel.hidden = !values.length;
   if (!values.length) return;
-  const sorted = Float64Array.from(values).sort(), middle = (sorted.length - 1) / 2;
+  const sorted = Float64Array.from(values).sort();
+  const middle = (sorted.length - 1) / 2;
   const median = (sorted[Math.floor(middle)] + sorted[Math.ceil(middle)]) / 2;
   panel.querySelector("p").textContent =
     `Median ${key === "storeys" ? median : median.toFixed(2)}, of ${count(values.length)} with this figure`;
@@ -41,11 +43,13 @@ function ratioBars(key) {
 }
 
 function storeysBars() {
-  return range(LAST_STOREYS_BAR + 1).slice(1).map((storeys) => ({
-    group: `storeys-${storeys}`,
-    words: storeys < LAST_STOREYS_BAR ? `${storeys}` : `${storeys} or more`,
-    tick: storeys < LAST_STOREYS_BAR ? `${storeys}` : `${storeys}+`,
-  }));
+  return range(LAST_STOREYS_BAR + 1)
+    .slice(1)
+    .map((storeys) => ({
+      group: `storeys-${storeys}`,
+      words: storeys < LAST_STOREYS_BAR ? `${storeys}` : `${storeys} or more`,
+      tick: storeys < LAST_STOREYS_BAR ? `${storeys}` : `${storeys}+`,
+    }));
 }
 
 /** A button for each code in a column, the commonest first. */
@@ -55,7 +59,9 @@ function showWarnings(column, about) {
   for (const code of codes.sort((a, b) => sizeOf(b) - sizeOf(a))) {
     titles.set(code, about + labelOf(code));
     const size = element("b", {}, count(sizeOf(code)));
-    byId(column).append(element("button", { className: "group", value: code }, labelOf(code), " ", size));
+    byId(column).append(
+      element("button", { className: "group", value: code }, labelOf(code), " ", size),
+    );
   }
 }
 
@@ -73,7 +79,8 @@ for (const group of titles.keys())
 /** The list's counts are among the photos that the search has found. */
 function showChoices() {
   for (const option of byId("filter").options) {
-    const size = option.value === "marked" ? found.filter(isMarked).length : foundSizes.get(option.value);
+    const size =
+      option.value === "marked" ? found.filter(isMarked).length : foundSizes.get(option.value);
     option.text = `${titles.get(option.value)} (${count(size ?? 0)})`;
   }
 }
@@ -82,5 +89,6 @@ function showChoices() {
 for (const button of document.querySelectorAll(".group"))
   button.onclick = () => {
     go({ show: button.ariaPressed === "true" ? "all" : button.value, search: "", page: 1 });
-    if (byId("top").getBoundingClientRect().bottom > innerHeight - 100) byId("choices").scrollIntoView();
+    if (byId("top").getBoundingClientRect().bottom > innerHeight - 100)
+      byId("choices").scrollIntoView();
   };

@@ -5,7 +5,9 @@ const addressOf = (path) => path.split("/").map(encodeURIComponent).join("/");
 /** A picture that was deleted, or was not sent with the page, says so. */
 function picture(path, alt) {
   const onerror = ({ target }) => target.replaceWith(noPicture());
-  return path ? element("img", { loading: "lazy", alt, onerror, src: addressOf(path) }) : noPicture();
+  return path
+    ? element("img", { loading: "lazy", alt, onerror, src: addressOf(path) })
+    : noPicture();
 }
 
 const noPicture = () => element("span", { className: "missing" }, "The picture is missing.");
@@ -18,11 +20,13 @@ function figures(row) {
   return element("span", { className: "counts" }, ...Object.entries(FIGURES).map(figure));
 }
 
-const withCode = (text) => text.split("`").map((part, i) => (i % 2 ? element("code", {}, part) : part));
+const withCode = (text) =>
+  text.split("`").map((part, i) => (i % 2 ? element("code", {}, part) : part));
 
 function explained(code) {
   const { label, meaning, blank, cure } = explanations.get(code) ?? {};
-  const line = (title, text) => text && element("p", {}, element("i", {}, title), " ", ...withCode(text));
+  const line = (title, text) =>
+    text && element("p", {}, element("i", {}, title), " ", ...withCode(text));
   return element(
     "div",
     { className: "warning" },

@@ -11,7 +11,8 @@ const FIGURES = {
   facade_ratio: "facade ratio",
 };
 const RATIO_STEPS = 20; // a bar for each twentieth
-const LAST_RATIO_BAR = 12, LAST_STOREYS_BAR = 12; // these also take all that is higher
+const LAST_RATIO_BAR = 12;
+const LAST_STOREYS_BAR = 12; // these also take all that is higher
 
 const codesOf = (warning) => (warning ? warning.split(" ") : []);
 const labelOf = (code) => explanations.get(code)?.label ?? code;
@@ -39,7 +40,8 @@ const photosByName = new Map(photos.map((photo) => [photo.photo, photo]));
 
 function sizesOfGroups(some) {
   const sizes = new Map();
-  for (const photo of some) for (const group of photo.groups) sizes.set(group, (sizes.get(group) ?? 0) + 1);
+  for (const photo of some)
+    for (const group of photo.groups) sizes.set(group, (sizes.get(group) ?? 0) + 1);
   return sizes;
 }
 

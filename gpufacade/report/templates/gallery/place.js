@@ -1,6 +1,14 @@
 // The reader's place lives in the address, so that Back, reload and bookmarks keep it.
 
-const START = { search: "", show: "all", sort: "photo", order: "up", page: 1, photo: "", view: "overlay" };
+const START = {
+  search: "",
+  show: "all",
+  sort: "photo",
+  order: "up",
+  page: 1,
+  photo: "",
+  view: "overlay",
+};
 let place = {};
 
 /** What an address names but this run lacks is passed over. */
@@ -9,7 +17,11 @@ function placeInAddress() {
   const choices = { show: byId("filter").options, sort: sorters, view: viewButtons };
   for (const [key, controls] of Object.entries(choices))
     if (![...controls].some(({ value }) => value === wanted[key])) wanted[key] = START[key];
-  return { ...wanted, order: wanted.order === "down" ? "down" : "up", page: parseInt(wanted.page) || 1 };
+  return {
+    ...wanted,
+    order: wanted.order === "down" ? "down" : "up",
+    page: parseInt(wanted.page) || 1,
+  };
 }
 
 /** Each move is a step of Back, unless it is "in place", or "typing" that goes on. */
@@ -17,7 +29,8 @@ function go(changes, manner) {
   const next = { ...place, ...changes };
   const differing = Object.keys(START).filter((key) => next[key] !== START[key]);
   const address = `#${new URLSearchParams(differing.map((key) => [key, next[key]]))}`;
-  if (manner === "in place" || (manner && manner === history.state)) history.replaceState(history.state, "", address);
+  if (manner === "in place" || (manner && manner === history.state))
+    history.replaceState(history.state, "", address);
   else history.pushState(manner, "", address);
   arrive(next);
 }
