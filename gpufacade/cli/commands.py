@@ -38,7 +38,7 @@ _SELECTION_MARK = b'"regions","class",'
 Preset = StrEnum("Preset", PRESETS)  # type: ignore[misc]
 Projection = StrEnum("Projection", PROJECTIONS)  # type: ignore[misc]
 Export = StrEnum("Export", EXPORTS)  # type: ignore[misc]
-_DEFAULT_PRESET, _DEFAULT_PROJECTION = Preset(PRESETS[0]), Projection(PROJECTIONS[0])
+_DEFAULT_PRESET = Preset(PRESETS[0])
 
 
 class Regions(StrEnum):
@@ -71,11 +71,15 @@ def _start(context: typer.Context) -> "Progress":
 
 
 def _load(model: str) -> "gf.FacadeModel":
+    return gf.FacadeModel.load(_named(model))
+
+
+def _named(model: str) -> str:
     from gpufacade.models.model import BUNDLED
 
     if model in BUNDLED and Path(model).is_file():
         log.warning("using the bundled %s: for the file here, pass --model ./%s", model, model)
-    return gf.FacadeModel.load(model)
+    return model
 
 
 @app.command()
@@ -228,7 +232,14 @@ def predict(
         typer.Argument(metavar="PHOTO_OR_FOLDER", help="Subfolders are searched too."),
     ],
     out: opt.OutFolder,
-    model: opt.Model = "street",
+    model: Annotated[
+        str | None,
+        typer.Option(
+            "--model",
+            metavar="MODEL",
+            help=f"{opt.MODEL_HELP} Default: the one that began DIR, else street-dino.",
+        ),
+    ] = None,
     overlays: Annotated[bool, typer.Option(help="Draw the classes over each photo.")] = True,
     facades: Annotated[
         bool, typer.Option(help="Find each building's walls, and measure them in their planes.")
@@ -243,14 +254,23 @@ def predict(
             help="Facades to take instead of searching. Header: photo,x1,y1,x2,y2,x3,y3,x4,y4.",
         ),
     ] = None,
+    list_file: Annotated[
+        Path | None,
+        typer.Option(
+            "--list", metavar="FILE", help="Label and export only these photos: one on a line."
+        ),
+    ] = None,
     export: Annotated[
         Export | None,
         typer.Option(help="Also write DIR/export/, to correct in a labelling tool and train on."),
     ] = None,
     projection: Annotated[
-        Projection,
-        typer.Option(help="sphere: 360° panoramas. auto tells them by their tags or edges."),
-    ] = _DEFAULT_PROJECTION,
+        Projection | None,
+        typer.Option(
+            help="sphere: 360° panoramas. auto tells them by their tags or edges. "
+            "Default: as DIR began, else auto."
+        ),
+    ] = None,
     overwrite: opt.Overwrite = False,
     scheduler: opt.Scheduler = None,
 ) -> None:
@@ -269,13 +289,14 @@ def predict(
         tally = predict_to_folder(
             photos,
             out,
-            _load(model),
+            model and _named(model),
             overlays=overlays,
             facades=facades,
             rectify=rectify,
             corners=corners,
+            list_file=list_file,
             export=export and export.value,
-            projection=projection.value,
+            projection=projection and projection.value,
             overwrite=overwrite,
             scheduler=scheduler,
             progress=progress,

@@ -116,6 +116,11 @@ def normal(entry: str) -> str:
     return posixpath.normpath(entry.replace("\\", "/"))
 
 
+def can_be_named(path: str) -> bool:
+    """Whether a list or an annotation file that gives this path is taken to mean it."""
+    return _path_in(path) == path == path.strip() and not re.search("[\r\n]", path)
+
+
 def _path_in(entry: str) -> str:
     """Without a URL's query, or what Label Studio puts before a local file: `/data/…/?d=`."""
     return normal(re.sub(r"^.*?/\?d=|(?<=\w)\?\w[\w-]*=.*", "", entry))

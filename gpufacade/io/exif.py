@@ -44,17 +44,6 @@ def shot_of(picture: Image.Image) -> Shot:
     return Shot(latitude, longitude, heading, _taken(_tags(picture, IFD.Exif)), is_magnetic)
 
 
-def may_tell_position(picture: Image.Image) -> bool:
-    """Whether any of an open picture's tags may hold a position, even one that `shot_of` doubts."""
-    try:
-        if GPS.GPSLatitude in _exif(picture).get_ifd(IFD.GPSInfo):
-            return True
-        has_unread_gps = IFD.GPSInfo in _exif(picture) and not _tags(picture, IFD.GPSInfo)
-    except Exception:
-        return True
-    return has_unread_gps or "latitude" in str(picture.info).lower()  # XMP, or a PNG's texts
-
-
 def _exif(picture: Image.Image) -> Image.Exif:
     if picture.format != "PNG":
         return picture.getexif()

@@ -29,7 +29,7 @@ _NOT_TEXT = re.compile(
 def write_atomically(path: PathLike) -> Iterator[BinaryIO]:
     """Yield a binary file that replaces `path` when the block ends well. Folders are made."""
     path = Path(path)
-    unfinished = _unfinished_in(path.parent)
+    unfinished = unfinished_in(path.parent)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with unfinished.open("xb") as file:
@@ -45,7 +45,7 @@ def write_atomically(path: PathLike) -> Iterator[BinaryIO]:
 def try_writing(folder: Path) -> None:
     """Make a file in the folder and delete it again, or raise OSError."""
     # Not `tempfile`: on Windows it takes a refusal for a name in use, and tries billions of others.
-    probe = _unfinished_in(folder)
+    probe = unfinished_in(folder)
     try:
         with probe.open("xb", buffering=0) as file:
             file.write(b"\0")
@@ -54,7 +54,8 @@ def try_writing(folder: Path) -> None:
             probe.unlink()
 
 
-def _unfinished_in(folder: Path) -> Path:
+def unfinished_in(folder: Path) -> Path:
+    """A new name for a file that is not yet whole."""
     return folder / _UNFINISHED.format(secrets.token_hex(8))
 
 
@@ -65,9 +66,9 @@ def remove_with_empty_folders(path: Path) -> None:
         os.removedirs(path.parent)
 
 
-def remove_unfinished(folder: PathLike) -> None:
-    """Delete what killed runs of `write_atomically` left anywhere below a folder."""
-    for path in Path(folder).rglob(_UNFINISHED.format("*")):
+def remove_unfinished(folder: PathLike, below: bool = True) -> None:
+    """Delete the unfinished files that killed runs left in a folder, and in those `below` it."""
+    for path in Path(folder).glob("**/" * below + _UNFINISHED.format("*")):
         path.unlink(missing_ok=True)
 
 

@@ -30,7 +30,7 @@ def checked_pixels(picture: "ImageFile") -> NDArray[np.uint8] | None:
     """
     file: Any = picture.fp
     file.seek(0)
-    content = _with_plain_header(file.read(), picture.info.get("progressive", False))
+    content = with_plain_header(file.read(), picture.info.get("progressive", False))
     width, height = picture.size
     pixels = np.empty((height, width, len(picture.getbands())), np.uint8)
     pixels[-1] = _UNWRITTEN
@@ -55,7 +55,7 @@ def checked_pixels(picture: "ImageFile") -> NDArray[np.uint8] | None:
     return pixels[..., 0] if picture.mode == "L" else pixels
 
 
-def _with_plain_header(content: bytes, is_progressive: bool) -> bytes:
+def with_plain_header(content: bytes, is_progressive: bool) -> bytes:
     """Without the harmless slips of cameras, since the decoder stops at its first warning.
 
     Those are stray bytes between segments, an unknown JFIF version, a misnumbered profile, and

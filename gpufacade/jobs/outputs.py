@@ -88,6 +88,15 @@ def _holds_a_store(folder: Path) -> bool:
     return False
 
 
+def check_is_free(path: Path) -> None:
+    """Fail if there is anything but an empty folder where results are to go."""
+    if any(path.iterdir()) if path.is_dir() else os.path.lexists(path):
+        raise OutputError(
+            f"{path} was not written by gpufacade predict and is in the way: "
+            "choose another output folder, or move it"
+        )
+
+
 def check_file(path: Path, mark: bytes) -> None:
     """Fail now if a file cannot be written, or would replace anything but an earlier output.
 

@@ -5,7 +5,7 @@ import json
 import logging
 import os
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -79,27 +79,14 @@ def stamp_of(files: Iterable[Path]) -> str:
 
 
 def digest_of(files: Iterable[Path]) -> str:
+    whole = hashlib.sha256()
     try:
-        return digest_of_contents(map(_pieces, files))
+        for path in files:
+            with path.open("rb", buffering=0) as file:
+                whole.update(hashlib.file_digest(file, "sha256").digest())
     except OSError:
         return "unreadable"
-
-
-def digest_of_contents(contents: Iterable[Iterable[bytes]]) -> str:
-    """`digest_of` for files whose contents are given, each in pieces."""
-    whole = hashlib.sha256()
-    for pieces in contents:
-        one = hashlib.sha256()
-        for piece in pieces:
-            one.update(piece)
-        whole.update(one.digest())
     return whole.hexdigest()
-
-
-def _pieces(path: Path) -> Iterable[bytes]:
-    with path.open("rb", buffering=0) as file:
-        while piece := file.read(1 << 20):
-            yield piece
 
 
 def plan(
@@ -218,7 +205,7 @@ def _with_free_names(
     return sources
 
 
-def check_settings(out: Path, old: dict[str, object], new: dict[str, object]) -> None:
+def check_settings(out: Path, old: Mapping[str, object], new: Mapping[str, object]) -> None:
     """Refuse to add to results that were made in another way. Other notes in `old` do not count."""
     if changed := [key for key in new if old.get(key) != new[key]]:
         raise OutputError(

@@ -78,13 +78,12 @@ def test_the_command_uploads_each_photo_once_and_writes_the_cpus_files(
     corners.write_text("photo,x1,y1,x2,y2,x3,y3,x4,y4\n3.png,2,3,50,1,48,40,4,37")
     run = partial(predict_to_folder, tmp_path / "in", model=quick_street, corners=corners)
     with using("numpy"):
-        run(tmp_path / "out")
-    (tmp_path / "out").rename(tmp_path / "cpu")  # objects.json has the folder's name in a path
+        run(tmp_path / "cpu")
     with using("emulated", checked=False), machine.counting() as counts:
         run(tmp_path / "out")
     assert files(tmp_path / "out") == files(tmp_path / "cpu")
     assert [counts.uploads.count(photo.size) for photo in photos] == [1] * BATCH
-    assert counts.launches["warp"] == counts.launches["paint"] == counts.launches["cut_seams"] == 1
+    assert counts.launches["paint"] == counts.launches["cut_seams"] == 1
     assert counts.launches.total() <= 25 * BATCH
     assert counts.waits <= 2 * BATCH
 

@@ -6,11 +6,10 @@ import numpy as np
 import pytest
 from PIL import Image
 from PIL.ExifTags import Base
-from PIL.PngImagePlugin import PngInfo
 from PIL.TiffImagePlugin import IFDRational
 
 from gpufacade.io.decoding import open_picture
-from gpufacade.io.exif import Shot, may_tell_position, shot_of
+from gpufacade.io.exif import Shot, shot_of
 from gpufacade.io.photos import decoded_with_shot
 from tests.geotags import HEADING, PLACE, TAKEN, exif_of, fractions
 
@@ -158,18 +157,3 @@ def test_damaged_tags_never_cost_the_photo(tmp_path, extension):
         assert shot.latitude is None or (abs(shot.latitude) <= 90 and abs(shot.longitude) <= 180)
         places.add(shot[:2])
     assert {PLACE, (None, None)} <= places
-
-
-def test_any_tag_that_may_hold_a_position_is_noticed(tmp_path):
-    def tells(name, **options):
-        GREY.save(tmp_path / name, **options)
-        with open_picture(tmp_path / name) as picture:
-            return may_tell_position(picture)
-
-    texts = PngInfo()
-    texts.add_text("exif:GPSLatitude", "33/1, 26/1, 15/1")
-    assert tells("a.jpg", exif=exif_of(GPSStatus="V"))
-    assert tells("a.jpg", xmp=b'<rdf:Description exif:GPSLatitude="33,26.254S"/>')
-    assert tells("a.png", pnginfo=texts)
-    assert not tells("a.jpg", exif=exif_of(GPSLatitude=None, GPSLongitude=None))
-    assert not tells("a.png")

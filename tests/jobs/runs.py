@@ -3,6 +3,7 @@
 import csv
 import shutil
 import zipfile
+import zlib
 from pathlib import Path
 
 from gpufacade.jobs.predict import predict_to_folder
@@ -33,6 +34,15 @@ def set_aside(out="out"):
 def assert_as_fresh(*paths, **options):
     shutil.rmtree("fresh", ignore_errors=True)
     predict(*paths, out="fresh", **options)
-    fresh = small.files("fresh")
-    fresh["objects.json"] = fresh["objects.json"].replace(b'"fresh/rectified/', b'"out/rectified/')
-    assert small.files("out") == fresh
+    assert small.files("out") == small.files("fresh")
+
+
+def edit_keeping_its_size(path):
+    """Give a label's first class another red. Returns the new content."""
+    content = bytearray(Path(path).read_bytes())
+    start = content.index(b"PLTE")
+    content[start + 4] ^= 1
+    end = start + 4 + int.from_bytes(content[start - 4 : start])
+    content[end : end + 4] = zlib.crc32(content[start:end]).to_bytes(4)
+    Path(path).write_bytes(content)
+    return content

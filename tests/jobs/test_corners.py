@@ -4,11 +4,11 @@ import pytest
 
 import gpufacade as gf
 from gpufacade.datasets.finding import Photo
-from gpufacade.jobs.corners import read_corners
+from gpufacade.jobs.predict.corners import read_corners
 
 HEADER = "photo,x1,y1,x2,y2,x3,y3,x4,y4\n"
 POINTS = "10.5,20,1100,20,1100,80,10,80\n"
-EXPECTED = [[(20, 10.5), (20, 1100), (80, 10), (80, 1100)]]
+EXPECTED = [[[20, 10.5], [20, 1100], [80, 10], [80, 1100]]]
 
 
 def read(text):
@@ -70,10 +70,10 @@ def test_doubtful_tables_are_refused(text, message):
 
 def test_each_row_of_a_photo_is_a_facade_unless_it_repeats_one():
     text = f"{HEADER}house,1,2,3,2,3,4,1,4\nhouse.jpg,{POINTS}house,3,4,1,4,1,2,3,2\n"
-    assert read(text) == {"house": [[(2, 1), (2, 3), (4, 1), (4, 3)], *EXPECTED]}
+    assert read(text) == {"house": [[[2, 1], [2, 3], [4, 1], [4, 3]], *EXPECTED]}
 
 
 def test_unmatched_rows_and_photos_are_named(caplog):
     read(f"{HEADER}house,{POINTS}hose,{POINTS}")
     assert "hose (line 3)" in caplog.text
-    assert "labelled as they are: street/house" in caplog.text
+    assert "no corners: street/house" in caplog.text

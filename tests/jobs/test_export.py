@@ -12,7 +12,8 @@ from gpufacade.jobs.export_formats import EXPORTS
 from gpufacade.jobs.predict import predict_to_folder
 from tests import small
 from tests.datasets.builders import SHARED
-from tests.models.fixture_models import model_path
+from tests.geotags import tagged_photo
+from tests.jobs.runs import set_aside, summary
 from tests.small import files, photo, photos
 
 ANNOTATION = {
@@ -72,7 +73,7 @@ def test_an_export_opens_as_it_stands_with_upright_photos(kind):
     assert min(found.values()) >= (1 if kind == "masks" else 0.95)
 
     folder = Path("out/export", "JPEGImages" if kind == "masks" else "images")
-    assert (folder / "a.jpg").samefile("in/a.jpg")
+    np.testing.assert_array_equal(gf.read_image(folder / "a.jpg"), gf.read_image("in/a.jpg"))
     with Image.open(folder / "türned.v2.jpg") as turned:
         assert (turned.size, dict(turned.getexif())) == ((320, 240), {})
 
@@ -104,22 +105,6 @@ def test_ultralytics_finds_the_labels_of_photos_from_a_folder_called_images():
     [image] = Path("out/export").rglob("*.jpg")
     labels = "/labels/".join(image.as_posix().rsplit("/images/", 1))  # as Ultralytics does
     assert Path(labels).with_suffix(".txt").exists()
-
-
-def test_a_photo_with_corners_is_exported_rectified():
-    photos("in", 1)
-    Path("corners.csv").write_text("photo,x1,y1,x2,y2,x3,y3,x4,y4\np000.jpg,4,6,54,6,54,36,4,36\n")
-    export("coco", corners="corners.csv")
-    assert Path("out/export/images/p000.jpg").samefile("out/rectified/p000.jpg")
-    assert agreements(small.model())["p000"] >= 0.95
-
-
-def test_a_folder_from_version_1_can_be_exported():
-    shutil.copytree(Path(__file__).parent / "predict-v1", ".", dirs_exist_ok=True)
-    Path("results").rename("out")
-    model = gf.FacadeModel.load(model_path("default"))
-    assert export("labelme", model=model, photos="photos") == (0, 1, 0)
-    assert min(agreements(model).values()) >= 0.95
 
 
 @pytest.mark.real_data
@@ -158,7 +143,6 @@ def test_a_run_that_is_stopped_and_extended_ends_as_a_fresh_one(kind):
     photos("in", 4)
     with pytest.raises(KeyboardInterrupt):
         export(kind, progress=stop)
-    Path("in/p001.jpg").unlink()  # as an editor does; writing in place would change the link too
     photo("in/p001.jpg", 6)
     photo("in/new.jpg", 7)
     export(kind)
@@ -191,7 +175,7 @@ def test_a_correction_outlives_the_loss_of_the_records(kind):
     photos("in", 1)
     export(kind)
     path, content = correct(kind)
-    for name in (".gpufacade", "labels", "overlays", "index-thumbnails"):
+    for name in (".gpufacade", "labels", "overlays", "index-thumbnails", "index-photos"):
         shutil.rmtree(f"out/{name}")
     for name in ("summary.csv", "objects.json"):
         Path("out", name).unlink()
@@ -225,13 +209,110 @@ def test_exported_photos_are_not_labelled_again():
     assert export(None, out="elsewhere") == (2, 0, 0)
 
 
-def test_photos_are_copied_where_no_link_can_be_made(monkeypatch):
-    def refuse(*_):
-        raise OSError
-
-    monkeypatch.setattr(Path, "hardlink_to", refuse)
-    monkeypatch.setattr(Path, "symlink_to", refuse)
-    [original] = photos("in", 1)
+def test_nothing_done_to_an_original_or_its_copy_changes_the_other():
+    first, second = photos("in", 2)
     export("yolo")
-    copy = Path("out/export/images/p000.jpg")
-    assert not copy.samefile(original) and copy.read_bytes() == original.read_bytes()
+    correct("yolo")
+    original, before = second.read_bytes(), files("out/export")
+    tagged_photo(first, 5)
+    export("yolo")
+    assert files("out/export") == before
+
+    blurred = photo("out/export/images/p001.jpg", 6).read_bytes()
+    export("yolo", overwrite=True)
+    assert second.read_bytes() == original
+    assert files("out/export")["images/p001.jpg"] == blurred
+
+
+@each_format
+def test_the_last_copy_of_a_photo_is_set_aside(kind):
+    gone, changed, _ = photos("in", 3)
+    export(kind)
+    before = {name: it for name, it in files("out").items() if name.startswith("export/")}
+    gone.unlink()
+    photo(changed, 7)
+    export(kind)
+    saved = {name: it for name, it in set_aside().items() if name.startswith("export/")}
+    assert sorted(Path(name).name for name in saved) == ["p000.jpg", "p001.jpg"]
+    assert saved.items() <= before.items()
+
+
+def test_an_edited_photo_stays_in_the_coco_file():
+    photos("in", 2)
+    export("coco")
+    photo("out/export/images/p000.jpg", 6)
+    export("coco", photos=photo("later/new.jpg", 3))
+    assert len(gf.open_dataset("out/export")) == 3
+
+
+def test_a_photo_that_has_moved_away_fails_unless_it_was_exported_before(caplog):
+    export("yolo", photos=photo("w/a.jpg", 0))
+    export(None, photos=photo("x/b.jpg", 1))
+    for name in "wx":
+        Path(name).rename(f"{name}-away")
+    assert export("coco", photos=photo("y/c.jpg", 2)) == (1, 0, 1)
+    [error] = (it.message for it in caplog.records if it.levelname == "ERROR")
+    assert "b.jpg is gone" in error
+    assert set(agreements(small.model())) == {"a", "c"}
+
+
+@each_format
+@pytest.mark.parametrize("name", ["n" * 251, "back\\slash", "why?a=b", "two\nlines", " space"])
+def test_an_awkward_name_is_exported_or_named(kind, name, caplog):
+    photo("in/plain.jpg", 0)
+    photo(f"in/{name}.jpg", 1)
+    skipped = export(kind).skipped
+    errors = [it.message for it in caplog.records if it.levelname == "ERROR"]
+    assert [name in error for error in errors] == [True] * skipped
+    data = gf.open_dataset("out/export")
+    assert (len(data), len(data.unannotated)) == (2 - skipped, 0)
+
+
+def test_labels_of_another_size_cost_only_their_photo(caplog):
+    photos("in", 2)
+    export("coco")
+    Image.new("P", (9, 9)).save("out/labels/p000.png")
+    assert export("coco") == (0, 2, 1)
+    assert "is for 9×9 pixels" in caplog.text and len(gf.open_dataset("out/export")) == 1
+
+
+def listing(*lines):
+    Path("list.txt").write_text("".join(f"{line}\n" for line in lines))
+    return "list.txt"
+
+
+def test_a_list_takes_names_and_paths_into_a_new_folder(caplog):
+    for seed, name in enumerate(["a", "sub/b", "sub/c", "007", "#1, x", "d", "unlisted"]):
+        photo(f"in/{name}.jpg", seed)
+    lines = "a", "sub\\B.JPG", "c.jpg", "", '"\'007"', "#1, x", Path("in/d.jpg").resolve(), "typo"
+    assert export("coco", list_file=listing(*lines)) == (6, 0, 0)
+    assert set(agreements(small.model())) == {"a", "sub/b", "sub/c", "007", "#1, x", "d"}
+    assert caplog.text.count("typo (line 8)") == 1
+    with pytest.raises(gf.DatasetError, match="lists none of these photos"):
+        export("coco", out="other", list_file=listing("typo"))
+    assert not Path("other").exists()
+
+
+@each_format
+def test_a_list_narrows_the_export_and_loses_no_result_or_correction(kind):
+    photos("in", 4)
+    export(None, projection="flat")
+    results = files("out")
+    predict_to_folder("in", "out", list_file=listing("p000"), export=kind)  # with no model
+    assert set(agreements(small.model())) == {"p000"}
+    path, content = correct(kind)
+
+    Path("in/p003.jpg").unlink()
+    for name in ("p001", "p002"):
+        assert predict_to_folder("in", "out", list_file=listing(name), export=kind) == (0, 1, 0)
+        assert set(agreements(small.model())) == {"p000", name}
+    assert path.read_bytes() == content
+    assert results.items() <= files("out").items() and not set_aside()
+
+
+def test_a_list_has_the_folders_names():
+    for seed, day in enumerate(["monday", "tuesday"]):
+        export(None, photos=photo(f"{day}/house.jpg", seed).parent)
+    assert list(summary()) == ["house", "tuesday/house"]
+    assert export("yolo", photos="tuesday", list_file=listing("house")) == (0, 0, 0)
+    assert [path.name for path in Path("out/export/images").iterdir()] == ["house.jpg"]

@@ -12,10 +12,16 @@ from PIL import Image
 import gpufacade as gf
 from gpufacade.datasets.synthetic import draw_facade
 from gpufacade.facades import result as results
-from gpufacade.jobs.labelling import jpeg_of
+from gpufacade.io.encoding import jpeg_of
 from tests import small
-from tests.jobs.runs import assert_as_fresh, predict, set_aside, summary, table
-from tests.models.fixture_models import model_path
+from tests.jobs.runs import (
+    assert_as_fresh,
+    edit_keeping_its_size,
+    predict,
+    set_aside,
+    summary,
+    table,
+)
 from tests.small import files, photo, photos
 
 LEFT, RIGHT = [(6, 4), (4, 30), (40, 30), (38, 4)], [(4, 30), (8, 60), (36, 60), (40, 30)]
@@ -102,6 +108,13 @@ def test_no_facades_searches_for_none_and_a_later_run_adds_them(searches):
     assert len(table("out/facades.csv")) == 6 and not set_aside()
 
 
+def test_an_overlay_gains_its_facades_whichever_options_came_between(searches):
+    photos("in", 2)
+    for options in ({"facades": False}, {"overlays": False}, {}):
+        predict("in", **options)
+    assert_as_fresh("in")
+
+
 def test_a_dropped_option_takes_nothing_away(searches):
     photos("in", 2)
     predict("in")
@@ -162,32 +175,34 @@ def test_the_longest_names_have_pictures_too(searches):
     assert len({Path("out", row["picture"]).read_bytes() for row in table("out/facades.csv")}) == 4
 
 
-def test_one_row_of_corners_is_a_facade_that_is_labelled_upright(searches):
-    path = photo("a.jpg", 1)
-    predict(path, corners=write_corners(("a", RIGHT[::-1])), rectify=True)
-    upright = gf.rectify(path, RIGHT)
-    result, [row] = small.model().measure(upright), table("out/facades.csv")
-    assert not searches
-    assert (row["main"], row["picture"]) == ("1", "rectified/a.jpg")
-    np.testing.assert_array_equal(corners_in(row), RIGHT)
-    assert os.listdir("out/rectified") == ["a.jpg"]  # noqa: PTH208
-    assert files("out")["rectified/a.jpg"] == jpeg_of(upright)
-    assert files("out")["overlays/a.jpg"] == jpeg_of(result.overlay(facades=False))
-    assert summary()["a"]["path"] == "a.jpg"
-
-
-def test_several_rows_are_facades_of_a_photo_that_is_labelled_as_it_is(searches):
+@pytest.mark.parametrize("given", [[RIGHT], [RIGHT, LEFT]])
+def test_rows_of_corners_are_facades_of_a_photo_that_is_labelled_as_it_is(searches, given):
     path, _ = photos("in", 2)
-    corners = write_corners(("p000", RIGHT), ("p000.jpg", LEFT))
-    predict("in", corners=corners, facades=False, export="coco")
-    result, rows = small.model().measure(path).with_corners([RIGHT, LEFT]), table("out/facades.csv")
-    assert not searches
+    corners = write_corners(*(("p000.jpg", own[::-1]) for own in given))
+    predict("in", corners=corners, facades=False)
+    result, rows = small.model().measure(path).with_corners(given), table("out/facades.csv")
     assert_rows_are(rows, result.facades)
-    np.testing.assert_array_equal([corners_in(row) for row in rows], [RIGHT, LEFT])
-    assert all(Path("out", row["picture"]).is_file() for row in rows)
+    np.testing.assert_array_equal([corners_in(row) for row in rows], given)
+    for row, facade in zip(rows, result.facades, strict=True):
+        assert files("out")[row["picture"]] == jpeg_of(result.rectified(facade))
     assert summary()["p000"]["rectified"] == "0"
     np.testing.assert_array_equal(Image.open("out/labels/p000.png"), result.classes)
-    assert Path("out/export/images/p000.jpg").samefile(path)
+
+
+def test_given_corners_get_their_picture_even_in_a_photo_with_a_warning(monkeypatch):
+    monkeypatch.setattr(results.FacadeResult, "warnings", ("unsure",))
+    predict(photo("a.jpg", 1), corners=write_corners(("a", LEFT)))
+    assert Path("out/rectified/a_facade1.jpg").exists() and table("out/facades.csv") == []
+
+
+def test_corners_outlast_a_run_without_them_and_change_no_edited_label(searches):
+    photos("in", 2)
+    predict("in")
+    edited = edit_keeping_its_size("out/labels/p000.png")
+    assert predict("in", corners=write_corners(("p000", LEFT))) == (1, 1, 0)
+    before = files("out")
+    assert predict("in") == (0, 2, 0)
+    assert files("out") == before and before["labels/p000.png"] == edited
 
 
 def test_changed_rows_redo_their_photo_and_bad_ones_skip_it(searches, caplog):
@@ -200,25 +215,17 @@ def test_changed_rows_redo_their_photo_and_bad_ones_skip_it(searches, caplog):
     assert "p000.jpg cannot be rectified" in caplog.text
 
 
-def test_a_copy_of_the_table_is_a_corners_file(searches):
-    predict(photo("=a.jpg", 1), rectify=True)
-    before = table("out/facades.csv")
+def test_a_copy_of_the_table_is_a_corners_file_that_gives_the_same_rows():
+    Image.fromarray(draw_facade(0, (120, 160))[0]).save("=a.jpg")
+    predict("=a.jpg", model="street", rectify=True)
+    before = files("out")
+    assert {row["warning"] for row in table("out/facades.csv")} >= {"cut_side"}
     with pytest.raises(gf.OutputError, match="give a copy"):
-        predict("=a.jpg", corners="out/facades.csv")
-    assert predict("=a.jpg", corners=shutil.copy("out/facades.csv", "copy.csv")) == (1, 0, 0)
-    assert table("out/facades.csv") == before
-
-
-def test_a_version_1_folder_gains_facades_only_for_new_photos_or_when_asked(searches, caplog):
-    shutil.copytree(Path(__file__).parent / "predict-v1", ".", dirs_exist_ok=True)
-    options = {"out": "results", "model": gf.FacadeModel.load(model_path("default"))}
-    labels = files("results")["labels/house.png"]
-    assert predict(photo("photos/new.jpg", 1).parent, **options) == (1, 1, 0)
-    assert {row["photo"] for row in table("results/facades.csv")} == {"new"}
-    assert "no facades and no storeys (house)" in caplog.text
-    assert predict("photos", rectify=True, **options) == (2, 0, 0)
-    assert {row["photo"] for row in table("results/facades.csv")} == {"house", "new"}
-    assert files("results")["labels/house.png"] == labels
+        predict("=a.jpg", model="street", corners="out/facades.csv")
+    copy = shutil.copy("out/facades.csv", "copy.csv")
+    for out in ("out", "new"):
+        assert predict("=a.jpg", model="street", out=out, corners=copy) == (1, 0, 0)
+        assert files(out) == before
 
 
 def test_a_warned_photo_has_blanks_and_no_facades(monkeypatch, caplog):

@@ -1,4 +1,5 @@
 import errno
+import hashlib
 import json
 import os
 import shutil
@@ -10,12 +11,9 @@ from PIL import Image
 
 import gpufacade as gf
 from gpufacade.datasets.synthetic import draw_facade
-from gpufacade.jobs import pictures, resume
-from gpufacade.jobs.labelling import jpeg_of
-from gpufacade.jobs.predict import predict_to_folder
-from gpufacade.models.model import BUNDLED_FOLDER
+from gpufacade.io.encoding import jpeg_of
 from tests import backends, small
-from tests.jobs.runs import assert_as_fresh, predict, set_aside, summary
+from tests.jobs.runs import assert_as_fresh, edit_keeping_its_size, predict, set_aside, summary
 from tests.models.fixture_models import model_path
 from tests.small import files, photo, photos
 
@@ -53,6 +51,7 @@ def test_labels_summary_and_objects_agree_with_the_model():
         "labels/sub/a.png",
         "overlays/sub/a.jpg",
         "index-thumbnails/sub/a.jpg",
+        "index-photos/sub/a.jpg",
         "summary.csv",
         "facades.csv",
         "objects.json",
@@ -210,7 +209,7 @@ def test_a_picture_with_zeros_in_it_is_written_again(picture, part):
 
 
 def test_files_that_a_power_cut_zeroed_under_their_stamps_are_written_again(monkeypatch):
-    for module in ("resume", "pictures"):
+    for module in ("resume", "predict.files"):
         monkeypatch.setattr(f"gpufacade.jobs.{module}.stamp_of", lambda _: "1:1:1")
     photos("in", 1)
     predict("in", export="masks")
@@ -223,13 +222,12 @@ def test_files_that_a_power_cut_zeroed_under_their_stamps_are_written_again(monk
 
 def test_resuming_reads_no_photo_and_a_touched_picture_once(monkeypatch):
     def noted(function):
-        return lambda what: (read.append(what), function(what))[1]
+        return lambda file, name: (read.append(Path(file.name)), function(file, name))[1]
 
     read = []
     photos("in", 3)
     predict("in")
-    monkeypatch.setattr(pictures, "open_picture", noted(pictures.open_picture))
-    monkeypatch.setattr(resume, "_pieces", noted(resume._pieces))
+    monkeypatch.setattr(hashlib, "file_digest", noted(hashlib.file_digest))
     os.utime("out/labels/p001.png", (0, 0))
     assert predict("in") == predict("in") == (0, 3, 0)
     assert [path.name for path in read if path.suffix in (".png", ".jpg")] == ["p001.png"]
@@ -280,16 +278,6 @@ def test_another_model_is_refused_unless_overwriting():
     assert_as_fresh("in/p000.jpg", model=small.model(1))
 
 
-def test_an_upgrade_resumes_but_a_folder_of_a_newer_format_is_refused(monkeypatch):
-    photos("in", 2)
-    predict("in/p000.jpg")
-    assert gf.__version__.encode() not in Path("out/.gpufacade/predict.sqlite").read_bytes()
-    assert predict_to_folder("in", "out", small.model()) == (1, 1, 0)
-    monkeypatch.setattr("gpufacade.jobs.predict.FORMAT_VERSION", 1)
-    with pytest.raises(gf.OutputError, match="format version"):
-        predict("in")
-
-
 def large_jpeg(path):
     Image.fromarray(draw_facade(1, (300, 400))[0]).resize((2001, 1499)).save(path)
     return Path(path)
@@ -302,45 +290,6 @@ def test_a_large_jpeg_is_reduced_alike_for_the_command_and_for_python():
     np.testing.assert_array_equal(Image.open("out/labels/large.png"), classes)
     assert 0.98 < (classes == model.predict(gf.read_image(path))).mean() < 1
     assert Image.open("out/overlays/large.jpg").size == (1000, 749)
-
-
-def test_a_version_1_folder_stays_whole_and_goes_on_as_it_began():
-    shutil.copytree(Path(__file__).parent / "predict-v1", ".", dirs_exist_ok=True)
-    model, before = gf.FacadeModel.load(model_path("default")), files("results")
-    assert predict("photos", out="results", model=model) == (0, 1, 0)
-    after = files("results")
-    old_lines, new_lines = (found.pop("summary.csv").splitlines() for found in (before, after))
-    added = [new.removeprefix(old) for old, new in zip(old_lines, new_lines, strict=True)]
-    assert added == [
-        b',"storeys","warning","path","latitude","longitude","heading","taken"',
-        b',"","","house.png","","","",""',
-    ]
-    assert after.pop("index.html") and after == before
-    path = large_jpeg("photos/large.jpg")
-    assert predict("photos", out="results", model=model) == (1, 1, 0)
-    labels = np.array(Image.open("results/labels/large.png"))
-    np.testing.assert_array_equal(labels, model.predict(gf.read_image(path)))
-    predict("photos", out="results", model=model, overwrite=True)
-    assert not np.array_equal(Image.open("results/labels/large.png"), labels)
-
-
-def test_a_folder_goes_on_with_the_bundled_model_that_began_it(monkeypatch, caplog):
-    bundled, earlier = Path("bundled").resolve(), BUNDLED_FOLDER / "earlier/street-1.model"
-    shutil.copytree(earlier.parent, bundled / "earlier")
-    small.model().save(bundled / "street.model")
-    small.model(1).save(bundled / "rectified.model")
-    for module in ("model", "earlier"):
-        monkeypatch.setattr(f"gpufacade.models.{module}.BUNDLED_FOLDER", bundled)
-    old, street, rectified = map(gf.FacadeModel.load, (earlier, "street", "rectified"))
-    predict(photos("in", 2)[0], model=old)
-
-    with pytest.raises(gf.OutputError, match="differ from this run in: model"):
-        predict("in", model=rectified)
-    assert predict("in", model=street, export="masks") == (1, 1, 0)
-    assert "begun by an earlier release" in caplog.text
-    assert_as_fresh("in", model=old, export="masks")
-    assert predict("in", model=street, overwrite=True, export="masks") == (2, 0, 0)
-    assert_as_fresh("in", model=street, export="masks")
 
 
 def test_later_runs_add_to_a_folder_and_lose_nothing():
@@ -435,27 +384,33 @@ def test_names_stay_text_in_the_summary():
     assert predict("in") == (0, 4, 0)
 
 
-def test_corners_rectify_the_listed_photos_and_a_change_redoes_them():
-    def write_corners(right):
-        header = "photo,x1,y1,x2,y2,x3,y3,x4,y4"
-        Path("corners.csv").write_text(f"{header}\np000.jpg,4,6,{right},6,{right},36,4,36\n")
+def test_overwriting_sets_aside_just_what_was_edited_even_at_the_same_size():
+    photos("in", 2)
+    predict("in")
+    edited = edit_keeping_its_size("out/labels/p000.png")
+    assert predict("in") == (0, 2, 0)
+    assert predict("in", overwrite=True) == (2, 0, 0)
+    assert set_aside() == {"labels/p000.png": edited}
+    assert_as_fresh("in")
 
-    path = photos("in", 2)[0]
-    write_corners(54)
-    predict("in", corners="corners.csv")
-    assert [(r["rectified"], r["width"], r["height"]) for r in summary().values()] == [
-        ("1", "50", "30"),
-        ("0", "64", "48"),
-    ]
-    assert file_names() == ["out/rectified/p000.jpg", "in/p001.jpg"]
-    predict(path, out="alone", corners="corners.csv")
-    assert '"rectified/p000.jpg"' in Path("alone/objects.json").read_text()
-    expected = small.model().predict(gf.read_image(path)[6:36, 4:54])
-    np.testing.assert_array_equal(Image.open("out/labels/p000.png"), expected)
-    write_corners(44)
-    assert predict("in", corners="corners.csv") == (1, 1, 0)
-    assert_as_fresh("in", corners="corners.csv")
-    write_corners(4000)
-    assert predict("in", corners="corners.csv") == (0, 1, 1)
+
+def test_a_photo_whose_files_cannot_be_written_is_skipped(caplog):
+    photos("in", 3)
+    predict("in/p000.jpg")
+    Path("out/overlays/p001.jpg/mine").mkdir(parents=True)
+    assert predict("in") == (1, 1, 1)
+    assert "p001.jpg: its files cannot be written" in caplog.text
+    assert list(summary()) == ["p000", "p002"]
+    assert [name for name in files("out") if "p001" in name] == []
+    shutil.rmtree("out/overlays/p001.jpg")
+    assert predict("in") == (1, 2, 0)
+    assert_as_fresh("in")
+
+
+def test_files_whose_entries_a_power_cut_lost_are_written_again():
+    photos("in", 2)
+    with pytest.raises(KeyboardInterrupt):
+        predict("in", progress=small.interrupt_after(1))
+    Path("out/labels/p001.png").write_bytes(bytes(300))
     assert predict("in") == (1, 1, 0)
     assert_as_fresh("in")

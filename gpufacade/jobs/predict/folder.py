@@ -1,0 +1,197 @@
+"""A folder of results: its settings, its photos' records, and where their pictures lie."""
+
+import hashlib
+import os
+import re
+import sqlite3
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from datetime import date
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
+
+from gpufacade.execution.runner import Failure, Named, failure_of
+from gpufacade.io import layout
+from gpufacade.io.files import remove_unfinished
+from gpufacade.io.listing import fold
+from gpufacade.jobs.outputs import check_is_free, writing
+from gpufacade.jobs.predict.corners import Corners
+from gpufacade.jobs.predict.files import Files
+from gpufacade.jobs.predict.ledger import LEDGER, Ledger, Table
+from gpufacade.jobs.resume import Origin
+
+Record: TypeAlias = dict[str, Any]
+"""`FacadeResult.to_dict`, with the keys that `photo.py` adds."""
+
+# The kinds of picture, besides `facade1`, `facade2` and so on.
+PICTURES = {
+    "labels": f"{layout.LABELS}/{{}}.png",
+    "overlay": f"{layout.OVERLAYS}/{{}}.jpg",
+    "plain": f"{layout.PLAIN}/{{}}.jpg",
+    "thumbnail": f"{layout.THUMBNAILS}/{{}}.jpg",
+    "rectified": f"{layout.RECTIFIED}/{{}}.jpg",  # what a migrated result may be of
+}
+_FACADE_NUMBER = re.compile(r"(?<=_facade)\d+(?=\.jpg$)")
+_LONGEST_STEM = 236  # bytes, which leaves room for the rest within a file name's 255
+
+
+class Settings(NamedTuple):
+    """How the folder's photos are labelled. With these, tables and exports need no model."""
+
+    model: str  # a bundled model's name or a file's; empty if unknown
+    fingerprint: str
+    projection: str
+    class_names: list[str]
+    colours: list[list[int]]
+    roles: dict[str, Sequence[int]]  # the fields of `Roles`
+
+
+class Work(NamedTuple):
+    """What has been asked for a photo."""
+
+    overlays: bool
+    facades: bool
+    rectify: bool
+    corners: list[Corners]
+
+    def added_to(self, earlier: "Work") -> "Work":
+        """A run takes nothing away that an earlier one made, but for other corners' facades."""
+        if self.corners != earlier.corners:
+            return self._replace(overlays=self.overlays or earlier.overlays)
+        overlays, facades, rectify = map(any, zip(self[:3], earlier[:3], strict=True))
+        return Work(overlays, facades, rectify, self.corners)
+
+
+class Done(NamedTuple):
+    """A photo that has been labelled."""
+
+    origin: Origin
+    work: Work
+    record: Record
+    pictures: dict[str, str]  # their paths from the folder, by kind
+
+    @property
+    def source(self) -> str:
+        """Tells the picture that was labelled from any other."""
+        return self.origin.digest + (" rectified" if self.record["rectified"] else "")
+
+
+class Exported(NamedTuple):
+    """A photo of the export. Paths are from the folder."""
+
+    source: str  # that of `Done`, when the picture was copied
+    picture: str
+    labels: str = ""  # the digest of the labels that the annotation was made from
+    annotation: str = ""
+
+
+class Folder:
+    def __init__(self, out: Path, ledger: Ledger) -> None:
+        self.out, self.ledger, self.files = out, ledger, Files(out, ledger)
+        self.notes, self._photos = Table(ledger, "notes"), Table(ledger, "photos")
+        self.objects = Table(ledger, "objects")  # COCO's annotations, which are large, by photo
+        self.exported, self.outlines = Table(ledger, "exported"), Table(ledger, "outlines")
+
+    @property
+    def settings(self) -> Settings:
+        return Settings(**self.notes["settings"])
+
+    @cached_property
+    def photos(self) -> dict[str, Done]:
+        """By name. Change it only with `enter` and `forget`."""
+        return {
+            name: Done(Origin.parse(origin, self.out), Work(*work), *rest)
+            for name, (origin, work, *rest) in self._photos.items()
+        }
+
+    def enter(self, done: Done) -> None:
+        self.photos[done.origin.name] = done
+        self._photos[done.origin.name] = done.origin.dump(self.out), *done[1:]
+
+    def forget(self, names: Iterable[str]) -> None:
+        for name in names:
+            del self.photos[name], self._photos[name], self.objects[name]
+
+    def save(self, done: Done, pictures: dict[str, bytes], objects: list[dict[str, Any]]) -> None:
+        """Write a photo's pictures, by kind, and enter it."""
+        name, paths = done.origin.name, done.pictures
+        before = self.photos.get(name)
+        # An edited label always stays. Another picture does if it still shows the same facades,
+        # and is known to have been edited: a migrated one has no digest.
+        keep = [paths["labels"]]
+        if before and before.work.corners == done.work.corners:
+            keep += [it for it in paths.values() if self.files.entries.get(it, [None])[0]]
+        self.files.write({paths[kind]: content for kind, content in pictures.items()}, keep)
+        self.objects[name], self.notes["labelled"] = objects, date.today().isoformat()
+        self.enter(done)
+        self.ledger.commit()
+
+    def has_original(self, name: str, source: str) -> bool:
+        """If not, an exported picture with that source is the last copy of its photo."""
+        done = self.photos.get(name)
+        return bool(done and done.source == source and done.origin.is_unchanged())
+
+    def sweep(self) -> None:
+        """Remove the pictures that no photo has any longer."""
+        used = {path for done in self.photos.values() for path in done.pictures.values()}
+        self.files.remove(self.files.below(*layout.PICTURE_FOLDERS) - used)
+
+    def strangers(self, names: Collection[str]) -> list[str]:
+        """The files that are not entered, but lie where these photos' pictures would."""
+
+        def place(path: str) -> str:
+            return fold(_FACADE_NUMBER.sub("1", path))
+
+        if not names:
+            return []
+        places = {place(picture_path(kind, it)) for it in names for kind in (*PICTURES, "facade1")}
+        entered = set(map(fold, self.files.entries))
+        present = (
+            Path(below, file).relative_to(self.out).as_posix()
+            for folder in layout.PICTURE_FOLDERS
+            for below, _, files in os.walk(self.out / folder)
+            for file in files
+        )
+        return [path for path in present if fold(path) not in entered and place(path) in places]
+
+
+@contextmanager
+def open_folder(out: Path, upgrade: Callable[[Path, Ledger], Folder]) -> Iterator[Folder]:
+    """Take a folder for one run, unless another run has it or the user's files are in the way.
+
+    `upgrade` brings its ledger to today's format. Nothing of that lasts until the first commit.
+    """
+    with writing(out):
+        if not (out / LEDGER).exists():
+            for name in (*layout.PICTURE_FOLDERS, layout.SUMMARY, layout.OBJECTS):
+                check_is_free(out / name)
+        (out / LEDGER).parent.mkdir(parents=True, exist_ok=True)
+        with closing(sqlite3.connect(out / LEDGER, timeout=0, check_same_thread=False)) as database:
+            folder = upgrade(out, Ledger(database))
+            remove_unfinished(out, below=False)
+            for name in (layout.RESULTS_MARKER, *layout.PICTURE_FOLDERS):
+                remove_unfinished(out / name)
+            yield folder
+            folder.ledger.commit()
+
+
+def picture_path(kind: str, name: str) -> str:
+    """From the folder."""
+    if kind in PICTURES:
+        return PICTURES[kind].format(name)
+    folder, slash, last = name.encode().rpartition(b"/")
+    if len(last) > _LONGEST_STEM:
+        start = (folder + slash + last[: _LONGEST_STEM - 13]).decode(errors="ignore")
+        name = f"{start}~{hashlib.sha256(last).hexdigest()[:12]}"
+    return f"{layout.RECTIFIED}/{name}_{kind}.jpg"
+
+
+def failure_in_writing(photo: Named, error: Exception) -> Failure:
+    """Why a photo's files are not written. An error that would meet any photo is raised instead."""
+    if isinstance(error, sqlite3.Error):
+        raise error
+    failure = failure_of(photo, error)
+    if isinstance(error, OSError):
+        return Failure(photo.name, f"{photo.path}: its files cannot be written: {error.strerror}")
+    return failure

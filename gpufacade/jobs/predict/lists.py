@@ -1,0 +1,75 @@
+"""Find the photos that a user's file names: a list of photos, or a table of corners."""
+
+import logging
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from functools import cache
+from pathlib import Path
+
+from gpufacade.datasets.finding import Photo
+from gpufacade.datasets.locator import normal
+from gpufacade.errors import DatasetError
+from gpufacade.io.listing import fold, some
+from gpufacade.io.text import read_text
+
+log = logging.getLogger(__name__)
+
+
+def read_list(file: Path, photos: Sequence[Photo], quiet: bool = False) -> set[Photo]:
+    """Those of the photos that a text file names, one on a line."""
+    lines = enumerate(re.split("\r\n?|\n", read_text(file)), 1)
+    return set(find_named(file, [it for it in lines if it[1].strip()], photos, quiet).values())
+
+
+def find_named(
+    file: Path, lines: Sequence[tuple[int, str]], photos: Sequence[Photo], quiet: bool = False
+) -> dict[int, Photo]:
+    """By a line's number, the photo that its text names. It may be a table's cell, with quotes or
+    with the apostrophe of summary.csv."""
+    find, found, unknown = _finder(photos, file.parent), {}, []
+    for number, text in lines:
+        bare = text.strip().strip('"')
+        matches = find(text) or find(bare) or find(bare.removeprefix("'"))
+        if len(matches) > 1:
+            raise DatasetError(
+                f"{file}, line {number}: {text} could be {some([it.path for it in matches])}. "
+                "Give its folder and extension"
+            )
+        if matches:
+            found[number] = matches[0]
+        else:
+            unknown.append(f"{text} (line {number})")
+    if not found:
+        others = f", only {some(unknown)}" if unknown else ""
+        raise DatasetError(f"{file} lists none of these photos{others}")
+    if unknown and not quiet:
+        log.warning("%s lists photos that are not in this run: %s", file, some(unknown))
+    return found
+
+
+def _finder(photos: Sequence[Photo], folder: Path) -> Callable[[str], list[Photo]]:
+    """Finds photos by their names, by paths from `folder` or from here, or by the ends of paths."""
+    by_name, by_path = {fold(photo.name): [photo] for photo in photos}, defaultdict(list)
+    for photo in photos:
+        beside = posixpath.join(posixpath.dirname(photo.name), photo.path.name)
+        for spelling in {beside, photo.path.as_posix()}:
+            by_path[fold(spelling)].append(photo)
+    bases = [fold(base.resolve().as_posix()) for base in (folder, Path())]
+
+    @cache
+    def by_ending(depth: int) -> dict[str, list[Photo]]:
+        index = defaultdict(list)
+        for photo in photos:
+            for last in {photo.path.name, photo.path.stem}:
+                index[fold("/".join([*photo.path.parts[-depth:-1], last]))].append(photo)
+        return index
+
+    def find(text: str) -> list[Photo]:
+        key = fold(normal(text))
+        wholes = (posixpath.normpath(posixpath.join(base, key)) for base in bases)
+        exact = by_name.get(fold(text)), by_name.get(key), *map(by_path.get, (key, *wholes))
+        return next(filter(None, exact), None) or by_ending(key.count("/") + 1).get(key, [])
+
+    return find

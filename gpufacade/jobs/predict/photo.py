@@ -1,0 +1,103 @@
+"""What `predict` does for each photo. It runs anywhere, and writes nothing."""
+
+import json
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpufacade.backend.stacks import Stack
+from gpufacade.errors import InputError, PhotoError
+from gpufacade.execution.runner import Job
+from gpufacade.facades.facade import draw_outlines, table_places
+from gpufacade.facades.result import FacadeResult
+from gpufacade.geometry.framing import Framing
+from gpufacade.io.encoding import jpeg_of, palette_png_of
+from gpufacade.io.exif import Shot
+from gpufacade.io.photos import Decoded, decoded_with_shot
+from gpufacade.jobs.predict.folder import Record, Work
+from gpufacade.jobs.resume import digest_of
+from gpufacade.models.model import FacadeModel
+from gpufacade.report.thumbnails import plain, thumbnail
+
+_PAGE_QUALITY = 75  # of the pictures that only the page shows
+
+
+class Task(NamedTuple):
+    name: str
+    path: Path
+    work: Work
+
+
+class _Loaded(NamedTuple):
+    digest: str
+    shot: Shot
+    photo: Decoded
+    has_overlay: bool
+
+    @property
+    def image(self) -> NDArray[np.uint8]:
+        return np.asarray(self.photo.image)
+
+
+class _Measured(NamedTuple):
+    loaded: _Loaded
+    framing: Framing
+    result: FacadeResult
+
+
+class Labelled(NamedTuple):
+    digest: str  # of the photo's file
+    record: Record
+    pictures: dict[str, bytes]  # by their kinds
+    objects: list[dict[str, Any]]
+
+
+def labelling_job(model: FacadeModel, projection: str) -> Job[Task, _Loaded, _Measured, Labelled]:
+    load, measure = partial(_load, model.working_pixels), partial(_measure, model, projection)
+    return Job("Labelling", load, measure, partial(_encode, model.colours))
+
+
+def _load(working_pixels: int, task: Task) -> _Loaded:
+    digest = digest_of([task.path])
+    photo, shot = decoded_with_shot(task.path, working_pixels)
+    return _Loaded(digest, shot, photo, task.work.overlays)
+
+
+def _measure(model: FacadeModel, projection: str, batch: list[_Loaded]) -> list[_Measured]:
+    photos, images = [it.photo for it in batch], Stack.of([it.image for it in batch])
+    framings, paint = model.framings(photos, projection), any(it.has_overlay for it in batch)
+    results = model.measure_batch(photos, images, framings, paint=paint)
+    return [_Measured(*it) for it in zip(batch, framings, results, strict=True)]
+
+
+def _encode(palette: NDArray[np.uint8], task: Task, measured: _Measured) -> Labelled:
+    (loaded, framing, result), work = measured, task.work
+    if work.corners:
+        try:  # only now is it known whether the corners are a panorama's
+            result = result.with_corners(work.corners)
+        except InputError as error:
+            raise PhotoError(f"{task.path} cannot be rectified: {error}") from error
+    facades = result.facades if work.facades else ()
+
+    small = draw_outlines(thumbnail(loaded.image, result), facades, framing)
+    pictures = {
+        "labels": palette_png_of(result.classes, palette),
+        "thumbnail": jpeg_of(small, _PAGE_QUALITY),
+    }
+    if work.overlays:
+        pictures["overlay"] = jpeg_of(result.overlay(facades=work.facades))
+        pictures["plain"] = jpeg_of(plain(loaded.image), _PAGE_QUALITY)
+    if work.facades and work.rectify:
+        for number, upright in enumerate(result.upright_pictures(), 1):
+            pictures[f"facade{number}"] = jpeg_of(upright)
+
+    record = result.to_dict(facades=work.facades)
+    record |= {"rectified": False, "view_share": result.view_share, **loaded.shot._asdict()}
+    for row, facade in zip(record["facades"] or (), facades, strict=True):
+        if len(facade.outline) > len(facade.corners):  # a panorama bends its sides
+            row["outline"] = table_places(facade.outline)
+    json.dumps(record, allow_nan=False)  # fail here, for this photo, and not later for the map
+    return Labelled(loaded.digest, record, pictures, result.coco_annotations())

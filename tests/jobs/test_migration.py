@@ -1,0 +1,176 @@
+"""Folders that earlier releases wrote, and the choice of the model that goes on with a folder."""
+
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import gpufacade as gf
+from gpufacade.jobs.predict import choice, predict_to_folder
+from gpufacade.jobs.predict.ledger import LEDGER, VERSION
+from tests import small
+from tests.geotags import PLACE
+from tests.jobs.runs import edit_keeping_its_size, set_aside, summary
+from tests.models.fixture_models import model_path
+from tests.small import files, photo
+
+HERE = Path(__file__).parent
+RELEASES = ["0.1.0", "0.2.0"]
+
+
+@pytest.fixture(autouse=True)
+def _released_folders(_work_in_an_empty_folder):
+    shutil.copytree(HERE / "released", ".", dirs_exist_ok=True)
+
+
+@pytest.fixture
+def no_model(monkeypatch):
+    def load(*_):
+        raise gf.ModelError("no network")
+
+    monkeypatch.setattr(gf.FacadeModel, "load", load)
+
+
+def everything(out):
+    return {path: path.read_bytes() for path in Path(out).rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize("options", [{}, {"model": "street", "corners": "corners.csv"}])
+@pytest.mark.parametrize("out", RELEASES)
+def test_a_released_folder_opens_whole_without_a_model(out, options, no_model):
+    before, rows = files(out), summary(out)
+    for _ in range(2):
+        assert predict_to_folder("photos", out, **options) == (0, 3, 0)
+    after = files(out)
+    changed = {name for name in before if before[name] != after[name]}
+    if out == "0.1.0":  # which had fewer columns, and other paths in its COCO file
+        assert changed == {"summary.csv", "objects.json"}
+        annotations = [it["objects.json"].partition(b'"annotations"')[2] for it in (before, after)]
+        assert annotations[0] == annotations[1]
+    else:
+        assert changed == {"index.html", "export/images/plain.jpg"}  # that had a comment
+    assert all(rows[name].items() <= row.items() for name, row in summary(out).items())
+    assert summary(out)["tagged"]["latitude"] == str(PLACE[0])
+    assert not set_aside(out)
+
+
+@pytest.mark.parametrize("kind", ["coco", "labelme", "masks"])
+@pytest.mark.parametrize("out", RELEASES)
+def test_a_released_folder_is_exported_without_a_model(out, kind, no_model):
+    assert predict_to_folder("photos", out, export=kind) == (0, 3, 0)
+    data = gf.open_dataset(f"{out}/export")
+    assert len(data) == 3
+    for sample in data:
+        row, class_map = summary(out)[sample.path.stem], sample.read_annotation().class_map
+        assert class_map.shape == (int(row["height"]), int(row["width"]))
+        share = np.mean(class_map == data.class_names.index("window"))
+        assert share == pytest.approx(float(row["share_window"]), abs=0.01)
+
+
+@pytest.mark.parametrize("link", [Path.hardlink_to, Path.symlink_to])
+def test_an_exports_links_become_copies_and_its_corrections_stay(link):
+    original, exported = Path("photos/plain.jpg").resolve(), Path("0.2.0/export/images/plain.jpg")
+    exported.unlink()
+    link(exported, original)
+    correction = exported.with_suffix(".json")
+    correction.write_text(correction.read_text() + "\n")
+    before = original.read_bytes(), correction.read_bytes()
+    for export in (None, "labelme"):
+        predict_to_folder("photos", "0.2.0", export=export)
+        assert not exported.samefile(original) and b"Invented" not in exported.read_bytes()
+        np.testing.assert_array_equal(gf.read_image(exported), gf.read_image(original))
+        assert (original.read_bytes(), correction.read_bytes()) == before
+
+
+def test_the_last_copy_of_an_original_is_set_aside_with_its_tags():
+    original = Path("photos/plain.jpg").read_bytes()
+    Path("photos/plain.jpg").unlink()
+    predict_to_folder("photos", "0.2.0")
+    assert set_aside("0.2.0")["export/images/plain.jpg"] == original
+
+
+@pytest.mark.parametrize("model", [None, "street"])
+def test_adding_to_a_folder_whose_model_is_gone_is_refused_with_the_cure(model):
+    photo("photos/new.jpg", 1)
+    before = everything("0.1.0")
+    with pytest.raises(
+        gf.OutputError, match=r"release's street.*new\.jpg.*another folder.*--overw"
+    ):
+        predict_to_folder("photos", "0.1.0", model)
+    assert everything("0.1.0") == before
+
+
+def test_a_bad_photo_or_a_missing_picture_does_not_close_such_a_folder(caplog):
+    Path("photos/empty.jpg").touch()
+    Path("0.1.0/overlays/plain.jpg").unlink()
+    assert predict_to_folder("photos", "0.1.0") == (0, 3, 1)
+    assert "missing pictures or facades of plain" in caplog.text
+
+
+def test_a_folder_goes_on_with_the_bundled_model_that_began_it():
+    photo("photos/new.jpg", 1)
+    assert predict_to_folder("photos", "0.2.0") == (1, 3, 0)
+    predict_to_folder("photos/new.jpg", "fresh", "street")
+    assert summary("0.2.0")["new"] == summary("fresh")["new"]
+    with pytest.raises(gf.OutputError, match="differ from this run in: model"):
+        predict_to_folder("photos", "0.2.0", "rectified")
+
+
+def test_a_result_of_a_rectified_facade_is_redone_on_the_whole_photo():
+    edited = edit_keeping_its_size("0.2.0/labels/skewed.png")
+    Path("0.2.0/overlays/skewed.jpg").unlink()
+    assert predict_to_folder("photos", "0.2.0", export="labelme") == (1, 2, 0)
+    predict_to_folder("photos", "fresh", "street", corners="corners.csv", export="labelme")
+    now, fresh = (
+        {k: v for k, v in files(it).items() if "skewed" in k} for it in ("0.2.0", "fresh")
+    )
+    assert now == fresh and set_aside("0.2.0")["labels/skewed.png"] == edited
+
+
+@pytest.mark.parametrize("out", RELEASES)
+def test_overwriting_a_released_folder_deletes_no_edit(out):
+    edited = edit_keeping_its_size(f"{out}/labels/plain.png")
+    assert predict_to_folder("photos", out, small.model(), overwrite=True) == (3, 0, 0)
+    assert set_aside(out)["labels/plain.png"] == edited
+
+
+@pytest.mark.parametrize(("out", "overwrite"), [("new", False), ("0.2.0", True), ("0.2.0", False)])
+def test_a_model_that_cannot_be_loaded_changes_nothing(out, overwrite, no_model):
+    photo("photos/plain.jpg", 1)
+    before = everything(".")
+    with pytest.raises(gf.ModelError, match="no network"):
+        predict_to_folder("photos", out, overwrite=overwrite)
+    assert everything(".") == before and not Path("new").exists()
+
+
+def test_a_model_of_the_users_own_is_given_once_and_for_new_photos():
+    shutil.rmtree("photos")
+    shutil.copytree(HERE / "predict-v1", ".", dirs_exist_ok=True)
+    with pytest.raises(gf.OutputError, match="give that file with --model"):
+        predict_to_folder("photos", "results")
+    assert predict_to_folder("photos", "results", model_path("default")) == (0, 1, 0)
+    assert predict_to_folder("photos", "results", export="yolo") == (0, 1, 0)
+
+    labels = files("results")["labels/house.png"]
+    photo("photos/new.jpg", 1)
+    with pytest.raises(gf.OutputError, match=r"labelled by default\.model"):
+        predict_to_folder("photos", "results")
+    assert predict_to_folder("photos", "results", model_path("default"), rectify=True) == (2, 0, 0)
+    assert files("results")["labels/house.png"] == labels
+
+
+@pytest.mark.parametrize("name", ["street", "rectified"])
+def test_a_bundled_model_is_known_by_its_file(name):
+    model = gf.FacadeModel.load(name)
+    assert choice.Choice.of(name).fingerprint == model.fingerprint
+    assert choice.Choice.of(model).name == name
+
+
+def test_a_folder_of_a_newer_release_is_refused():
+    with closing(sqlite3.connect(f"0.2.0/{LEDGER}")) as ledger:
+        ledger.execute(f"PRAGMA user_version = {VERSION + 1}")
+    with pytest.raises(gf.OutputError, match="a newer gpufacade"):
+        predict_to_folder("photos", "0.2.0")
