@@ -69,13 +69,7 @@ def unique_names(short: Sequence[str], long: Sequence[str]) -> list[str]:
         elif level > 3:  # they differ only in letter case or Unicode form
             path += "~" + hashlib.sha256(os.fsencode(path)).hexdigest()[: 2 * level]
         path = unicodedata.normalize("NFC", os.fsencode(path).decode(errors="replace"))
-        folder, slash, last = path.encode().rpartition(b"/")
-        if len(last) > _LONGEST_NAME:
-            mark = hashlib.sha256(last).hexdigest()[:12]
-            return (folder + slash + last[: _LONGEST_NAME - 13]).decode(
-                errors="ignore"
-            ) + f"~{mark}"
-        return path
+        return shortened(path, _LONGEST_NAME)
 
     levels = [0] * len(short)
     names = [name(index, 0) for index in range(len(short))]
@@ -87,3 +81,12 @@ def unique_names(short: Sequence[str], long: Sequence[str]) -> list[str]:
             if counts[fold(current)] > 1:
                 levels[index] += 1
                 names[index] = name(index, levels[index])
+
+
+def shortened(path: str, most_bytes: int) -> str:
+    """With a last part of at most that length, which a mark keeps apart from others."""
+    folder, slash, last = path.encode().rpartition(b"/")
+    if len(last) <= most_bytes:
+        return path
+    start = (folder + slash + last[: most_bytes - 13]).decode(errors="ignore")
+    return f"{start}~{hashlib.sha256(last).hexdigest()[:12]}"

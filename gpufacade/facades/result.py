@@ -40,7 +40,7 @@ from gpufacade.facades.objects import (
 )
 from gpufacade.facades.overlays import overlays
 from gpufacade.facades.roles import Roles
-from gpufacade.facades.search import find_facades, given_facades
+from gpufacade.facades.search import Given, find_facades, given_facades
 from gpufacade.facades.warnings import Glimpse, sampled, warnings_about
 from gpufacade.geometry.framing import Framing
 from gpufacade.geometry.lenses import lens_of
@@ -95,8 +95,7 @@ class FacadeResult:
     # What the batch has worked out ahead. Anything else is worked out when it is asked for.
     _painted: NDArray[np.uint8] | None = None
     _others: dict[int, Objects] = field(default_factory=dict)
-    _given: tuple[Rectangle, ...] | None = None  # in place of the facades that are found
-    _searched: tuple[Facade, ...] | None = None  # those, if `with_corners` has looked for them
+    _given: tuple[Given, ...] | None = None  # in place of the facades that are found
 
     def __repr__(self) -> str:
         (height, width), ratio = self.classes.shape, self.window_to_wall_ratio
@@ -162,7 +161,7 @@ class FacadeResult:
             return ()
         if self._given is None:
             return self._found
-        return given_facades(self._labelled(), self._given, self._found)
+        return given_facades(self._labelled(), self._given)
 
     @property
     def storeys(self) -> int | None:
@@ -184,14 +183,13 @@ class FacadeResult:
             give that facade again, with its warnings.
         """
 
-        def rectangle(points: NDArray[np.float64]) -> Rectangle:
-            for facade in self._found:
-                if facade.has_corners(points):
-                    return facade._rectangle
-            return Rectangle.between(points, lens_of(self._framing), self._framing.shape)
-
-        given = tuple(rectangle(four_points(own)) for own in corners)
-        return replace(self, _given=given, _searched=self._found)
+        lens, shape, given = lens_of(self._framing), self._framing.shape, []
+        for points in map(four_points, corners):
+            same = next((facade for facade in self._found if facade.has_corners(points)), None)
+            given.append(
+                (same._rectangle if same else Rectangle.between(points, lens, shape), same)
+            )
+        return replace(self, _given=tuple(given))
 
     def rectified(self, facade: Facade) -> NDArray[np.uint8]:
         """One of `facades` as if seen from straight ahead.
@@ -205,9 +203,9 @@ class FacadeResult:
 
     def upright_pictures(self) -> list[NDArray[np.uint8]]:
         """`rectified` for each of `facades`. Given corners get theirs even with a warning."""
-        found = (facade._rectangle for facade in self.facades)
+        given = self._given or [(facade._rectangle, facade) for facade in self.facades]
         image = to_numpy(self._photo.image)
-        return [rectangle.picture(self._photo, image) for rectangle in self._given or found]
+        return [rectangle.picture(self._photo, image) for rectangle, _ in given]
 
     def objects(self, class_name: str) -> Objects:
         """The whole objects of any class.
@@ -356,8 +354,6 @@ class FacadeResult:
 
     @cached_property
     def _found(self) -> tuple[Facade, ...]:
-        if self._searched is not None:
-            return self._searched
         return () if self.warnings else find_facades(self._labelled())
 
     def _labelled(self) -> LabelledPhoto:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -16,6 +16,9 @@ from gpufacade.facades.neighbours import find_houses
 from gpufacade.facades.planes import find_planes
 from gpufacade.facades.storeys import count_storeys, find_rows
 from gpufacade.geometry.rectangles import Rectangle
+
+Given: TypeAlias = tuple[Rectangle, Facade | None]
+"""A user's rectangle, and the facade that the search finds in just that place, if any."""
 
 FEW_WINDOWS, MERGED_WINDOWS = "few_windows", "merged_windows"
 HIDDEN, OBLIQUE = "hidden", "oblique"
@@ -56,20 +59,14 @@ def find_facades(photo: LabelledPhoto) -> tuple[Facade, ...]:
     return tuple(_measured(it.house, photo, it is main, is_given=False) for it in candidates)
 
 
-def given_facades(
-    photo: LabelledPhoto, given: Sequence[Rectangle], found: Sequence[Facade]
-) -> tuple[Facade, ...]:
-    """The facades in those rectangles. One that the search has found keeps its figures."""
-    candidates = [_weighed(Elevation.of(rectangle, photo), photo) for rectangle in given]
+def given_facades(photo: LabelledPhoto, given: Sequence[Given]) -> tuple[Facade, ...]:
+    """One that the search has found too keeps its figures and its warnings."""
+    candidates = [_weighed(Elevation.of(rectangle, photo), photo) for rectangle, _ in given]
     main = max(candidates, key=lambda it: it.prominence, default=None)
-
-    def measured(candidate: _Candidate) -> Facade:
-        for facade in found:
-            if facade._rectangle is candidate.house.rectangle:
-                return replace(facade, main=candidate is main)
-        return _measured(candidate.house, photo, candidate is main, is_given=True)
-
-    return tuple(map(measured, candidates))
+    return tuple(
+        replace(found, main=it is main) if found else _measured(it.house, photo, it is main, True)
+        for it, (_, found) in zip(candidates, given, strict=True)
+    )
 
 
 def _is_scrap(house: Elevation) -> bool:

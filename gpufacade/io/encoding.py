@@ -48,8 +48,8 @@ def bare_mask(path: Path) -> bytes:
 def bare_photo(path: Path) -> tuple[str, bytes]:
     """The suffix and the content of a file that shows the photo upright and in sRGB.
 
-    It has exactly the pixels of `read_image`, except for a lossy photo that had to be turned,
-    converted or taken out of another format than JPEG.
+    Only a lossy photo that must be turned, converted or taken out of another format than JPEG is
+    compressed again. A pixel that is more than half transparent becomes wholly so.
     """
     with open_picture(path) as picture:
         kind = picture.format

@@ -296,6 +296,7 @@ def test_a_list_takes_names_and_paths_into_a_new_folder(caplog):
 @each_format
 def test_a_list_narrows_the_export_and_loses_no_result_or_correction(kind):
     photos("in", 4)
+    Path("in/empty.jpg").touch()  # which the page goes on showing as skipped
     export(None, projection="flat")
     results = files("out")
     predict_to_folder("in", "out", list_file=listing("p000"), export=kind)  # with no model

@@ -85,6 +85,15 @@ def test_an_exports_links_become_copies_and_its_corrections_stay(link):
         assert (original.read_bytes(), correction.read_bytes()) == before
 
 
+def test_a_link_that_broke_when_the_photos_moved_becomes_a_copy():
+    exported = Path("0.2.0/export/images/plain.jpg")
+    exported.unlink()
+    exported.symlink_to(Path("photos/plain.jpg").resolve())
+    Path("photos").rename("moved")
+    assert predict_to_folder("moved", "0.2.0") == (0, 3, 0)
+    np.testing.assert_array_equal(gf.read_image(exported), gf.read_image("moved/plain.jpg"))
+
+
 def test_the_last_copy_of_an_original_is_set_aside_with_its_tags():
     original = Path("photos/plain.jpg").read_bytes()
     Path("photos/plain.jpg").unlink()

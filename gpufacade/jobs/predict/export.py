@@ -145,7 +145,9 @@ class Export:
         if self._kind != "yolo" and not can_be_named(name):
             raise PhotoError(f"{done.origin.path} has a name that {self._kind} cannot hold")
         if not entry or state(entry.picture, quick=True) is not State.OURS:
-            suffix, content = bare_photo(self._original(done))
+            if not done.record["rectified"] and not done.origin.is_unchanged():
+                raise PhotoError(f"{done.origin.path} is gone, or changed since it was labelled")
+            suffix, content = bare_photo(self._folder.labelled_file(name))
             entry = Exported(done.source, place + suffix)
             path, contents[entry.picture] = self._folder.out / entry.picture, content
             if state(entry.picture) is State.EDITED and path.read_bytes() != content:
@@ -167,13 +169,6 @@ class Export:
         self._files.write(contents, keep_edited=contents)
         self._enter(name, entry._replace(labels=digest, annotation=annotation))
         self._folder.ledger.commit()
-
-    def _original(self, done: Done) -> Path:
-        if "rectified" in done.pictures:
-            return self._folder.out / done.pictures["rectified"]
-        if not done.origin.is_unchanged():
-            raise PhotoError(f"{done.origin.path} is gone, or has changed since it was labelled")
-        return Path(done.origin.path)
 
     def _outlines(self, done: Done, labels: Path, canvas: Canvas) -> list[Outline]:
         """The labels are read as any mask is, since the user may have edited them."""

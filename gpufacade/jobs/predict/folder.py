@@ -1,6 +1,5 @@
 """A folder of results: its settings, its photos' records, and where their pictures lie."""
 
-import hashlib
 import os
 import re
 import sqlite3
@@ -9,20 +8,18 @@ from contextlib import closing, contextmanager
 from datetime import date
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple
 
+from gpufacade.datasets.finding import shortened
 from gpufacade.execution.runner import Failure, Named, failure_of
 from gpufacade.io import layout
 from gpufacade.io.files import remove_unfinished
 from gpufacade.io.listing import fold
 from gpufacade.jobs.outputs import check_is_free, writing
-from gpufacade.jobs.predict.corners import Corners
-from gpufacade.jobs.predict.files import Files
+from gpufacade.jobs.predict.files import Files, State
 from gpufacade.jobs.predict.ledger import LEDGER, Ledger, Table
+from gpufacade.jobs.predict.photo import Labelled, Record, Work
 from gpufacade.jobs.resume import Origin
-
-Record: TypeAlias = dict[str, Any]
-"""`FacadeResult.to_dict`, with the keys that `photo.py` adds."""
 
 # The kinds of picture, besides `facade1`, `facade2` and so on.
 PICTURES = {
@@ -45,22 +42,6 @@ class Settings(NamedTuple):
     class_names: list[str]
     colours: list[list[int]]
     roles: dict[str, Sequence[int]]  # the fields of `Roles`
-
-
-class Work(NamedTuple):
-    """What has been asked for a photo."""
-
-    overlays: bool
-    facades: bool
-    rectify: bool
-    corners: list[Corners]
-
-    def added_to(self, earlier: "Work") -> "Work":
-        """A run takes nothing away that an earlier one made, but for other corners' facades."""
-        if self.corners != earlier.corners:
-            return self._replace(overlays=self.overlays or earlier.overlays)
-        overlays, facades, rectify = map(any, zip(self[:3], earlier[:3], strict=True))
-        return Work(overlays, facades, rectify, self.corners)
 
 
 class Done(NamedTuple):
@@ -113,19 +94,37 @@ class Folder:
         for name in names:
             del self.photos[name], self._photos[name], self.objects[name]
 
-    def save(self, done: Done, pictures: dict[str, bytes], objects: list[dict[str, Any]]) -> None:
-        """Write a photo's pictures, by kind, and enter it."""
-        name, paths = done.origin.name, done.pictures
-        before = self.photos.get(name)
+    def save(self, origin: Origin, work: Work, labelled: Labelled) -> None:
+        """Write a photo's pictures, and enter it."""
+        (digest, record, pictures, objects), name = labelled, origin.name
+        paths, before = {kind: picture_path(kind, name) for kind in pictures}, self.photos.get(name)
         # An edited label always stays. Another picture does if it still shows the same facades,
         # and is known to have been edited: a migrated one has no digest.
         keep = [paths["labels"]]
-        if before and before.work.corners == done.work.corners:
+        if before and before.work.corners == work.corners:
             keep += [it for it in paths.values() if self.files.entries.get(it, [None])[0]]
         self.files.write({paths[kind]: content for kind, content in pictures.items()}, keep)
         self.objects[name], self.notes["labelled"] = objects, date.today().isoformat()
-        self.enter(done)
+        if record["facades"] == []:  # so it lacks none of their pictures
+            work = work._replace(rectify=True)
+        self.enter(Done(origin._replace(digest=digest), work, record, paths))
         self.ledger.commit()
+
+    def has_pictures(self, done: Done, asked: Work) -> bool:
+        """Whether those of a photo's pictures that a run asks for are whole."""
+        is_asked = dict.fromkeys(PICTURES, True) | dict.fromkeys(
+            ("overlay", "plain"), asked.overlays
+        )
+        return all(
+            self.files.state(path, quick=True) in (State.OURS, State.EDITED)
+            for kind, path in done.pictures.items()
+            if is_asked.get(kind, asked.rectify or done.work.corners)
+        )
+
+    def labelled_file(self, name: str) -> Path:
+        """The picture that a photo's labels are of."""
+        origin, _, _, pictures = self.photos[name]
+        return self.out / pictures["rectified"] if "rectified" in pictures else Path(origin.path)
 
     def has_original(self, name: str, source: str) -> bool:
         """If not, an exported picture with that source is the last copy of its photo."""
@@ -167,24 +166,21 @@ def open_folder(out: Path, upgrade: Callable[[Path, Ledger], Folder]) -> Iterato
             for name in (*layout.PICTURE_FOLDERS, layout.SUMMARY, layout.OBJECTS):
                 check_is_free(out / name)
         (out / LEDGER).parent.mkdir(parents=True, exist_ok=True)
-        with closing(sqlite3.connect(out / LEDGER, timeout=0, check_same_thread=False)) as database:
-            folder = upgrade(out, Ledger(database))
+        with closing(Ledger(out / LEDGER)) as ledger:
+            ledger.begin()
+            folder = upgrade(out, ledger)
             remove_unfinished(out, below=False)
             for name in (layout.RESULTS_MARKER, *layout.PICTURE_FOLDERS):
                 remove_unfinished(out / name)
             yield folder
-            folder.ledger.commit()
+            ledger.commit()
 
 
 def picture_path(kind: str, name: str) -> str:
     """From the folder."""
     if kind in PICTURES:
         return PICTURES[kind].format(name)
-    folder, slash, last = name.encode().rpartition(b"/")
-    if len(last) > _LONGEST_STEM:
-        start = (folder + slash + last[: _LONGEST_STEM - 13]).decode(errors="ignore")
-        name = f"{start}~{hashlib.sha256(last).hexdigest()[:12]}"
-    return f"{layout.RECTIFIED}/{name}_{kind}.jpg"
+    return f"{layout.RECTIFIED}/{shortened(name, _LONGEST_STEM)}_{kind}.jpg"
 
 
 def failure_in_writing(photo: Named, error: Exception) -> Failure:

@@ -4,6 +4,7 @@ import json
 import sqlite3
 import threading
 from collections.abc import Iterator, MutableMapping
+from pathlib import Path
 from typing import Any
 
 from gpufacade.io.layout import RESULTS_MARKER
@@ -21,11 +22,14 @@ BEGIN EXCLUSIVE;
 
 
 class Ledger:
-    """Any thread may use it. Changes since the last `commit` are lost with the connection."""
+    """Any thread may use it. Changes since the last `commit` are lost at `close`."""
 
-    def __init__(self, connection: sqlite3.Connection) -> None:
-        self._connection, self._lock = connection, threading.Lock()
-        connection.executescript(_SETUP)
+    def __init__(self, path: Path) -> None:
+        self._connection = sqlite3.connect(path, timeout=0, check_same_thread=False)
+        self._lock = threading.Lock()
+
+    def begin(self) -> None:
+        self._connection.executescript(_SETUP)
 
     def query(self, statement: str, *values: object) -> list[Any]:
         with self._lock:
@@ -34,6 +38,10 @@ class Ledger:
     def commit(self) -> None:
         with self._lock:
             self._connection.commit()
+
+    def close(self) -> None:
+        with self._lock:  # after Ctrl-C, other threads may still be at work
+            self._connection.close()
 
 
 class Table(MutableMapping[str, Any]):

@@ -18,16 +18,9 @@ from gpufacade.io.encoding import bare_photo
 from gpufacade.io.exif import Shot, shot_of
 from gpufacade.jobs.predict.choice import Choice
 from gpufacade.jobs.predict.files import Entry, State, is_link
-from gpufacade.jobs.predict.folder import (
-    Done,
-    Exported,
-    Folder,
-    Record,
-    Settings,
-    Work,
-    picture_path,
-)
+from gpufacade.jobs.predict.folder import Done, Exported, Folder, Settings, picture_path
 from gpufacade.jobs.predict.ledger import LEDGER, VERSION, Ledger
+from gpufacade.jobs.predict.photo import Record, Work
 from gpufacade.jobs.resume import Origin, digest_of
 
 # Their ledgers hold no classes. These are their bundled models: the start of the fingerprint, the
@@ -195,11 +188,13 @@ def _unlink(folder: Folder, name: str) -> None:
     is_linked = os.path.lexists(path) and is_link(path)
     if not is_linked and files.state(entry.picture) is not State.OURS:
         return
-    try:
-        _, content = bare_photo(path)
-    except PhotoError:  # such as a link to a photo that is gone
+    has_original = folder.has_original(name, entry.source)
+    try:  # a symbolic link breaks when its photo is moved
+        is_broken = not path.exists() and has_original
+        _, content = bare_photo(folder.labelled_file(name) if is_broken else path)
+    except PhotoError:
         files.set_aside([entry.picture], "an exported photo that cannot be read")
         return
-    if not is_linked and not folder.has_original(name, entry.source):
+    if not is_linked and not has_original:
         files.set_aside([entry.picture], "the last copy of a photo, with its tags")
     files.write({entry.picture: content})

@@ -3,7 +3,7 @@
 import json
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,12 +17,31 @@ from gpufacade.geometry.framing import Framing
 from gpufacade.io.encoding import jpeg_of, palette_png_of
 from gpufacade.io.exif import Shot
 from gpufacade.io.photos import Decoded, decoded_with_shot
-from gpufacade.jobs.predict.folder import Record, Work
+from gpufacade.jobs.predict.corners import Corners
 from gpufacade.jobs.resume import digest_of
 from gpufacade.models.model import FacadeModel
 from gpufacade.report.thumbnails import plain, thumbnail
 
+Record: TypeAlias = dict[str, Any]
+"""`FacadeResult.to_dict`, with the keys that `_encode` adds."""
+
 _PAGE_QUALITY = 75  # of the pictures that only the page shows
+
+
+class Work(NamedTuple):
+    """What has been asked for a photo."""
+
+    overlays: bool
+    facades: bool
+    rectify: bool
+    corners: list[Corners]
+
+    def added_to(self, earlier: "Work") -> "Work":
+        """A run takes nothing away that an earlier one made, but for other corners' facades."""
+        if self.corners != earlier.corners:
+            return self._replace(overlays=self.overlays or earlier.overlays)
+        overlays, facades, rectify = map(any, zip(self[:3], earlier[:3], strict=True))
+        return Work(overlays, facades, rectify, self.corners)
 
 
 class Task(NamedTuple):

@@ -22,20 +22,10 @@ from gpufacade.jobs.outputs import check_folder, check_is_free, writer
 from gpufacade.jobs.predict import migration
 from gpufacade.jobs.predict.choice import Choice, to_go_on_with
 from gpufacade.jobs.predict.corners import Corners, read_corners
-from gpufacade.jobs.predict.files import State
-from gpufacade.jobs.predict.folder import (
-    PICTURES,
-    Done,
-    Folder,
-    Settings,
-    Work,
-    failure_in_writing,
-    open_folder,
-    picture_path,
-)
+from gpufacade.jobs.predict.folder import Done, Folder, Settings, failure_in_writing, open_folder
 from gpufacade.jobs.predict.ledger import LEDGER
 from gpufacade.jobs.predict.lists import read_list
-from gpufacade.jobs.predict.photo import Labelled, Task, labelling_job
+from gpufacade.jobs.predict.photo import Labelled, Task, Work, labelling_job
 from gpufacade.jobs.predict.tables import own_tables, report_blanks, write_tables
 from gpufacade.jobs.resume import Origin, Tally, Wanted
 from gpufacade.models.model import BUNDLED, FacadeModel
@@ -127,7 +117,8 @@ def predict_to_folder(
                     queue(partial(_save, folder, plan.origins[task.name], task, labelled, failures))
         folder.notes["claimed"] = []
         folder.sweep()
-        write_tables(folder, sorted(_without_folders(it, plan.origins) for it in failures))
+        _note_skipped(folder, plan, failures, add=bool(known and list_file))
+        write_tables(folder)
         new = len(photos) - finished - len(failures)
         if export:
             names = folder.photos.keys() & {*plan.origins, *others}
@@ -183,23 +174,13 @@ def _plan(
         own = corners.get(path, []) if corners is not None else done.work.corners if done else []
         work = Work(asked.overlays, True, True, own) if own else asked
         work = work.added_to(done.work) if done else work
-        is_finished = done and work == done.work and _has_its_pictures(folder, done, asked)
+        is_finished = done and work == done.work and folder.has_pictures(done, asked)
         return None if is_finished else Task(origin.name, path, work)
 
     tasks = list(filter(None, (threads.stream if known else map)(task_for, found.sources)))
     resume.report_resuming(len(photos) - len(tasks), len(photos), found.others)
     origins = {origin.name: origin for origin in found.sources}
     return _Plan(origins, tasks, [origin.name for origin in found.stale])
-
-
-def _has_its_pictures(folder: Folder, done: Done, asked: Work) -> bool:
-    """Whether those that this run asks for are whole."""
-    is_asked = dict.fromkeys(PICTURES, True) | {"overlay": asked.overlays, "plain": asked.overlays}
-    return all(
-        folder.files.state(path, quick=True) in (State.OURS, State.EDITED)
-        for kind, path in done.pictures.items()
-        if is_asked.get(kind, asked.rectify or done.work.corners)
-    )
 
 
 def _without_model(folder: Folder, plan: _Plan) -> list[Failure]:
@@ -259,19 +240,19 @@ def _prepare(folder: Folder, plan: _Plan, settings: Settings, overwrite: bool) -
 def _save(
     folder: Folder, origin: Origin, task: Task, labelled: Labelled, failures: list[Failure]
 ) -> None:
-    digest, record, pictures, objects = labelled
-    # A photo without facades lacks none of their pictures.
-    work = task.work._replace(rectify=True) if record["facades"] == [] else task.work
-    paths = {kind: picture_path(kind, task.name) for kind in pictures}
     try:
-        folder.save(Done(origin._replace(digest=digest), work, record, paths), pictures, objects)
+        folder.save(origin, task.work, labelled)
     except Exception as error:
         failure = failure_in_writing(task, error)
         log.error("skipped: %s", failure.cause)
         failures.append(failure)
 
 
-def _without_folders(failure: Failure, origins: Mapping[str, Origin]) -> Failure:
-    """For the page, which may be passed on. The log has said where each photo lies."""
-    path = origins[failure.name].path
-    return failure._replace(cause=failure.cause.replace(path, Path(path).name))
+def _note_skipped(folder: Folder, plan: _Plan, failures: list[Failure], add: bool) -> None:
+    """For the page, which may be passed on, and so does not say where a photo lies."""
+    earlier = folder.notes.get("skipped", {}) if add else {}
+    skipped = {name: cause for name, cause in earlier.items() if name not in plan.origins}
+    for name, cause in failures:
+        path = plan.origins[name].path
+        skipped[name] = cause.replace(path, Path(path).name)
+    folder.notes["skipped"] = skipped

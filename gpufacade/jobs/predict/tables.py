@@ -8,7 +8,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import partial
-from pathlib import Path
 
 from gpufacade.datasets.formats import coco
 from gpufacade.execution.runner import Failure
@@ -19,7 +18,8 @@ from gpufacade.io.files import write_csv
 from gpufacade.io.layout import FACADES, MAP, OBJECTS, PAGE, RECTIFIED, SUMMARY, TABLES
 from gpufacade.io.listing import some
 from gpufacade.jobs.predict.files import Content, State, in_pieces
-from gpufacade.jobs.predict.folder import Folder, Record
+from gpufacade.jobs.predict.folder import Folder
+from gpufacade.jobs.predict.photo import Record
 from gpufacade.report.gallery import Run, write_gallery
 
 log = logging.getLogger(__name__)
@@ -39,7 +39,7 @@ _MAP_HEADER = {
 _OPTIONAL = (FACADES, MAP, PAGE)
 
 
-def write_tables(folder: Folder, skipped: Sequence[Failure]) -> None:
+def write_tables(folder: Folder) -> None:
     """The old tables stay until all the new ones are whole."""
     rows, settings, files = _rows(folder), folder.settings, folder.files
     columns = [
@@ -57,6 +57,7 @@ def write_tables(folder: Folder, skipped: Sequence[Failure]) -> None:
     users = [it for it in _OPTIONAL if it not in files.entries and files.state(it) is State.EDITED]
     tables = [name for name in TABLES if name in contents and name not in users]
     day = date.fromisoformat(folder.notes.get("labelled") or date.today().isoformat())
+    skipped = [Failure(*it) for it in sorted(folder.notes["skipped"].items())]
     run = Run(settings.model, settings.fingerprint, day, tables, skipped)
     photos = (row | {"objects": folder.objects[row["photo"]]} for row in rows)
     contents[PAGE] = partial(write_gallery, run=run, photos=photos)
@@ -162,13 +163,8 @@ def _map(columns: Sequence[str], rows: Sequence[Record]) -> Iterator[bytes]:
 
 
 def _objects(folder: Folder, rows: Sequence[Record]) -> Content:
-    def labelled_file(name: str) -> tuple[str, str]:
-        origin, _, _, pictures = folder.photos[name]
-        if "rectified" in pictures:
-            return str(Path(folder.out, pictures["rectified"])), f"{RECTIFIED}/{name}"
-        return origin.path, name
-
-    files = _below_root([labelled_file(row["photo"]) for row in rows])
+    names = ((row["photo"], f"{RECTIFIED}/" * row["rectified"]) for row in rows)
+    files = _below_root([(str(folder.labelled_file(it)), below + it) for it, below in names])
     images = (
         {"file_name": file, "name": row["photo"], "width": row["width"], "height": row["height"]}
         for file, row in zip(files, rows, strict=True)
