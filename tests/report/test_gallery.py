@@ -76,6 +76,7 @@ def test_a_runs_page_can_be_moved_and_shows_any_name(open_page, tmp_path, overla
         page.click("#views [value=counted]")
         assert page.locator("#stage .window").count() == int(row["windows"] or 0)
         assert_pictures_load(page, "#stage", 1)
+        assert page.get_attribute("#stage img", "src").startswith(FOLDERS[2 * overlays])
         assert unreadable(page) == []
         page.reload()
         assert opened(settled(page)) == name

@@ -1,9 +1,13 @@
 """The page of a run: marking wrong photos, and saving their list."""
 
 from datetime import date
+from functools import partial
 
 import pytest
 
+import gpufacade as gf
+from gpufacade.jobs.predict import predict_to_folder
+from tests import small
 from tests.report.names import AWKWARD
 from tests.report.runs import PHOTOS, RUN, names, open_photo, photo, press, settled, written
 
@@ -43,6 +47,21 @@ def test_any_name_is_saved_as_it_is(open_page, tmp_path):
     for place in range(len(AWKWARD)):
         mark(page, place)
     assert saved(page).read_text("utf-8").splitlines() == list(AWKWARD)
+
+
+def test_the_saved_list_exports_just_the_marked_photos(open_page, tmp_path):
+    for seed, name in enumerate(["=1+1", "a/house", "b/house", "b/house, 2"]):
+        small.photo(tmp_path / f"in/{name}.jpg", seed)
+    run = partial(predict_to_folder, tmp_path / "in", tmp_path / "out", small.model())
+    run()
+    before = (tmp_path / "out/index.html").read_bytes()
+    page = open_page(tmp_path / "out/index.html", beside=["index-thumbnails"])
+    for place in (0, 2):
+        mark(page, place)
+    run(list_file=saved(page), export="coco")
+    exported = gf.open_dataset(tmp_path / "out/export", split="all")
+    assert [sample.name for sample in exported] == ["images/=1+1", "images/b/house"]
+    assert (tmp_path / "out/index.html").read_bytes() == before
 
 
 def test_marks_stay_as_a_run_grows_and_no_other_run_has_them(open_page, tmp_path):

@@ -44,8 +44,8 @@ function chooseCards({ sort, order, search, show }) {
   for (const button of document.querySelectorAll(".group"))
     button.ariaPressed = button.value === show && !search;
   for (const button of sorters) {
-    const isChosen = button.value === sort,
-      { title } = button.dataset;
+    const isChosen = button.value === sort;
+    const { title } = button.dataset;
     button.ariaPressed = isChosen;
     button.textContent = isChosen ? `${title} ${order === "up" ? "↑" : "↓"}` : title;
     button.ariaLabel = isChosen
