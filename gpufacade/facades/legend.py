@@ -22,8 +22,8 @@ _USUAL_COLOURS: dict[str, Colour] = FAMILIAR_COLOURS | {
     "fence": (255, 125, 0),
     "other": (0, 255, 225),
 }
-# Distances between tints: at which two are told apart at a glance, and at which they can be at all.
-_FAR_APART, _APART = 0.08, 0.04
+_FAR_APART = 0.08  # the distance between two tints that are told apart at a glance
+_APART = 0.04  # and between two that can just be told apart
 _LONGEST_NAME = 24
 _MOST_COVERED = 1 / 4  # of a picture's height, by its legend
 
@@ -50,7 +50,7 @@ def overlay_colours(names: Sequence[str], own: NDArray[np.uint8]) -> NDArray[np.
             best = nearest.argmax()
             chosen[name] = tuple(spare[best].tolist())
             nearest = np.minimum(nearest, _distances(spare, [chosen[name]])[:, 0])
-            nearest[best] = -1
+            nearest[best] = -1  # not again, even when every tint is taken
     return np.array([chosen[name] for name in names], np.uint8)
 
 

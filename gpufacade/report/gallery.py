@@ -25,7 +25,7 @@ class Run(NamedTuple):
 
     model: str  # a name, never a path; it and the fingerprint are empty if unknown
     fingerprint: str
-    labelled: date  # the last day on which a photo was
+    labelled: date  # the day of the newest result
     tables: Sequence[str]  # the names of those that lie beside the page
     skipped: Sequence[Failure] = ()
 
