@@ -182,13 +182,11 @@ class FacadeResult:
             Its `facades` are in the order given. The corners of a facade that the search finds
             give that facade again, with its warnings.
         """
-
         lens, shape, given = lens_of(self._framing), self._framing.shape, []
         for points in map(four_points, corners):
             same = next((facade for facade in self._found if facade.has_corners(points)), None)
-            given.append(
-                (same._rectangle if same else Rectangle.between(points, lens, shape), same)
-            )
+            rectangle = same._rectangle if same else Rectangle.between(points, lens, shape)
+            given.append((rectangle, same))
         return replace(self, _given=tuple(given))
 
     def rectified(self, facade: Facade) -> NDArray[np.uint8]:
@@ -314,7 +312,7 @@ class FacadeResult:
             Plain values, ready for `json.dump`. COCO puts x, the column, first.
         """
         height, width = self.classes.shape
-        image = {"file_name": file_name, "width": width, "height": height}
+        image = {"file_name": str(file_name), "width": width, "height": height}
         pieces = coco.document(COCO_INFO, KINDS, [image], [self.coco_annotations()])
         return dict(json.loads(b"".join(pieces)))
 

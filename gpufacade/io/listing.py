@@ -16,6 +16,8 @@ from gpufacade.io.decoding import HEADER_BYTES, format_of
 
 log = logging.getLogger(__name__)
 
+HIDDEN_STARTS = (".", "~$")  # of the names that a search passes over
+
 LOSSLESS = frozenset({"png", "tif", "tiff", "bmp"})
 PICTURES = LOSSLESS | {"jpg", "jpeg", "jpe", "jfif", "webp", "avif", "heic", "heif", "hif"}
 
@@ -103,7 +105,7 @@ def _walk(folder: str, prefix: str, barred: frozenset[str]) -> Iterator[str]:
     barred |= {os.path.realpath(folder)}  # links are followed, but not in circles
     for entry in entries:
         name = entry.name
-        if name.startswith((".", "~$")) or name.endswith("~"):
+        if name.startswith(HIDDEN_STARTS) or name.endswith("~"):
             continue
         if entry.is_dir():
             if not _SYSTEM_FOLDER.fullmatch(name) and os.path.realpath(entry.path) not in barred:

@@ -257,11 +257,11 @@ def test_a_photo_that_has_moved_away_fails_unless_it_was_exported_before(caplog)
 
 
 @each_format
-@pytest.mark.parametrize("name", ["n" * 251, "back\\slash", "why?a=b", "two\nlines", " space"])
+@pytest.mark.parametrize(
+    "name", ["n" * 251, "back\\slash", "why?a=b", "two\nlines", " space", ".dot"]
+)
 def test_an_awkward_name_is_exported_or_named(kind, name, caplog):
-    photo("in/plain.jpg", 0)
-    photo(f"in/{name}.jpg", 1)
-    skipped = export(kind).skipped
+    skipped = export(kind, photos=[photo("plain.jpg", 0), photo(f"{name}.jpg", 1)]).skipped
     errors = [it.message for it in caplog.records if it.levelname == "ERROR"]
     assert [name in error for error in errors] == [True] * skipped
     data = gf.open_dataset("out/export")

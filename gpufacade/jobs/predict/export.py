@@ -21,7 +21,7 @@ from gpufacade.facades.result import COCO_INFO
 from gpufacade.io.encoding import bare_mask, bare_photo
 from gpufacade.io.files import remove_unfinished
 from gpufacade.io.layout import EXPORT_FOLDER, EXPORT_MARKER
-from gpufacade.io.listing import some
+from gpufacade.io.listing import HIDDEN_STARTS, some
 from gpufacade.jobs.outputs import check_is_free
 from gpufacade.jobs.predict.files import Content, State, in_pieces
 from gpufacade.jobs.predict.folder import Done, Exported, Folder, Settings, failure_in_writing
@@ -142,8 +142,9 @@ class Export:
         labels = self._folder.out / done.pictures["labels"]
         (place, annotation), digest = self._places(name), digest_of([labels])
         entry, contents = self._entries.get(name), {}
-        if self._kind != "yolo" and not can_be_named(name):
-            raise PhotoError(f"{done.origin.path} has a name that {self._kind} cannot hold")
+        is_hidden = any(part.startswith(HIDDEN_STARTS) for part in name.split("/"))
+        if is_hidden or (self._kind != "yolo" and not can_be_named(name)):
+            raise PhotoError(f"{done.origin.path} could not be read back by that name: rename it")
         if not entry or state(entry.picture, quick=True) is not State.OURS:
             if not done.record["rectified"] and not done.origin.is_unchanged():
                 raise PhotoError(f"{done.origin.path} is gone, or changed since it was labelled")

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import secrets
 import time
 import zipfile
 from collections.abc import Callable, Collection, Iterable, Mapping
@@ -100,7 +101,8 @@ class Files:
     def set_aside(self, names: Collection[str], what: str, level: int = logging.INFO) -> None:
         """Move files into a new ZIP, whatever their state."""
         if present := sorted(name for name in names if (self._out / name).is_file()):
-            archive = self._out / RESULTS_MARKER / f"old-{time.time_ns()}.zip"
+            mark = f"{time.time_ns()}-{secrets.token_hex(3)}"  # a coarse clock repeats itself
+            archive = self._out / RESULTS_MARKER / f"old-{mark}.zip"
             with (
                 write_atomically(archive) as file,
                 zipfile.ZipFile(file, "w", strict_timestamps=False) as packed,
