@@ -183,9 +183,11 @@ class FacadeResult:
             give that facade again, with its warnings.
         """
         lens, shape, given = lens_of(self._framing), self._framing.shape, []
+        # The search may put corners far outside the photo, and an edited facade keeps some of them.
+        found = [corner for facade in self._found for corner in facade.corners]
         for points in map(four_points, corners):
             same = next((facade for facade in self._found if facade.has_corners(points)), None)
-            rectangle = same._rectangle if same else Rectangle.between(points, lens, shape)
+            rectangle = same._rectangle if same else Rectangle.between(points, lens, shape, found)
             given.append((rectangle, same))
         return replace(self, _given=tuple(given))
 

@@ -1,6 +1,7 @@
 """A rectangle on a wall, as a photo or a panorama shows it."""
 
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,12 +31,19 @@ class Rectangle(NamedTuple):
     to_rays: Floats  # (3, 3), from (down, across, 1)
 
     @classmethod
-    def between(cls, corners: Any, lens: Lens, shape: tuple[int, int]) -> "Rectangle":
-        """From a user's four (row, column) points in a photo of that shape, in any order."""
+    def between(
+        cls, corners: Any, lens: Lens, shape: tuple[int, int], allowed: Sequence[Any] = ()
+    ) -> "Rectangle":
+        """From a user's four (row, column) points in a photo of that shape, in any order.
+
+        They may lie as far outside it as the `allowed` points do.
+        """
         if isinstance(lens, FlatLens):
-            outline = upright_outline(checked_corners(corners, shape))
+            outline = upright_outline(checked_corners(corners, shape, allowed))
             return cls(lens, from_unit_square(lens.rays(outline)[:, :2]))
-        rays = lens.rays(checked_corners(corners, shape, wraps=lens.coverage.width == 360))
+        if lens.coverage.width == 360:  # columns may run on past the right edge, for another turn
+            allowed = [*allowed, (0, 2 * shape[1])]
+        rays = lens.rays(checked_corners(corners, shape, allowed))
         _, right, ahead = rays.sum(axis=0)
         yaw = math.atan2(right, ahead)
         facing = np.array(

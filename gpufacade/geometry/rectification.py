@@ -1,5 +1,6 @@
 """Undo the perspective of a facade, given its four corners."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -93,12 +94,13 @@ def four_points(corners: Any) -> Floats:
     return points
 
 
-def checked_corners(corners: Any, shape: tuple[int, ...], wraps: bool = False) -> Floats:
-    """In a panorama that wraps, columns may run on past the right edge, for another turn."""
+def checked_corners(corners: Any, shape: tuple[int, ...], allowed: Sequence[Any] = ()) -> Floats:
+    """They must lie near the box around the photo and any points outside it that are `allowed`."""
     points, size = four_points(corners), np.array(shape[:2], dtype=np.float64)
-    reach = size * (1, 1 + wraps)
+    reach = np.array([(0, 0), size, *allowed])
+    start, end = reach.min(axis=0) - _MARGIN * size, reach.max(axis=0) + _MARGIN * size
     for row, column in points:
-        if (abs((row, column) - reach / 2) > reach / 2 + _MARGIN * size).any():
+        if (start > (row, column)).any() or (end < (row, column)).any():
             raise InputError(
                 f"the corner at row {row:g}, column {column:g} is far outside the photo, which has "
                 f"{size[0]:g} rows and {size[1]:g} columns: are rows and columns swapped?"

@@ -218,6 +218,19 @@ def test_the_corners_of_a_found_facade_give_it_again_with_its_cuts():
     assert moved.warnings == ()
 
 
+def test_a_facade_that_was_found_far_past_the_frame_can_be_edited():
+    camera = Camera(25)
+    result = result_of(*seen(camera, Placed(house(5, 9), (-13.5, 14))))
+    [found] = result.facades
+    assert found.corners[:, 1].min() < -0.1 * camera.shape[1]
+    edited = found.corners.round(1)
+    edited[0] += 3
+    [given] = result.with_corners([edited]).facades
+    np.testing.assert_allclose(given.corners, edited)
+    with pytest.raises(gf.InputError, match="far outside"):
+        result.with_corners([edited * 2])
+
+
 def test_corners_on_the_frame_are_believed():
     drawn = house(3, 5)
     corners = [(0, 0), (0, 300), (180, 300), (180, 0)]
