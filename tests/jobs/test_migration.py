@@ -18,12 +18,20 @@ from tests.models.fixture_models import model_path
 from tests.small import files, photo
 
 HERE = Path(__file__).parent
-RELEASES = ["0.1.0", "0.2.0"]
+RELEASES = ["0.1.0", "0.2.0", "0.2.0-dino"]
+MODELS = {"0.1.0": "street", "0.2.0": "street", "0.2.0-dino": "street-dino"}
 
 
 @pytest.fixture(autouse=True)
 def _released_folders(_work_in_an_empty_folder):
     shutil.copytree(HERE / "released", ".", dirs_exist_ok=True)
+
+
+@pytest.fixture(autouse=True)
+def _street_dino_is_another_file(monkeypatch):
+    bundled = Path(shutil.copytree(choice.BUNDLED_FOLDER, "bundled")).resolve()
+    (bundled / "street-dino.model").write_bytes(b"retrained")
+    monkeypatch.setattr(choice, "BUNDLED_FOLDER", bundled)
 
 
 @pytest.fixture
@@ -38,9 +46,10 @@ def everything(out):
     return {path: path.read_bytes() for path in Path(out).rglob("*") if path.is_file()}
 
 
-@pytest.mark.parametrize("options", [{}, {"model": "street", "corners": "corners.csv"}])
+@pytest.mark.parametrize("is_same_command", [False, True])
 @pytest.mark.parametrize("out", RELEASES)
-def test_a_released_folder_opens_whole_without_a_model(out, options, no_model):
+def test_a_released_folder_opens_whole_without_a_model(out, is_same_command, no_model):
+    options = {"model": MODELS[out], "corners": "corners.csv"} if is_same_command else {}
     before, rows = files(out), summary(out)
     for _ in range(2):
         assert predict_to_folder("photos", out, **options) == (0, 3, 0)
@@ -101,15 +110,39 @@ def test_the_last_copy_of_an_original_is_set_aside_with_its_tags():
     assert set_aside("0.2.0")["export/images/plain.jpg"] == original
 
 
-@pytest.mark.parametrize("model", [None, "street"])
-def test_adding_to_a_folder_whose_model_is_gone_is_refused_with_the_cure(model):
+@pytest.mark.parametrize("is_named", [False, True])
+@pytest.mark.parametrize("out", ["0.1.0", "0.2.0-dino"])
+def test_adding_to_a_folder_whose_model_is_gone_is_refused_with_the_cure(out, is_named, no_model):
     photo("photos/new.jpg", 1)
-    before = everything("0.1.0")
-    with pytest.raises(
-        gf.OutputError, match=r"release's street.*new\.jpg.*another folder.*--overw"
-    ):
-        predict_to_folder("photos", "0.1.0", model)
-    assert everything("0.1.0") == before
+    before = everything(out)
+    cure = rf"release's {MODELS[out]} .*new\.jpg.*another folder.*--overwrite.*only photos"
+    with pytest.raises(gf.OutputError, match=cure):
+        predict_to_folder("photos", out, MODELS[out] if is_named else None)
+    assert everything(out) == before
+    assert predict_to_folder("photos/plain.jpg", out, export="yolo") == (0, 1, 0)
+    assert len(summary(out)) == len(gf.open_dataset(f"{out}/export", split="all")) == 3
+
+
+def test_a_corrected_export_stays_when_its_model_is_gone(no_model):
+    correction = Path("0.2.0-dino/export/annotations/instances_default.json")
+    correction.write_bytes(corrected := correction.read_bytes() + b"\n")
+    assert predict_to_folder("photos", "0.2.0-dino", export="coco") == (0, 3, 0)
+    assert correction.read_bytes() == corrected
+    assert len(gf.open_dataset("0.2.0-dino/export")) == 3
+
+
+def test_a_file_with_a_bundled_models_name_is_not_taken_for_it():
+    small.model().save("street")
+    with pytest.raises(gf.OutputError, match="differ from this run in: model"):
+        predict_to_folder("photos", "0.2.0", "./street")
+
+
+def test_a_folder_keeps_its_model_even_if_no_photo_was_finished():
+    with pytest.raises(KeyboardInterrupt):
+        predict_to_folder("photos", "out", "street", progress=small.interrupt_after(0))
+    assert predict_to_folder("photos", "out") == (3, 0, 0)
+    predict_to_folder("photos", "fresh", "street")
+    assert summary("out") == summary("fresh")
 
 
 def test_a_bad_photo_or_a_missing_picture_does_not_close_such_a_folder(caplog):

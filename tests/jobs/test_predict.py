@@ -394,6 +394,15 @@ def test_overwriting_sets_aside_just_what_was_edited_even_at_the_same_size():
     assert_as_fresh("in")
 
 
+def test_an_edit_is_removed_only_once_its_zip_is_on_the_disk(monkeypatch):
+    predict(photo("a.jpg", 1))
+    edit_keeping_its_size("out/labels/a.png")
+    was_there = []
+    monkeypatch.setattr(os, "fsync", lambda _: was_there.append(Path("out/labels/a.png").exists()))
+    predict("a.jpg", overwrite=True)
+    assert was_there == [True]
+
+
 def test_a_photo_whose_files_cannot_be_written_is_skipped(caplog):
     photos("in", 3)
     predict("in/p000.jpg")

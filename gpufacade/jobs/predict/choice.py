@@ -26,8 +26,11 @@ class Choice:
             loaded, name = model, ""
         else:
             loaded, name = FacadeModel.load(model), Path(model).name
-        bundled = _bundled(loaded.fingerprint)
-        return cls(bundled.name if bundled else name, loaded.fingerprint, loaded)
+        if bundled := _bundled(loaded.fingerprint):
+            name = bundled.name
+        elif name in BUNDLED:  # or it would pass for that model's successor
+            name = f"./{name}"
+        return cls(name, loaded.fingerprint, loaded)
 
     def load(self) -> FacadeModel:
         self.loaded = self.loaded or FacadeModel.load(self.name)

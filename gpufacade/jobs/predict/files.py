@@ -103,12 +103,12 @@ class Files:
         if present := sorted(name for name in names if (self._out / name).is_file()):
             mark = f"{time.time_ns()}-{secrets.token_hex(3)}"  # a coarse clock repeats itself
             archive = self._out / RESULTS_MARKER / f"old-{mark}.zip"
-            with (
-                write_atomically(archive) as file,
-                zipfile.ZipFile(file, "w", strict_timestamps=False) as packed,
-            ):
-                for name in present:
-                    packed.write(self._out / name, name)
+            with write_atomically(archive) as file:
+                with zipfile.ZipFile(file, "w", strict_timestamps=False) as packed:
+                    for name in present:
+                        packed.write(self._out / name, name)
+                file.flush()
+                os.fsync(file.fileno())  # or a power cut could take both the files and their ZIP
             log.log(level, "Moved %s to %s: %s", what, archive, some(present))
         self._delete(names)
 

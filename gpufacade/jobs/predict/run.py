@@ -90,7 +90,8 @@ def predict_to_folder(
         if corners and Path(corners).resolve() == out / FACADES and FACADES in own_tables(folder):
             raise OutputError(f"this run would replace {corners}: give a copy of it as the corners")
         known = {} if overwrite else folder.photos
-        if known:
+        has_begun = "settings" in folder.notes and not overwrite
+        if known or (has_begun and not given):
             choice, settings = to_go_on_with(folder, given, projection), folder.settings
         else:
             choice = given or Choice.of()
@@ -201,7 +202,10 @@ def _without_model(folder: Folder, plan: _Plan) -> list[Failure]:
             failures.append(failure_of(task, error))
             log.error("skipped: %s", failures[-1].cause)
         else:
-            raise OutputError(f"{cause}. To label {task.path}, choose another folder, {cure}")
+            raise OutputError(
+                f"{cause}. To label {task.path}, choose another folder, {cure}. For just its "
+                "tables or an export, give only photos that it has labelled"
+            )
     if lacking:
         log.warning(
             "%s. To add the missing pictures or facades of %s, %s", cause, some(lacking), cure
