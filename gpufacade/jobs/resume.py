@@ -24,7 +24,7 @@ class Origin(NamedTuple):
     path: str  # absolute, in memory; see `dump`
     stamp: str  # sizes and times of the photo's own files: while they stand, so does `digest`
     digest: str  # of their content; empty until they are read
-    recipe: str  # whatever else decides this one result, such as a facade's corners
+    recipe: str  # whatever else decides this one result, such as a shared file of annotations
     photo_digest: str = ""  # of the photo alone, where `digest` covers its annotation too
 
     def is_unchanged(self) -> bool:

@@ -3,7 +3,7 @@
 import os
 import re
 import sqlite3
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from datetime import date
 from functools import cached_property
@@ -13,7 +13,6 @@ from typing import NamedTuple
 from gpufacade.datasets.finding import shortened
 from gpufacade.execution.runner import Failure, Named, failure_of
 from gpufacade.io import layout
-from gpufacade.io.files import remove_unfinished
 from gpufacade.io.listing import fold
 from gpufacade.jobs.outputs import check_is_free, writing
 from gpufacade.jobs.predict.files import Files, State
@@ -112,14 +111,13 @@ class Folder:
 
     def has_pictures(self, done: Done, asked: Work) -> bool:
         """Whether those of a photo's pictures that a run asks for are whole."""
-        is_asked = dict.fromkeys(PICTURES, True) | dict.fromkeys(
-            ("overlay", "plain"), asked.overlays
-        )
-        return all(
-            self.files.state(path, quick=True) in (State.OURS, State.EDITED)
-            for kind, path in done.pictures.items()
-            if is_asked.get(kind, asked.rectify or done.work.corners)
-        )
+        kinds = set(done.pictures)
+        if not asked.overlays:
+            kinds -= {"overlay", "plain"}
+        if not asked.rectify and not done.work.corners:
+            kinds &= PICTURES.keys()  # which leaves out the upright facades
+        states = {self.files.state(done.pictures[kind], quick=True) for kind in kinds}
+        return states <= {State.OURS, State.EDITED}
 
     def labelled_file(self, name: str) -> Path:
         """The picture that a photo's labels are of."""
@@ -156,11 +154,8 @@ class Folder:
 
 
 @contextmanager
-def open_folder(out: Path, upgrade: Callable[[Path, Ledger], Folder]) -> Iterator[Folder]:
-    """Take a folder for one run, unless another run has it or the user's files are in the way.
-
-    `upgrade` brings its ledger to today's format. Nothing of that lasts until the first commit.
-    """
+def open_ledger(out: Path) -> Iterator[Ledger]:
+    """Take a folder for one run, unless another run has it or the user's files are in the way."""
     with writing(out):
         if not (out / LEDGER).exists():
             for name in (*layout.PICTURE_FOLDERS, layout.SUMMARY, layout.OBJECTS):
@@ -168,11 +163,7 @@ def open_folder(out: Path, upgrade: Callable[[Path, Ledger], Folder]) -> Iterato
         (out / LEDGER).parent.mkdir(parents=True, exist_ok=True)
         with closing(Ledger(out / LEDGER)) as ledger:
             ledger.begin()
-            folder = upgrade(out, ledger)
-            remove_unfinished(out, below=False)
-            for name in (layout.RESULTS_MARKER, *layout.PICTURE_FOLDERS):
-                remove_unfinished(out / name)
-            yield folder
+            yield ledger
             ledger.commit()
 
 

@@ -36,7 +36,7 @@ _KINDS = {layout.OVERLAYS: "overlay", layout.THUMBNAILS: "thumbnail"}  # that ha
 _OLD_TABLES = ("notes", "claims", "photos", "whole", "exported", "outlined")
 
 
-def upgrade(given: Choice | None, overwrite: bool, out: Path, ledger: Ledger) -> Folder:
+def upgrade(out: Path, ledger: Ledger, given: Choice | None, overwrite: bool) -> Folder:
     """Open a ledger of any format. A model of the user's own must be `given` this once."""
     [(version,)] = ledger.query("PRAGMA user_version")
     if version > VERSION:

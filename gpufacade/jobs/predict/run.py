@@ -12,8 +12,8 @@ from gpufacade.datasets.finding import Photo, find_photos
 from gpufacade.errors import InputError, OutputError, PhotoError
 from gpufacade.execution.runner import Failure, Progress, failure_of, run
 from gpufacade.geometry.projections import check_projection
-from gpufacade.io.files import PathLike
-from gpufacade.io.layout import EXPORT_FOLDER, EXPORT_MARKER, FACADES, PICTURE_FOLDERS
+from gpufacade.io import layout
+from gpufacade.io.files import PathLike, remove_unfinished
 from gpufacade.io.listing import some
 from gpufacade.io.photos import read_image
 from gpufacade.jobs import resume
@@ -22,7 +22,7 @@ from gpufacade.jobs.outputs import check_folder, check_is_free, writer
 from gpufacade.jobs.predict import migration
 from gpufacade.jobs.predict.choice import Choice, to_go_on_with
 from gpufacade.jobs.predict.corners import Corners, read_corners
-from gpufacade.jobs.predict.folder import Done, Folder, Settings, failure_in_writing, open_folder
+from gpufacade.jobs.predict.folder import Done, Folder, Settings, failure_in_writing, open_ledger
 from gpufacade.jobs.predict.ledger import LEDGER
 from gpufacade.jobs.predict.lists import read_list
 from gpufacade.jobs.predict.photo import Labelled, Task, Work, labelling_job
@@ -85,9 +85,10 @@ def predict_to_folder(
         given = given or Choice.of()
         given.load()
 
-    with open_folder(out, partial(migration.upgrade, given, overwrite)) as folder:
+    with open_ledger(out) as ledger:
+        folder = migration.upgrade(out, ledger, given, overwrite)
         # All that can be refused is refused before anything changes.
-        if corners and Path(corners).resolve() == out / FACADES and FACADES in own_tables(folder):
+        if corners and Path(corners).resolve() in [out / it for it in own_tables(folder)]:
             raise OutputError(f"this run would replace {corners}: give a copy of it as the corners")
         known = {} if overwrite else folder.photos
         has_begun = "settings" in folder.notes and not overwrite
@@ -133,8 +134,9 @@ def _find(paths: PathLike | Iterable[PathLike], out: Path) -> tuple[list[Photo],
     given = map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths)
     # One spelling for each photo; a link to a photo keeps its own name.
     real = [it.resolve() if it.is_dir() else it.parent.resolve() / it.name for it in given]
-    own = [out / folder for folder in PICTURE_FOLDERS]
-    own += [out / EXPORT_FOLDER] * (out / EXPORT_FOLDER / EXPORT_MARKER).exists()
+    own = [out / folder for folder in layout.PICTURE_FOLDERS]
+    if (out / layout.EXPORT_FOLDER / layout.EXPORT_MARKER).exists():
+        own.append(out / layout.EXPORT_FOLDER)
     for path in real:
         if any(map(path.is_relative_to, own)):
             raise OutputError(f"{path} lies where the results go: choose another output folder")
@@ -219,6 +221,9 @@ def _prepare(folder: Folder, plan: _Plan, settings: Settings, overwrite: bool) -
     unfinished = folder.strangers(folder.notes.get("claimed", []))
     for path in set(folder.strangers(names)) - set(unfinished):
         check_is_free(folder.out / path)
+    remove_unfinished(folder.out, below=False)
+    for name in (layout.RESULTS_MARKER, *layout.PICTURE_FOLDERS):
+        remove_unfinished(folder.out / name)
     files.set_aside(unfinished, "unfinished results")
     if overwrite:
         files.remove(own_tables(folder))
@@ -247,9 +252,8 @@ def _save(
     try:
         folder.save(origin, task.work, labelled)
     except Exception as error:
-        failure = failure_in_writing(task, error)
-        log.error("skipped: %s", failure.cause)
-        failures.append(failure)
+        failures.append(failure_in_writing(task, error))
+        log.error("skipped: %s", failures[-1].cause)
 
 
 def _note_skipped(folder: Folder, plan: _Plan, failures: list[Failure], add: bool) -> None:
