@@ -215,6 +215,14 @@ def test_changed_rows_redo_their_photo_and_bad_ones_skip_it(searches, caplog):
     assert "p000.jpg cannot be rectified" in caplog.text
 
 
+def test_the_model_for_upright_facades_is_sent_to_their_pictures(caplog):
+    predict(photo("a.jpg", 1), model="rectified", corners=write_corners(("a", LEFT)))
+    assert "rectified in a second run" in caplog.text
+    caplog.clear()
+    assert predict("out/rectified", out="second", model="rectified") == (1, 0, 0)
+    assert list(summary("second")) == ["a_facade1"] and "second run" not in caplog.text
+
+
 def test_a_copy_of_the_table_is_a_corners_file_that_gives_the_same_rows():
     Image.fromarray(draw_facade(0, (120, 160))[0]).save("=a.jpg")
     predict("=a.jpg", model="street", rectify=True)

@@ -105,6 +105,12 @@ def predict_to_folder(
         if choice is None:
             plan, failures = plan._replace(tasks=[]), _without_model(folder, plan)
         job = labelling_job(choice.load(), settings.projection) if choice and plan.tasks else None
+        if settings.model == "rectified" and any(task.work.corners for task in plan.tasks):
+            log.warning(
+                "the model `rectified` is for upright facades, but photos with corners are "
+                "labelled as they are: label %s in a second run",
+                out / layout.RECTIFIED,
+            )
         if export:
             from gpufacade.jobs.predict.export import Export
 
