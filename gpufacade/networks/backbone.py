@@ -1,32 +1,26 @@
-"""A frozen DINOv2 network, which describes each patch of a photo. It needs the extra `dino`."""
+"""Find, download and read the frozen DINOv2 network that a `dino` model was trained on."""
 
 import hashlib
 import json
+import logging
 import os
-from copy import deepcopy
-from functools import lru_cache
+from collections.abc import Sequence
+from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import torch
-from huggingface_hub import constants, hf_hub_download
-from transformers import Dinov2Config, Dinov2Model
-from transformers.utils import logging as transformers_logging
+from huggingface_hub import constants
+from safetensors.numpy import load_file
 
 from gpufacade.errors import UnmetNeedError
+from gpufacade.networks import dinov2
+from gpufacade.networks.runtimes import Program, runtime
+
+log = logging.getLogger(__name__)
 
 FOLDER_VARIABLE = "GPUFACADE_BACKBONE"
-PATCH = 14  # pixels along a side
-DEPTHS = 4  # tokens are taken after each quarter of the blocks
 
 _CONFIG, _WEIGHTS = "config.json", "model.safetensors"
-_IMAGENET_MEAN, _IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
-# All that is taken from the configuration. Other keys can name code for transformers to fetch.
-_SHAPE = (
-    *("hidden_size", "num_hidden_layers", "num_attention_heads", "mlp_ratio", "hidden_act"),
-    *("layer_norm_eps", "image_size", "patch_size", "qkv_bias", "use_swiglu_ffn", "use_mask_token"),
-)
-_HOST = torch.device("cpu")
 
 
 class Identity(NamedTuple):
@@ -45,32 +39,23 @@ DEFAULT = Identity(
 
 
 class Backbone:
+    """Only numbers are read from its folder, so no code from there runs."""
+
     def __init__(self, folder: Path) -> None:
-        network = _read_network(folder)
-        self._networks = {_HOST: network}
-        self.width: int = DEPTHS * network.config.hidden_size
+        try:
+            self.build = dinov2.Build.of(json.loads((folder / _CONFIG).read_bytes()))
+            self._weights = dinov2.weights_from(self.build, load_file(folder / _WEIGHTS))
+        except Exception as error:  # JSON, safetensors and NumPy each have their own
+            cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+            raise UnmetNeedError(f"the backbone in {folder} cannot be used: {cause}") from error
         with (folder / _WEIGHTS).open("rb") as file:
             self.sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+        self._programs: dict[object, Program] = {}
 
-    def tokens(self, pixels: torch.Tensor) -> torch.Tensor:
-        """(n, H / PATCH, W / PATCH, width) float16, from what `normalised` gives."""
-        if pixels.device not in self._networks:
-            self._networks[pixels.device] = deepcopy(self._networks[_HOST]).to(pixels.device)
-        network, (count, _, height, width) = self._networks[pixels.device], pixels.shape
-        half_on_gpu = torch.autocast(pixels.device.type, torch.float16, enabled=pixels.is_cuda)
-        with torch.no_grad(), half_on_gpu:
-            state, blocks, kept = network.embeddings(pixels), network.encoder.layer, []
-            for done, block in enumerate(blocks, 1):
-                state = block(state)
-                if done % (len(blocks) // DEPTHS) == 0:
-                    kept.append(network.layernorm(state[:, 1:]))  # the first token is no patch
-        return torch.cat(kept, dim=2).half().reshape(count, height // PATCH, width // PATCH, -1)
-
-
-def normalised(images: torch.Tensor) -> torch.Tensor:
-    """(n, H, W, 3) uint8 images as the (n, 3, H, W) floats that the network was trained on."""
-    mean, deviation = torch.tensor([_IMAGENET_MEAN, _IMAGENET_DEVIATION], device=images.device)
-    return ((images / 255 - mean) / deviation).permute(0, 3, 1, 2)
+    def program(self, depths: Sequence[int]) -> Program:
+        """`dinov2.tokens` for those depths. All models share it."""
+        made = runtime()(partial(dinov2.tokens, self.build, depths), self._weights)
+        return self._programs.setdefault((type(made), *depths), made)
 
 
 def identify(name_or_folder: str | os.PathLike[str] | None) -> Identity:
@@ -144,6 +129,8 @@ def _read_once(folder: Path, _stamp: tuple[int, int]) -> Backbone:
 
 def _from_hub(name: str, revision: str | None) -> Path:
     """A folder in the hub's cache. A revision that is already there needs no network."""
+    from huggingface_hub import hf_hub_download
+
     try:
         for file in (_CONFIG, _WEIGHTS):
             path = hf_hub_download(name, file, revision=revision)
@@ -155,31 +142,3 @@ def _from_hub(name: str, revision: str | None) -> Path:
             f"{_CONFIG} and {_WEIGHTS} into a folder and set {FOLDER_VARIABLE} to that"
         ) from error
     return Path(path).parent
-
-
-def _read_network(folder: Path) -> Any:
-    """Always as transformers' own class, so that no code from the folder runs."""
-    had_bars = transformers_logging.is_progress_bar_enabled()
-    transformers_logging.disable_progress_bar()
-    try:
-        settings = json.loads((folder / _CONFIG).read_bytes())
-        if settings.get("model_type") != "dinov2" or settings.get("patch_size", PATCH) != PATCH:
-            raise ValueError(f"it is not a DINOv2 network with patches of {PATCH} pixels")
-        if settings["num_hidden_layers"] % DEPTHS:
-            raise ValueError(f"its blocks are not a multiple of {DEPTHS}")
-        network, report = Dinov2Model.from_pretrained(
-            folder,
-            config=Dinov2Config(**{key: settings[key] for key in _SHAPE if key in settings}),
-            use_safetensors=True,
-            local_files_only=True,
-            dtype=torch.float32,
-            output_loading_info=True,
-        )
-        if report["missing_keys"]:
-            raise ValueError(f"{_WEIGHTS} lacks some of the weights that {_CONFIG} describes")
-    except Exception as error:  # JSON, safetensors and transformers each have their own
-        raise UnmetNeedError(f"the backbone in {folder} cannot be used: {error}") from error
-    finally:
-        if had_bars:
-            transformers_logging.enable_progress_bar()
-    return network.eval()
