@@ -59,6 +59,11 @@ def find_roles(class_names: Sequence[str], given: Mapping[str, Sequence[str]] | 
     return Roles(*(tuple(sorted(classes)) for classes in (window, door, wall)))
 
 
+def roof_classes(class_names: Sequence[str]) -> list[int]:
+    """Data without such a class usually count the roof as part of the building."""
+    return [index for index, name in enumerate(class_names) if _words(name)[-1:] == ["roof"]]
+
+
 def filler_class(class_names: Sequence[str], roles: Roles) -> int:
     """The class for bars and transparent pixels: the one that is least like a building."""
 

@@ -24,7 +24,7 @@ from gpufacade.geometry.projections import check_projection
 from gpufacade.geometry.resizing import resized
 from gpufacade.io.files import write_atomically
 from gpufacade.io.photos import Decoded, as_image, decoded, detached, read_ahead
-from gpufacade.models.model_file import MAX_BYTES, is_whole, reading, require, unpack
+from gpufacade.models.model_file import MAX_BYTES, Arrays, is_whole, reading, require, unpack
 from gpufacade.models.presets import MAX_CLASSES, MAX_WORKING_PIXELS, PRESETS, preset_module
 from gpufacade.models.view_scoring import Labeller, ViewScorer
 
@@ -129,6 +129,10 @@ class FacadeModel:
         """
         with write_atomically(Path(path)) as file:
             file.write(self._content)
+
+    def unpacked(self) -> tuple[dict[str, Any], Arrays]:
+        """The header and the arrays of its file, for training to go on from."""
+        return unpack(self._content, "the model")
 
     def __reduce__(self) -> tuple[Callable[[bytes], "FacadeModel"], tuple[bytes]]:
         return type(self), (self._content,)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from gpufacade.errors import ModelError, UnmetNeedError
 
 FORMAT = "gpufacade model"
-VERSION = 2
+VERSION = 3
 MAX_BYTES = 1 << 28
 
 Arrays: TypeAlias = dict[str, NDArray[Any]]
@@ -23,7 +23,8 @@ _HEADER = "model.json"
 
 def pack(header: dict[str, Any], arrays: Arrays) -> bytes:
     """The file's bytes, which depend on nothing else: no date, platform or compressor."""
-    header = {"format": FORMAT, "version": VERSION, **header}
+    version = VERSION if header["preset"] == "dino" else 2  # the oldest that can hold the model
+    header = {"format": FORMAT, "version": version, **header}
     members = {_HEADER: json.dumps(header, indent=1).encode()}
     for name, array in sorted(arrays.items()):
         buffer = io.BytesIO()

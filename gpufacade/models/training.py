@@ -3,14 +3,19 @@
 import logging
 import os
 from collections.abc import Mapping, Sequence
+from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
+from gpufacade.datasets.classes import class_key
 from gpufacade.datasets.dataset import Dataset, merge
 from gpufacade.errors import InputError
 from gpufacade.execution.runner import Progress
-from gpufacade.facades.roles import find_roles
-from gpufacade.models.corpus import read_corpus
-from gpufacade.models.model import FacadeModel
-from gpufacade.models.model_file import pack
+from gpufacade.models.class_list import ClassList, class_list
+from gpufacade.models.corpus import Corpus, read_corpus
+from gpufacade.models.model import DEFAULT_MODEL, FacadeModel
+from gpufacade.models.model_file import VERSION, pack
 from gpufacade.models.presets import PRESETS, preset_module
 
 log = logging.getLogger(__name__)
@@ -18,8 +23,9 @@ log = logging.getLogger(__name__)
 
 def train(
     data: Dataset | Sequence[Dataset],
-    preset: str = "default",
+    preset: str | None = None,
     *,
+    start: FacadeModel | str | os.PathLike[str] | None = None,
     roles: Mapping[str, Sequence[str]] | None = None,
     backbone: str | os.PathLike[str] | None = None,
     scheduler: str | None = None,
@@ -33,9 +39,14 @@ def train(
     Parameters
     ----------
     data : Dataset, or a list of them
-    preset : {"default", "paper", "dino"}
+    preset : {"default", "paper", "dino"}, optional
         `default` is boosted trees; `paper` is AdaBoost on the 164 features of stable regions;
-        `dino` labels best, with a pretrained network, and needs the extra of that name.
+        `dino` labels best, with a pretrained network, and its training needs the extra `dino`.
+        Without `start`, the default is `default`.
+    start : FacadeModel, or a model's name or path, optional
+        A `dino` model, such as `"street-dino"`, to go on from. The new model keeps its classes,
+        colours and roles, and gains the classes that only the data have. With few photos, this is
+        far better than to start from nothing.
     roles : dict of lists of class names, optional
         The classes that are `window`, `door` and `wall`, where their names do not say so.
     backbone : str or path, optional
@@ -59,33 +70,80 @@ def train(
     >>> [model.class_names[index] for index in model.roles.window]
     ['window']
     """
-    if preset not in PRESETS:
-        raise InputError(f"unknown preset {preset!r}: the presets are {', '.join(PRESETS)}")
-    if backbone is not None and preset != "dino":
-        raise InputError(f"only the preset dino has a backbone, not {preset}")
+    start = None if start is None else starting_model(start)
+    preset = _checked_preset(preset, start, backbone)
     parts = data if isinstance(data, Sequence) else [data]
     if not all(isinstance(part, Dataset) for part in parts):
         raise InputError(f"train needs data sets from open_dataset or make_dataset, not {data!r}")
     united = merge(part.for_training() for part in parts)
-    names = united.class_names
-    played = find_roles(names, roles)
-    module = preset_module(preset)
-    # Before the long work, so that a missing network is reported at once.
-    options = {"backbone": module.identify(backbone)} if preset == "dino" else {}
-    corpus = read_corpus(united.samples, len(names), module.MAX_PHOTOS, scheduler, progress)
-    if absent := [name for index, name in enumerate(names) if index not in corpus.classes]:
-        log.warning("Never predicted, as no training photo shows them: %s", ", ".join(absent))
+    classes = class_list(united, roles, start)
 
-    pixels, settings, arrays = module.fit(corpus, **options)
+    module = preset_module("dino_training" if preset == "dino" else preset)
+    # Before the long work, so that a missing extra or backbone is reported at once.
+    identity = module.ready_to_train(backbone, start) if preset == "dino" else None
+    n_labels = len(united.class_names)
+    corpus = read_corpus(united.samples, n_labels, module.MAX_PHOTOS, scheduler, progress)
+    if start:
+        return _gone_on(start, corpus, classes, united.class_names)
+    options = (identity, classes.building_parts()) if preset == "dino" else ()
+    pixels, settings, arrays = module.fit(corpus, *options)
     header = {
         "preset": preset,
-        "classes": [
-            {"name": name, "colour": colour, "learnt": name not in absent}
-            for name, colour in zip(names, united.colours.tolist(), strict=True)
-        ],
-        "roles": played._asdict(),
+        **_described(classes, corpus.classes),
         "working_pixels": pixels,
         "aspect": round(corpus.median_aspect, 6),
         "settings": settings,
     }
     return FacadeModel(pack(header, {**arrays, "signatures": corpus.signatures}))
+
+
+def starting_model(start: FacadeModel | str | os.PathLike[str]) -> FacadeModel:
+    model = start if isinstance(start, FacadeModel) else FacadeModel.load(start)
+    if model.preset != "dino":
+        raise InputError(
+            f"training can go on only from a `dino` model, such as {DEFAULT_MODEL}, and this is a "
+            f"`{model.preset}` model, which has no head"
+        )
+    return model
+
+
+def _checked_preset(preset: str | None, start: FacadeModel | None, backbone: object) -> str:
+    if start and (preset not in (None, start.preset) or backbone is not None):
+        raise InputError("a model that goes on from another keeps its preset and its backbone")
+    preset = start.preset if start else PRESETS[0] if preset is None else preset
+    if preset not in PRESETS:
+        raise InputError(f"unknown preset {preset!r}: the presets are {', '.join(PRESETS)}")
+    if backbone is not None and preset != "dino":
+        raise InputError(f"only the preset dino has a backbone, not {preset}")
+    return preset
+
+
+def _gone_on(
+    start: FacadeModel, corpus: Corpus, classes: ClassList, labels: Sequence[str]
+) -> FacadeModel:
+    """`start`, taught the corpus. `labels` are the names of the data's classes."""
+    from gpufacade.models.presets.dino_training import go_on
+
+    header, arrays = start.unpacked()
+    known = np.flatnonzero([it["learnt"] for it in header["classes"]])
+    shown = {class_key(labels[index]) for index in corpus.classes}
+    learnt = np.union1d(known, np.flatnonzero([class_key(it) in shown for it in classes.names]))
+    meanings = classes.meanings(labels)[[*corpus.classes, -1]][:, learnt]
+    places = np.searchsorted(learnt, known).tolist()
+    settings, head = go_on(corpus, header, arrays, places, meanings)
+    header |= {"version": VERSION, **_described(classes, learnt), "settings": settings}
+    signatures = np.unique(np.concatenate([arrays["signatures"], corpus.signatures]), axis=0)
+    return FacadeModel(pack(header, {**head, "signatures": signatures}))
+
+
+def _described(classes: ClassList, learnt: NDArray[np.int64]) -> dict[str, Any]:
+    """For the header of a model's file."""
+    if absent := [name for index, name in enumerate(classes.names) if index not in learnt]:
+        log.warning("Never predicted, as no training photo shows them: %s", ", ".join(absent))
+    return {
+        "classes": [
+            {"name": name, "colour": colour, "learnt": name not in absent}
+            for name, colour in zip(classes.names, classes.colours.tolist(), strict=True)
+        ],
+        "roles": classes.roles._asdict(),
+    }

@@ -9,7 +9,8 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
-from huggingface_hub import constants
+import huggingface_hub as hub
+import huggingface_hub.constants
 from safetensors.numpy import load_file
 
 from gpufacade.errors import UnmetNeedError
@@ -20,7 +21,7 @@ log = logging.getLogger(__name__)
 
 FOLDER_VARIABLE = "GPUFACADE_BACKBONE"
 
-_CONFIG, _WEIGHTS = "config.json", "model.safetensors"
+_CONFIG, _WEIGHTS = _FILES = "config.json", "model.safetensors"
 
 
 class Identity(NamedTuple):
@@ -54,7 +55,7 @@ class Backbone:
 
     def program(self, depths: Sequence[int]) -> Program:
         """`dinov2.tokens` for those depths. All models share it."""
-        made = runtime()(partial(dinov2.tokens, self.build, depths), self._weights)
+        made = runtime()(partial(dinov2.tokens, self.build, depths), self._weights)  # lazily
         return self._programs.setdefault((type(made), *depths), made)
 
 
@@ -108,12 +109,12 @@ def find_backbone(identity: Identity) -> Backbone:
 def _note_of(sha256: str) -> Path:
     """Where this user's cache notes the folder that has those weights. A model's file does not,
     since it may be passed on."""
-    return Path(constants.HF_ASSETS_CACHE, "gpufacade", sha256)
+    return Path(hub.constants.HF_ASSETS_CACHE, "gpufacade", sha256)
 
 
 def read_backbone(folder: Path) -> Backbone:
     """The backbone in a folder, which is read once while its weights stay as they are."""
-    if lacking := [name for name in (_CONFIG, _WEIGHTS) if not (folder / name).is_file()]:
+    if lacking := [name for name in _FILES if not (folder / name).is_file()]:
         raise UnmetNeedError(
             f"the backbone's folder {folder} lacks {' and '.join(lacking)}: "
             f"copy both {_CONFIG} and {_WEIGHTS} there. No other format of weights is read"
@@ -129,16 +130,23 @@ def _read_once(folder: Path, _stamp: tuple[int, int]) -> Backbone:
 
 def _from_hub(name: str, revision: str | None) -> Path:
     """A folder in the hub's cache. A revision that is already there needs no network."""
-    from huggingface_hub import hf_hub_download
-
+    if revision:
+        kept = [hub.try_to_load_from_cache(name, file, revision=revision) for file in _FILES]
+        if all(isinstance(path, str) for path in kept):
+            return Path(kept[0]).parent
     try:
-        for file in (_CONFIG, _WEIGHTS):
-            path = hf_hub_download(name, file, revision=revision)
-            revision = Path(path).parent.name  # both from one commit
+        if not hub.constants.HF_HUB_OFFLINE:
+            # This fails at once without a network, where the download would try again and again.
+            found = hub.get_hf_file_metadata(hub.hf_hub_url(name, _WEIGHTS, revision=revision))
+            revision = found.commit_hash
+            log.info("Getting the backbone %s (%.0f MB), once", name, (found.size or 0) / 1e6)
+        paths = [hub.hf_hub_download(name, file, revision=revision) for file in _FILES]
     except Exception as error:  # the hub's client and its HTTP library have many kinds
+        cause = str(error).strip().partition("\n")[0] or type(error).__name__
         raise UnmetNeedError(
-            f"cannot get the backbone {name}, which is no folder here, from the Hugging Face hub "
-            f"({str(error).strip().splitlines()[0]}). Check the name and the network, or copy its "
-            f"{_CONFIG} and {_WEIGHTS} into a folder and set {FOLDER_VARIABLE} to that"
+            f"cannot get the backbone {name} from the Hugging Face hub ({cause}). Either run this "
+            f"once with a network, or copy the backbone's {_CONFIG} and {_WEIGHTS} into a folder "
+            f"and set {FOLDER_VARIABLE} to that. The less accurate model `street` needs no "
+            "download: pass --model street"
         ) from error
-    return Path(path).parent
+    return Path(paths[0]).parent

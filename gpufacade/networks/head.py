@@ -1,6 +1,7 @@
 """The small networks that a `dino` model learns: the head, which turns the backbone's tokens into
 class scores, and the guide, which says where the second look is needed."""
 
+from collections.abc import Sequence
 from typing import TypeAlias
 
 from gpufacade.networks.layers import Layers, Value
@@ -50,10 +51,11 @@ def need(layers: Layers, tokens: Value) -> Value:
     return layers.linear(tokens, "guide")
 
 
-def weight_shapes(width: int, n_classes: int, n_looks: int) -> Shapes:
-    """Of all that the head and the guide take, for tokens of that width."""
+def weight_shapes(widths: Sequence[int], n_classes: int) -> Shapes:
+    """Of all that the head and the guide take, for looks whose tokens have those widths."""
+    looks = dict(zip(LOOKS, widths, strict=False))
     matrices: Shapes = {
-        **{f"{look}narrow": (HIDDEN, width) for look in LOOKS[:n_looks]},
+        **{f"{look}narrow": (HIDDEN, width) for look, width in looks.items()},
         **{f"mixers.{mixer}.0": (HIDDEN, 1, 3, 3) for mixer in range(MIXERS)},
         **{f"mixers.{mixer}.1": (HIDDEN, HIDDEN, 1, 1) for mixer in range(MIXERS)},
         "spread.0": (POINTS**2 * FINE, HIDDEN, 1, 1),
@@ -62,11 +64,11 @@ def weight_shapes(width: int, n_classes: int, n_looks: int) -> Shapes:
         "decide.3": (n_classes, FINE, 1, 1),
         "prior": (n_classes, HIDDEN, 1, 1),
     }
-    if n_looks > 1:
-        matrices["guide"] = (1, width)
+    if len(widths) > 1:
+        matrices["guide"] = (1, widths[1])
     shapes: Shapes = {}
     for name, shape in matrices.items():
         shapes |= {f"{name}.weight": shape, f"{name}.bias": shape[:1]}
-    for look in LOOKS[:n_looks]:
+    for look, width in looks.items():
         shapes |= {f"{look}tokens.mean": (width,), f"{look}tokens.deviation": (width,)}
     return shapes

@@ -16,12 +16,11 @@ from gpufacade import backend
 from gpufacade.backend.contract import Array
 from gpufacade.backend.stacks import Frames, Shape, Stack
 from gpufacade.geometry.resizing import resized, shape_with
-from gpufacade.networks import head
 from gpufacade.networks.backbone import Backbone
 from gpufacade.networks.dinov2 import PATCH
 from gpufacade.networks.grids import Taps, taps
-from gpufacade.networks.layers import Weights
-from gpufacade.networks.runtimes import runtime
+from gpufacade.networks.head import DETAIL
+from gpufacade.networks.runtimes import Program
 
 # Between the areas that a second look may have. With few of them, the runtimes' rounding seldom
 # makes them choose differently.
@@ -29,16 +28,27 @@ _SCALE_STEP = 1.25
 
 
 class Budget(NamedTuple):
-    """How many patches a photo at the model's scale has, and how many each look takes."""
+    """How many patches each look takes of a photo at the model's scale, which has `whole`."""
 
     whole: int
     first: int
     second: int
 
-    def for_patches(self, patches: int) -> "Budget":
+    def for_shape(self, shape: Shape) -> "Budget":
         """A smaller picture, such as a panorama's view of the sky, gets fewer."""
-        tenths = max(round(10 * patches / self.whole), 1)
+        tenths = max(round(10 * prod(shape) / PATCH**2 / self.whole), 1)
         return Budget(*(max(count * tenths // 10, 1) for count in self))
+
+
+class Looks(NamedTuple):
+    """How a model looks at a photo. Without a budget, it has one look at all of it."""
+
+    # For each look, the last one first: after how many of the backbone's blocks it takes tokens.
+    depths: Sequence[Sequence[int]]
+    budget: Budget | None
+
+    def widths(self, backbone: Backbone) -> list[int]:
+        return [len(own) * backbone.build.width for own in self.depths]
 
 
 class Look(NamedTuple):
@@ -55,70 +65,58 @@ class Sight(NamedTuple):
     tokens: list[Array]  # for each look, the last one first
 
 
-class Observer:
-    """Without a budget, it has one look at all of the picture, as it is given."""
+def sights(backbone: Backbone, looks: Looks, guide: Program, images: Stack) -> list[Sight]:
+    """Of RGB images whose sides are multiples of PATCH. `guide` runs `head.need`."""
+    shapes = images.frames.shapes
+    if looks.budget is None:
+        grids = [(height // PATCH, width // PATCH) for height, width in shapes]
+        seen = [[only] for only in look(backbone, looks.depths[0], images, grids)]
+    else:
+        budgets = [looks.budget.for_shape(shape) for shape in shapes]
+        grids = [shape_with(it.first, shape) for it, shape in zip(budgets, shapes, strict=True)]
+        firsts = look(backbone, looks.depths[1], images, grids)
+        needs = backend.device.download(  # waits for the device
+            *(guide(first.tokens).reshape(first.grid) for first in firsts)
+        )
+        plans = map(_plan, needs, shapes, budgets)
+        seconds = look(backbone, looks.depths[0], images, *zip(*plans, strict=True))
+        seen = [[second, first] for second, first in zip(seconds, firsts, strict=True)]
+    details = resized(images, _in_patches([own[0].grid for own in seen], DETAIL), cubic=False)
+    return [
+        Sight(detail, _taps_of(*own), [it.tokens for it in own])
+        for detail, own in zip(details.pictures(), seen, strict=True)
+    ]
 
-    def __init__(
-        self, backbone: Backbone, depths: Sequence[int], budget: Budget | None, guide: Weights
-    ) -> None:
-        self._budget, self._positions = budget, (backbone.build.side,) * 2
-        self._tokens, self._need = backbone.program(depths), runtime()(head.need, guide)
 
-    def sights(self, images: Stack) -> list[Sight]:
-        """Of RGB images whose sides are multiples of PATCH."""
-        if self._budget is None:
-            grids = [(height // PATCH, width // PATCH) for height, width in images.frames.shapes]
-            looks = [[look] for look in self.look(images, grids)]
-        else:
-            firsts = self.first_looks(images, self._budget)
-            needs = backend.device.download(  # waits for the device
-                *(self._need(first.tokens).reshape(first.grid) for first in firsts)
-            )
-            plans = [
-                _plan(need.clip(0, 1), shape, self._budget.for_patches(prod(shape) // PATCH**2))
-                for need, shape in zip(needs, images.frames.shapes, strict=True)
-            ]
-            seconds = self.look(images, *zip(*plans, strict=True))
-            looks = [[second, first] for second, first in zip(seconds, firsts, strict=True)]
-        small = _in_patches([own[0].grid for own in looks], head.DETAIL)
-        return [
-            Sight(detail, _taps_of(*own), [look.tokens for look in own])
-            for detail, own in zip(
-                resized(images, small, cubic=False).pictures(), looks, strict=True
-            )
-        ]
+def look(
+    backbone: Backbone,
+    depths: Sequence[int],
+    images: Stack,
+    grids: Sequence[Shape],
+    picks: Sequence[NDArray[np.int64]] = (),
+) -> list[Look]:
+    """At the picked patches, or at all, of the images resized to those grids."""
+    program, picks = backbone.program(depths), picks or [np.arange(prod(it)) for it in grids]
+    pictures = resized(images, _in_patches(grids, PATCH)).pictures()
+    batches = defaultdict(list)
+    for place, picked in enumerate(picks):
+        batches[len(picked) if program.takes_batches else place].append(place)
+    tokens: dict[int, Array] = {}
+    for places in batches.values():
+        inputs = (_patches(pictures[at], picks[at], backbone.build.side) for at in places)
+        found = program(*(backend.xp.stack(parts) for parts in zip(*inputs, strict=True)))
+        tokens |= {place: found[row] for row, place in enumerate(places)}
+    return [Look(grid, picks[place], tokens[place]) for place, grid in enumerate(grids)]
 
-    def first_looks(self, images: Stack, budget: Budget) -> list[Look]:
-        grids = [
-            shape_with(budget.for_patches(prod(shape) // PATCH**2).first, shape)
-            for shape in images.frames.shapes
-        ]
-        return self.look(images, grids)
 
-    def look(
-        self, images: Stack, grids: Sequence[Shape], picks: Sequence[NDArray[np.int64]] = ()
-    ) -> list[Look]:
-        """At the picked patches, or all, of the images resized to those grids."""
-        picks = picks or [np.arange(prod(grid)) for grid in grids]
-        pictures = resized(images, _in_patches(grids, PATCH)).pictures()
-        batches = defaultdict(list)
-        for place, picked in enumerate(picks):
-            batches[len(picked) if self._tokens.takes_batches else place].append(place)
-        tokens: dict[int, Array] = {}
-        for places in batches.values():
-            inputs = (self._inputs(pictures[place], picks[place]) for place in places)
-            found = self._tokens(*(backend.xp.stack(it) for it in zip(*inputs, strict=True)))
-            tokens |= {place: found[row] for row, place in enumerate(places)}
-        return [Look(grid, picks[place], tokens[place]) for place, grid in enumerate(grids)]
-
-    def _inputs(self, picture: Array, picked: NDArray[np.int64]) -> list[Array]:
-        """For `dinov2.tokens`."""
-        rows, columns = grid = picture.shape[0] // PATCH, picture.shape[1] // PATCH
-        patches = picture.reshape(rows, PATCH, columns, PATCH * 3).transpose(0, 2, 1, 3)
-        upload = backend.device.upload
-        pixels = backend.xp.take(patches.reshape(prod(grid), -1), upload(picked), axis=0)
-        places = taps(self._positions, grid, cubic=True)
-        return [pixels, *(upload(it.reshape(prod(grid), -1)[picked]) for it in places)]
+def _patches(picture: Array, picked: NDArray[np.int64], positions_side: int) -> list[Array]:
+    """One picture's inputs for `dinov2.tokens`."""
+    rows, columns = grid = picture.shape[0] // PATCH, picture.shape[1] // PATCH
+    patches = picture.reshape(rows, PATCH, columns, PATCH * 3).transpose(0, 2, 1, 3)
+    upload = backend.device.upload
+    pixels = backend.xp.take(patches.reshape(prod(grid), -1), upload(picked), axis=0)
+    places = taps((positions_side, positions_side), grid, cubic=True)
+    return [pixels, *(upload(it.reshape(prod(grid), -1)[picked]) for it in places)]
 
 
 def _in_patches(grids: Sequence[Shape], side: int) -> Frames:
@@ -127,8 +125,8 @@ def _in_patches(grids: Sequence[Shape], side: int) -> Frames:
 
 def _plan(need: NDArray[Any], shape: Shape, budget: Budget) -> tuple[Shape, NDArray[np.int64]]:
     """The grid of the second look, and its neediest patches."""
-    patches = float(budget.whole)
-    while patches * need.mean() > budget.second:
+    patches, share = float(budget.whole), need.clip(0, 1).mean()
+    while patches * share > budget.second:
         patches /= _SCALE_STEP
     grid = shape_with(max(round(patches), budget.second), shape)
     cells, shares = taps((need.shape[0], need.shape[1]), grid)

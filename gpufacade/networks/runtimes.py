@@ -28,9 +28,12 @@ class Program(Protocol):
 
 
 def runtime() -> type[Program]:
-    is_on_gpu = on_device(backend.xp.empty(0)) and _torch_has_gpu()
-    program: type[Program] = _imported("on_torch" if is_on_gpu else "on_onnx").Program
+    program: type[Program] = _imported("on_torch" if is_on_gpu() else "on_onnx").Program
     return program
+
+
+def is_on_gpu() -> bool:
+    return on_device(backend.xp.empty(0)) and _torch_has_gpu()
 
 
 def fitting() -> ModuleType:

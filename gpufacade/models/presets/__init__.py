@@ -1,9 +1,7 @@
-"""The ways to train and label. Each has a module with a `fit` and a `Labeller`."""
+"""The ways to train and label. Each has a module with its `Labeller`."""
 
 from importlib import import_module
 from types import ModuleType
-
-from gpufacade.errors import UnmetNeedError
 
 PRESETS = ("default", "paper", "dino")
 
@@ -12,12 +10,4 @@ MAX_WORKING_PIXELS = 1 << 20
 
 
 def preset_module(preset: str) -> ModuleType:
-    try:
-        return import_module(f"{__name__}.{preset}")
-    except ImportError as error:
-        if preset != "dino":
-            raise
-        raise UnmetNeedError(
-            "a `dino` model needs PyTorch and transformers: install gpufacade with its extra, "
-            f"as in pip install '.[dino]' ({error})"
-        ) from error
+    return import_module(f"{__name__}.{preset}")

@@ -17,10 +17,12 @@ from gpufacade.networks import head
 from gpufacade.networks.backbone import Identity, find_backbone
 from gpufacade.networks.dinov2 import PATCH
 from gpufacade.networks.layers import PIXEL_LEVELS
-from gpufacade.networks.looks import Budget, Observer, Sight
+from gpufacade.networks.looks import Budget, Looks, Sight, sights
 from gpufacade.networks.runtimes import runtime
 from gpufacade.regions.partition import partitions
 
+_SIGMA = 1.4
+_REGION_WEIGHT = 50  # percent of the final score
 _MAP_STEP = 2  # pixels for each score, along a side
 _RENAMED_SINCE_VERSION_2 = {"mean": "tokens.mean", "deviation": "tokens.deviation"}
 
@@ -30,35 +32,27 @@ class Labeller:
     window_scores = WindowScores(least=0.6, sure=0.68)
 
     def __init__(self, settings: dict[str, Any], arrays: Arrays, n_classes: int) -> None:
-        self.settings = settings
         self._sigma: float = settings["sigma"]
         self._region_weight: int = settings["region_weight"]
         require(0 < self._sigma <= MAX_SIGMA and is_whole(self._region_weight, 0, 100), "pooling")
-        identity = Identity(**settings["backbone"])
-        require(re.fullmatch("[0-9a-f]{64}", identity.sha256), "backbone")
-        backbone = find_backbone(identity)
-
-        # Files of version 2 have one look, and tokens after each quarter of the blocks.
-        blocks = backbone.build.blocks
-        depths = settings.get("depths", [blocks * quarters // 4 for quarters in (1, 2, 3, 4)])
-        require(all(is_whole(depth, 1, blocks) for depth in depths), "depths")
-        budget = Budget(**settings["budget"]) if settings.get("budget") else None
-        most_patches = MAX_WORKING_PIXELS // PATCH**2
-        require(all(is_whole(count, 1, most_patches) for count in budget or ()), "budget")
+        self.identity = Identity(**settings["backbone"])
+        require(re.fullmatch("[0-9a-f]{64}", self.identity.sha256), "backbone")
+        self._backbone = find_backbone(self.identity)
+        self.looks = _looks_in(settings, self._backbone.build.blocks)
         self.weights = {
             _RENAMED_SINCE_VERSION_2.get(name, name): array.astype(np.float32)
             for name, array in under("head", arrays).items()
         }
-        width = len(set(depths)) * backbone.build.width
-        shapes = head.weight_shapes(width, n_classes, 2 if budget else 1)
+        shapes = head.weight_shapes(self.looks.widths(self._backbone), n_classes)
         require({name: it.shape for name, it in self.weights.items()} == shapes, "head")
         require(all(np.isfinite(it).all() for it in self.weights.values()), "head")
-        self.observer = Observer(backbone, depths, budget, self.weights)
+        self._guide = runtime()(head.need, self.weights)
         self._head = runtime()(head.probabilities, self.weights | PIXEL_LEVELS)
 
     def scores(self, images: Stack) -> Stack:
         xp, images = backend.xp, evened(images)
-        points = Stack.of([self._at_points(sight) for sight in self.observer.sights(images)])
+        seen = sights(self._backbone, self.looks, self._guide, images)
+        points = Stack.of([self._at_points(sight) for sight in seen])
         maps, regions = images.frames.in_cells(_MAP_STEP), partitions(images, [self._sigma])
         means = backend.tallies.totals(regions, points) // regions.areas[:, None]
         places = backend.resize.nearest_pixels(images.frames, maps, False)
@@ -72,3 +66,27 @@ class Labeller:
         rows, shares = map(backend.device.upload, sight.taps)
         found = self._head(sight.detail[None], rows[None], shares[None], *sight.tokens)
         return (found[0] * np.float32(255) + np.float32(0.5)).astype(np.uint8)
+
+
+def settings_of(backbone: Identity, looks: Looks) -> dict[str, Any]:
+    """For a model's file."""
+    return {
+        "backbone": backbone._asdict(),
+        "depths": looks.depths,
+        "budget": looks.budget and looks.budget._asdict(),
+        "sigma": _SIGMA,
+        "region_weight": _REGION_WEIGHT,
+    }
+
+
+def _looks_in(settings: dict[str, Any], blocks: int) -> Looks:
+    # Files of version 2 have one look, with tokens after each quarter of the blocks.
+    depths = settings.get("depths", [[blocks * quarters // 4 for quarters in (1, 2, 3, 4)]])
+    budget = Budget(**settings["budget"]) if settings.get("budget") else None
+    require(len(depths) == (2 if budget else 1), "depths")
+    for own in depths:
+        require(own and own == sorted(set(own)), "depths")
+        require(all(is_whole(depth, 1, blocks) for depth in own), "depths")
+    most_patches = MAX_WORKING_PIXELS // PATCH**2
+    require(all(is_whole(count, 1, most_patches) for count in budget or ()), "budget")
+    return Looks(depths, budget)

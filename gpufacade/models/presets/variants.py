@@ -65,12 +65,18 @@ def point_weights(
     points: NDArray[np.int16], class_weights: NDArray[np.float64]
 ) -> NDArray[np.float64]:
     """How much each point of a grid of classes counts in training; void counts for nothing."""
-    on_border = np.zeros(points.shape, bool)
-    for classes, marks in (points, on_border), (points.T, on_border.T):
+    weights = np.append(class_weights, 0)[points]
+    return np.asarray(weights * np.where(on_border(points), _BORDER_WEIGHT, 1))
+
+
+def on_border(points: NDArray[np.int16]) -> NDArray[np.bool_]:
+    """Which points of a grid of classes lie beside another class."""
+    found = np.zeros(points.shape, bool)
+    for classes, marks in (points, found), (points.T, found.T):
         differs = (classes[:-1] != classes[1:]) & (classes[:-1] >= 0) & (classes[1:] >= 0)
         marks[:-1] |= differs
         marks[1:] |= differs
-    return np.asarray(np.append(class_weights, 0)[points] * np.where(on_border, _BORDER_WEIGHT, 1))
+    return found
 
 
 def draw_rows(

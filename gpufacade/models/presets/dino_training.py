@@ -1,0 +1,193 @@
+"""Train the preset `dino`, from nothing or from another model's head."""
+
+import os
+import zlib
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpufacade import backend
+from gpufacade.backend.stacks import Stack, nearest
+from gpufacade.execution.runner import Job, as_computed, run
+from gpufacade.features.exposure import evened
+from gpufacade.geometry.resizing import shape_with
+from gpufacade.learning.chance import draws, some_of
+from gpufacade.models.corpus import Corpus, TrainingPhoto, counter
+from gpufacade.models.model_file import Arrays, prefixed
+from gpufacade.models.presets.dino import Labeller, settings_of
+from gpufacade.models.presets.variants import Original, on_border, point_weights, variants
+from gpufacade.networks import head, runtimes
+from gpufacade.networks.backbone import Identity, find_backbone, identify
+from gpufacade.networks.dinov2 import PATCH
+from gpufacade.networks.head import POINTS
+from gpufacade.networks.layers import Weights
+from gpufacade.networks.lessons import Example, Lesson, first_weights, with_classes
+from gpufacade.networks.looks import Budget, Looks, look, sights
+
+Found = TypeVar("Found")
+
+WORKING_PIXELS = 470_000
+MAX_PHOTOS = 1800  # and copies of photos: the tokens of each take about 3 MB
+
+_FIRST_LOOK, _SECOND_LOOK = 230, 850  # patches
+_TWELFTHS = (3, 6, 9), (6, 9, 12)  # of the blocks, after which the last and the first look read
+_GUIDE_PHOTOS, _GUIDE_STIFFNESS = 200, 0.05
+
+_RARITY = 0.2  # a class weighs its share of the pixels to minus this power
+_COPIES = 300  # of all photos together, where that allows two to four of each
+_STEPS_FOR_AN_EXAMPLE, _LEAST_STEPS = 2.5, 100
+_RATE, _RATE_TO_GO_ON = 3e-3, 3e-4
+_KEEPING = 1.0  # the weight of void, where the head that goes on learns its own former answers
+
+
+class _Describer(NamedTuple):
+    """Turns a training photo into examples."""
+
+    identity: Identity
+    looks: Looks
+    weights: Weights  # with the guide's
+    pixels: int
+    copies: int
+    class_weights: NDArray[np.float64]
+    void_weight: float
+
+    def __call__(self, photo: Original) -> list[Example]:
+        backbone, guide = find_backbone(self.identity), runtimes.runtime()(head.need, self.weights)
+        photo, examples = photo._replace(image=backend.device.upload(photo.image)), []
+        for number in range(self.copies):
+            scale = 0.6 + 0.5 * draws(number + 1, photo.number)[number] if number else 1
+            images, [class_map] = variants([photo], [int(self.pixels * scale)], number, PATCH)
+            [sight] = sights(backbone, self.looks, guide, evened(images))
+            detail, *tokens = backend.device.download(sight.detail, *sight.tokens)
+            sight = sight._replace(detail=detail, tokens=[it.astype(np.float16) for it in tokens])
+            labels = _at_points(class_map, sight.taps.rows.shape[:2])
+            weights = point_weights(labels, self.class_weights) + self.void_weight * (labels < 0)
+            examples.append(Example(sight, labels, weights.astype(np.float16)))
+        return examples
+
+
+def ready_to_train(backbone: str | os.PathLike[str] | None, start: object) -> Identity | None:
+    """Import PyTorch, and get the backbone for a model that goes on from none."""
+    runtimes.fitting()
+    return None if start else identify(backbone)
+
+
+def fit(
+    corpus: Corpus, identity: Identity, building_parts: Sequence[int]
+) -> tuple[int, dict[str, Any], Arrays]:
+    """The working pixels, the settings and the arrays of a new model.
+
+    Its second look is spent on those of the data's classes; without any, it is spread evenly.
+    """
+    backbone, n_classes = find_backbone(identity), len(corpus.classes)
+    pixels = min(WORKING_PIXELS, 3 * corpus.median_pixels)
+    looks, guide = _looks_for(pixels, backbone.build.blocks), {}
+    if looks.budget:
+        some = [corpus.photos[index] for index in some_of(len(corpus.photos), _GUIDE_PHOTOS)]
+        is_building = np.isin(corpus.classes, building_parts or corpus.classes)
+        glance = partial(_first_look, identity, looks.depths[1], is_building)
+        guide = _fit_guide(_for_each("First looks", corpus, some, glance))
+    examples = _examples(corpus, identity, looks, guide, pixels, void_weight=0)
+    weights = first_weights(head.weight_shapes(looks.widths(backbone), n_classes), examples) | guide
+    lesson = Lesson(_steps(examples), _RATE, np.eye(n_classes + 1, n_classes, dtype=bool))
+    return pixels, settings_of(identity, looks), _taught(weights, examples, lesson, corpus)
+
+
+def go_on(
+    corpus: Corpus,
+    header: dict[str, Any],
+    arrays: Arrays,
+    places: Sequence[int],
+    meanings: NDArray[np.bool_],
+) -> tuple[dict[str, Any], Arrays]:
+    """The settings and the head's arrays, once the model of that file has learnt the corpus too.
+
+    `meanings` is as in `Lesson`, and `places` says which of its columns that model can give.
+    """
+    start, pixels = Labeller(header["settings"], arrays, len(places)), header["working_pixels"]
+    examples = _examples(corpus, start.identity, start.looks, start.weights, pixels, _KEEPING)
+    weights = with_classes(start.weights, places, meanings.shape[1])
+    lesson = Lesson(_steps(examples), _RATE_TO_GO_ON, meanings)
+    return settings_of(start.identity, start.looks), _taught(weights, examples, lesson, corpus)
+
+
+def _looks_for(pixels: int, blocks: int) -> Looks:
+    depths = [sorted({-(-blocks * twelfth // 12) for twelfth in own}) for own in _TWELFTHS]
+    budget = Budget(pixels // PATCH**2, _FIRST_LOOK, _SECOND_LOOK)
+    return Looks(depths, budget) if budget.whole > budget.second else Looks(depths[:1], None)
+
+
+def _first_look(
+    identity: Identity, depths: Sequence[int], is_building: NDArray[np.bool_], photo: Original
+) -> tuple[NDArray[np.float32], NDArray[np.float64]]:
+    """The tokens of the annotated patches, and the share of each that is building or border."""
+    rows, columns = grid = shape_with(_FIRST_LOOK, photo.class_map.shape)
+    [first] = look(find_backbone(identity), depths, evened(Stack.of([photo.image])), [grid])
+    labels = _at_points(photo.class_map, grid)
+    known, needy = (
+        marks.reshape(rows, POINTS, columns, POINTS).sum(axis=(1, 3)).ravel()
+        for marks in (labels >= 0, np.append(is_building, False)[labels] | on_border(labels))
+    )
+    [tokens] = backend.device.download(first.tokens)
+    return tokens[known > 0], needy[known > 0] / known[known > 0]
+
+
+def _fit_guide(first_looks: Sequence[tuple[Any, Any]]) -> dict[str, NDArray[np.float32]]:
+    from sklearn.linear_model import Ridge
+
+    tokens, needs = map(np.concatenate, zip(*first_looks, strict=True))
+    ridge = Ridge(_GUIDE_STIFFNESS * len(tokens) * tokens.var(axis=0).mean()).fit(tokens, needs)
+    return {
+        "guide.weight": np.array([ridge.coef_], np.float32),
+        "guide.bias": np.array([ridge.intercept_], np.float32),
+    }
+
+
+def _examples(
+    corpus: Corpus,
+    identity: Identity,
+    looks: Looks,
+    weights: Weights,
+    pixels: int,
+    void_weight: float,
+) -> list[Example]:
+    photos = len(corpus.photos)
+    copies = min(max(_COPIES // photos, 2), 4, MAX_PHOTOS // photos)
+    class_weights = np.maximum(corpus.shares, 0.005) ** -_RARITY
+    describe = _Describer(identity, looks, weights, pixels, copies, class_weights, void_weight)
+    return [it for own in _for_each("Network", corpus, corpus.photos, describe) for it in own]
+
+
+def _steps(examples: Sequence[Example]) -> int:
+    return max(_LEAST_STEPS, round(_STEPS_FOR_AN_EXAMPLE * len(examples)))
+
+
+def _taught(start: Weights, examples: Sequence[Example], lesson: Lesson, corpus: Corpus) -> Arrays:
+    on_step = counter(corpus.progress, "Head", lesson.steps)
+    weights = runtimes.fitting().fit_head(start, examples, lesson, on_step)
+    return prefixed("head", {name: it.astype(np.float16) for name, it in weights.items()})
+
+
+def _for_each(
+    title: str, corpus: Corpus, photos: Sequence[TrainingPhoto], work: Callable[[Original], Found]
+) -> list[Found]:
+    job = Job(title, partial(_load, corpus.numbers), partial(_one_by_one, work), as_computed)
+    done = run(job, photos, scheduler=corpus.scheduler, progress=corpus.progress)
+    return [found for _, found in done]
+
+
+def _load(numbers: NDArray[np.int16], photo: TrainingPhoto) -> Original:
+    image, annotation = photo.sample.read()
+    return Original(image, numbers[annotation.class_map], zlib.crc32(os.fsencode(photo.name)))
+
+
+def _one_by_one(work: Callable[[Original], Found], batch: list[Original]) -> list[Found]:
+    return list(map(work, batch))
+
+
+def _at_points(class_map: NDArray[np.int16], grid: Sequence[int]) -> NDArray[np.int16]:
+    rows, columns = map(nearest, class_map.shape, (POINTS * grid[0], POINTS * grid[1]))
+    return class_map[rows][:, columns]
