@@ -1,17 +1,17 @@
-"""What the joined photos lack: facades from aside, from afar, and out of sight."""
+"""What the joined photos lack: facades from aside and from afar, and bare sky and ground."""
 
-import random
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image
 from scipy.ndimage import map_coordinates
-from street_data import CLASSES, likeliest
+from street_data import CLASSES, likeliest, with_pixels
 from street_judge import Judge, describe
+from street_stamps import stamped
 
 import gpufacade as gf
 from gpufacade.datasets.dataset import Dataset
@@ -22,12 +22,10 @@ from gpufacade.learning.chance import draws
 Labelled = tuple[NDArray[np.uint8], NDArray[np.int32]]
 
 _BLUE_SKY, _WHITE_SKY = np.array([110, 155, 225]), np.array([235, 238, 242])
-_CAPTIONS = (
-    *("20##-##-## ##:##:##", "##/##/20## ##:## PM", "'## # ##", "N##.##### E#.##### ## km/h"),
-    *("Lat ##.######° Long ##.######°", "Altitude: ###.# m  Index number: ###", "IMG_####"),
-)
 
-_PITCHES, _VIEW_SIDE = (-75, -50, -40, -25, 60), 448  # of a panorama's views
+# A panorama's views: degrees above the horizon, and half the width at a distance of 1.
+_VIEWS = (-90, 2.4), (-50, 1.0), (-30, 0.8), (0, 0.8), (75, 0.95)
+_VIEW_SIDE = 448
 # Degrees from the horizon, below which a panorama shows the ground, and then the vehicle that
 # carries the camera, or a logo in its place.
 _GROUND, _RIG = -15, -58
@@ -49,14 +47,25 @@ def for_trees(sets: Mapping[str, Dataset], data: Dataset) -> Dataset:
     return data.subset(chain(*repeats, streets, own.values()))
 
 
-def for_network(sets: Mapping[str, Dataset], data: Dataset) -> Dataset:
-    """Some frontal photos are seen from afar, and some give way to the bare sky or ground that a
-    panorama's views show. The head would otherwise take all that is plain for a wall."""
-    cmp, ecp = ([sample.path for sample in sets[name]] for name in ("cmp", "ecp"))
-    changes = dict.fromkeys(cmp[1::4] + ecp[::2], _from_elsewhere) | dict.fromkeys(
-        ecp[1::4], _looking_away
+def for_network(
+    sets: Mapping[str, Dataset], data: Dataset, panoramas: Iterable[Path], judge: Judge
+) -> Dataset:
+    """The photos, and more pictures: facades from afar, bare sky and ground, and stamps. The head
+    would otherwise take all that is plain for a wall, and letters for windows."""
+    by_path = {sample.path: sample for sample in data}
+    cmp, ecp, streets = (
+        [by_path[sample.path] for sample in sets[name]] for name in ("cmp", "ecp", "labelmefacade")
     )
-    return data.subset(changes[it.path](it) if it.path in changes else it for it in data)
+    return data.subset(
+        chain(
+            data,
+            map(_from_elsewhere, cmp[1::4] + ecp[::4]),
+            map(_looking_away, ecp[1::8]),
+            map(_looking_down, streets[::5]),
+            map(stamped, data.samples[::12]),
+            *(_around_the_street(path, judge) for path in panoramas),
+        )
+    )
 
 
 def _looking_away(sample: Sample) -> Sample:
@@ -71,12 +80,7 @@ def _looking_away(sample: Sample) -> Sample:
         rows = (np.arange(side) + round(len(image) * (0.7 + 0.25 * chances[1]))).clip(
             0, len(image) - 1
         )
-    return _with_pixels(sample, image[rows], class_map[rows])
-
-
-def _with_pixels(sample: Sample, image: NDArray[np.uint8], class_map: NDArray[np.int32]) -> Sample:
-    [made] = gf.make_dataset([image], [class_map], CLASSES)
-    return replace(made, name=sample.name)
+    return with_pixels(sample, image[rows], class_map[rows])
 
 
 def _from_elsewhere(sample: Sample) -> Sample:
@@ -85,7 +89,7 @@ def _from_elsewhere(sample: Sample) -> Sample:
     image, class_map = _tilted(image, annotation.class_map.astype(np.int32), chances[:3])
     if chances[3] < 0.75:
         image, class_map = _standing_free(image, class_map, chances[4:])
-    return _with_pixels(sample, image, class_map)
+    return with_pixels(sample, image, class_map)
 
 
 def _tilted(
@@ -131,39 +135,7 @@ def _standing_free(
     return photo.astype(np.uint8), labels
 
 
-def stamped(sample: Sample) -> Sample:
-    """With a time stamp, or with the banner that surveying apps and dashboard cameras add."""
-    image, annotation = sample.read()
-    chance = random.Random(sample.name)
-    photo, labels = Image.fromarray(image), Image.fromarray(annotation.class_map.astype(np.int32))
-    pen, font_size = ImageDraw.Draw(photo, "RGBA"), max(photo.size) * chance.uniform(0.02, 0.05)
-    is_banner = chance.random() < 0.5
-    lines = chance.randint(1, 5) if is_banner else 1
-    text = "\n".join(_caption(chance) for _ in range(lines))
-    style = {"font": ImageFont.load_default(font_size), "stroke_width": chance.choice((0, 0, 1))}
-    *_, width, height = pen.multiline_textbbox((0, 0), text, **style)
-    left = chance.choice((0.03, 0.5, 0.97)) * max(photo.width - width, 0)
-    top = chance.choice((0.02, 0.85, 0.92, 0.98, 0.98)) * max(photo.height - height, 0)
-    margin = font_size * (0.6 if is_banner else 0.1)
-    box = [left - margin, top - margin, left + width + margin, top + height + margin]
-    ink = chance.choice(("white", "white", "white", "yellow", "orange", "red"))
-    if is_banner:
-        if chance.random() < 0.6:
-            box[::2] = 0, photo.width
-        paper = chance.choice([(0, 0, 0)] * 3 + [(60, 60, 60), (20, 40, 110), (255, 255, 255)])
-        ink = "black" if paper[0] > 200 else ink
-        pen.rectangle(box, (*paper, chance.randint(110, 255)))
-    pen.multiline_text((left, top), text, ink, **style)
-    ImageDraw.Draw(labels).rectangle(box, CLASSES.index("other"))
-    return _with_pixels(sample, np.array(photo), np.array(labels))
-
-
-def _caption(chance: random.Random) -> str:
-    pattern = chance.choice(_CAPTIONS)
-    return "".join(chance.choice("0123456789") if mark == "#" else mark for mark in pattern)
-
-
-def looking_down(sample: Sample) -> Sample:
+def _looking_down(sample: Sample) -> Sample:
     """A close view of the foot of a street photo."""
     image, annotation = sample.read()
     (height, width), (share, place) = annotation.class_map.shape, draws(2, "down", sample.name)
@@ -171,27 +143,28 @@ def looking_down(sample: Sample) -> Sample:
     columns = min(round(1.6 * rows), width)
     left = round(place * (width - columns))
     foot = np.s_[height - rows :, left : left + columns]
-    return _with_pixels(sample, image[foot], annotation.class_map[foot].astype(np.int32))
+    return with_pixels(sample, image[foot], annotation.class_map[foot].astype(np.int32))
 
 
-def around_the_street(panorama: Path, judge: Judge) -> Iterator[Sample]:
+def _around_the_street(panorama: Path, judge: Judge) -> Iterator[Sample]:
     """Views of a panorama's ground and sky. Nothing well below the horizon is a building."""
     sphere = gf.read_image(panorama)
-    chances = draws(2 * len(_PITCHES), panorama.name).reshape(-1, 2)
-    for number, (pitch, (turn, zoom)) in enumerate(zip(_PITCHES, chances, strict=True)):
-        steps = np.linspace(-1, 1, _VIEW_SIDE) * (0.6 + 0.8 * zoom)
+    for pitch, half_width in _VIEWS:
+        [turn], steps = draws(1, panorama.name, pitch), np.linspace(-1, 1, _VIEW_SIDE) * half_width
         right, up = np.meshgrid(steps, -steps)
         cosine, sine = np.cos(np.radians(pitch)), np.sin(np.radians(pitch))
         up, ahead = up * cosine + sine, cosine - up * sine
         latitudes = np.degrees(np.arctan2(up, np.hypot(right, ahead)))
         turns = turn + np.arctan2(right, ahead) / (2 * np.pi)
         places = [(0.5 - latitudes / 180) * (len(sphere) - 1), turns % 1 * (sphere.shape[1] - 1)]
-        image = np.dstack([map_coordinates(it, places, order=1) for it in sphere.transpose(2, 0, 1)])
+        image = np.dstack(
+            [map_coordinates(it, places, order=1) for it in sphere.transpose(2, 0, 1)]
+        )
         scores = judge.scores(describe(image), image.shape)
         labels = np.select(
             [latitudes < _RIG, latitudes < _GROUND],
-            [CLASSES.index("other"), likeliest(_ON_THE_GROUND, scores)],
+            [CLASSES.index("other"), likeliest(_ON_THE_GROUND, scores, sure=0)],
             likeliest(_IN_THE_OPEN, scores),
         )
         [made] = gf.make_dataset([image], [labels], CLASSES)
-        yield replace(made, name=f"{panorama.stem}-{number}")
+        yield replace(made, name=f"{panorama.stem}{pitch:+}")

@@ -3,13 +3,15 @@
 import argparse
 from pathlib import Path
 
-from street_data import CLASSES, joined, open_sets, train_judge
+from street_data import CLASSES, joined, open_sets
 from street_views import for_network, for_trees
 
 import gpufacade as gf
 from gpufacade.learning.trees import SCORE_UNIT
-from gpufacade.models.model import BUNDLED_FOLDER
-from gpufacade.models.model_file import pack, unpack
+from gpufacade.models.model import BUNDLED, BUNDLED_FOLDER, DEFAULT_MODEL
+from gpufacade.models.model_file import pack
+
+NOT_IN_STREET = {"roof": "building", "fence": "void", "other": "void"}
 
 # Added to `street`'s log odds. Training favours the classes that are rare in the joined data, and
 # so finds too many cars and trees in streets. Chosen on a held-out quarter of the training photos.
@@ -23,9 +25,8 @@ NUDGES = {
 }
 
 
-def nudged(model: gf.FacadeModel, path: Path) -> gf.FacadeModel:
-    model.save(path)
-    header, arrays = unpack(path.read_bytes(), str(path))
+def nudged(model: gf.FacadeModel) -> gf.FacadeModel:
+    header, arrays = model.unpacked()
     for name, nudge in NUDGES.items():
         header["settings"]["offsets"][CLASSES.index(name)] += round(nudge * SCORE_UNIT)
     return gf.FacadeModel(pack(header, arrays))
@@ -35,13 +36,19 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that docs/accuracy.md describes")
     parser.add_argument("--out", type=Path, default=BUNDLED_FOLDER)
+    parser.add_argument("--models", nargs="+", choices=BUNDLED, default=[DEFAULT_MODEL])
     arguments = parser.parse_args()
     sets, out = open_sets(arguments.data), arguments.out
-    gf.train(sets["cmp"], roles={"window": ["window", "shop"]}).save(out / "rectified.model")
-    data = joined(sets, train_judge(sets))
-    gf.train(for_network(sets, data), "dino").save(out / "street-dino.model")
-    street = out / "street.model"
-    nudged(gf.train(for_trees(sets, data)), street).save(street)
+    if "rectified" in arguments.models:
+        gf.train(sets["cmp"], roles={"window": ["window", "shop"]}).save(out / "rectified.model")
+    if arguments.models != ["rectified"]:
+        data, judge = joined(sets)
+    if "street-dino" in arguments.models:
+        # The terms of the other panoramas are not known.
+        panoramas = sorted((arguments.data / "panoramas").glob("mapillary-*.jpg"))
+        gf.train(for_network(sets, data, panoramas, judge), "dino").save(out / "street-dino.model")
+    if "street" in arguments.models:
+        nudged(gf.train(for_trees(sets, data).renamed(NOT_IN_STREET))).save(out / "street.model")
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ import json
 import platform
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -38,7 +38,6 @@ _SELECTION_MARK = b'"regions","class",'
 Preset = StrEnum("Preset", PRESETS)  # type: ignore[misc]
 Projection = StrEnum("Projection", PROJECTIONS)  # type: ignore[misc]
 Export = StrEnum("Export", EXPORTS)  # type: ignore[misc]
-_DEFAULT_PRESET = Preset(PRESETS[0])
 
 
 class Regions(StrEnum):
@@ -119,12 +118,20 @@ def train(
         list[Path], typer.Argument(metavar="DATA", help="Folders or annotation files.")
     ],
     out: Annotated[Path, typer.Option(metavar="MODEL", help="The model's file.")],
-    preset: Annotated[
-        Preset,
+    start: Annotated[
+        str | None,
         typer.Option(
-            help="default is boosted trees; dino, a network, labels best; paper is the paper's."
+            "--from",
+            metavar="MODEL",
+            help="Go on from this dino model, such as street-dino. Best with few photos.",
         ),
-    ] = _DEFAULT_PRESET,
+    ] = None,
+    preset: Annotated[
+        Preset | None,
+        typer.Option(
+            help="Without --from: default (boosted trees), dino (a network; labels best) or paper."
+        ),
+    ] = None,
     backbone: Annotated[
         str | None,
         typer.Option(
@@ -155,8 +162,10 @@ def train(
     With several DATA, give --classes, --list and --masks once for all, or once for each.
     """
     from gpufacade.datasets.dataset import merge
-    from gpufacade.facades.roles import find_roles
     from gpufacade.jobs.outputs import check_file
+    from gpufacade.models.class_list import class_list
+    from gpufacade.models.training import starting_model
+    from gpufacade.studies.trial import held_out_trial
 
     mapping = opt.mapping_of(renames)
     roles: dict[str, list[str]] = {}
@@ -171,18 +180,23 @@ def train(
     )
     check_file(out, _MODEL_MARK)
     progress = _start(context)
+    old = None if start is None else starting_model(_load(start))
     united = merge(
         gf.open_dataset(path, own_classes, own_list, split, own_masks).for_training()
         for path, own_classes, own_list, own_masks in sources
     ).renamed(mapping)
     log.info("%s", united.survey(progress))
     # Before the long work, so that a wrong guess costs nothing.
-    results.show_roles(united.class_names, find_roles(united.class_names, roles))
-    model = gf.train(
-        united, preset.value, roles=roles, backbone=backbone, scheduler=scheduler, progress=progress
-    )
+    planned = class_list(united, roles, old)
+    if old and (new := planned.names[len(old.class_names) :]):
+        show(f"New classes: {', '.join(new)}. To give one an old name, use --map {new[0]}=CLASS.")
+    results.show_roles(planned.names, planned.roles)
+    options: dict[str, Any] = {"roles": roles, "scheduler": scheduler, "progress": progress}
+    model = gf.train(united, preset and preset.value, start=old, backbone=backbone, **options)
     model.save(out)
     show(f"Model: {out} ({', '.join(model.class_names)})")
+    if old:
+        results.show_trial(held_out_trial(old, united, **options), len(united))
 
 
 @app.command()

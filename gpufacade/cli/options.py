@@ -10,7 +10,7 @@ Value = TypeVar("Value")
 
 CLASSES_HELP = "What the masks' values mean: etrims, cmp, ecp, or a file of classes."
 LIST_HELP = "Take only these photos: a path a line, relative to DATA."
-MODEL_HELP = "A model's file, or street, street-dino or rectified."
+MODEL_HELP = "A model's file, or street-dino, street or rectified."
 MASKS_HELP = "The folder of masks, where the layout is not a usual one."
 
 Data = Annotated[Path, typer.Argument(metavar="DATA", help="A folder or an annotation file.")]

@@ -1,7 +1,7 @@
 """The commands' results, as text for standard output."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from gpufacade.models.model import FacadeModel
     from gpufacade.studies.scores import Evaluation
     from gpufacade.studies.selection import Selection
+    from gpufacade.studies.trial import Trial
 
 
 def show(text: str) -> None:
@@ -95,6 +96,28 @@ def show_evaluation(scores: "Evaluation") -> None:
                 f"That counts the median for the {blank:,} photos with a warning and no ratio. "
                 f"Without them the error is {_score(scores.ratio_error_without_blanks)}"
             )
+
+
+def show_trial(trial: "Trial | None", photos: int) -> None:
+    from gpufacade.io.listing import some
+
+    if trial is None:
+        show("It was not compared with the old model, as no photo could be held out.")
+        return
+    measures: dict[str, Callable[[Evaluation], float]] = {
+        "pixel accuracy": lambda it: it.pixel_accuracy,
+        "mean IoU": lambda it: it.mean_iou,
+        "window IoU": trial.window_iou,
+        "window F1": lambda it: it.windows.f1,
+        "ratio error": lambda it: it.ratio_error,
+    }
+    rows = [[name, _score(of(trial.old)), _score(of(trial.new))] for name, of in measures.items()]
+    held_out = [photo.name for photo in trial.new.photos]
+    show(f"\nTrained again without {len(held_out)} of the {photos:,} photos, and scored on those:")
+    show_table([["", "old", "new"], *rows], "<>>")
+    show(f"Held out: {some(held_out)}. The saved model has learnt from them too.")
+    if seen := sum(photo.seen_in_training for photo in trial.old.photos):
+        show(f"The old model had been trained on {seen} of them, which favours it.")
 
 
 def show_selection(selection: "Selection") -> None:

@@ -19,7 +19,7 @@ OUTSIDE, OBSTACLE, OTHER, WALL, GLAZING, DOORWAY = range(6)
 
 _OBSTACLE_NAMES = re.compile(
     r"\b(bicycle|bus|bush|car|fence|hedge|lamp|palm|people|person|plant|pole|sign|traffic|tree|truck"
-    r"|van|vegetation|vehicle)(e?s)?\b"
+    r"|van|vegetation|vehicle)(e?s)?\b|^other$"
 )
 
 

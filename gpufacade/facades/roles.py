@@ -25,6 +25,11 @@ class Roles(NamedTuple):
     door: tuple[int, ...]
     wall: tuple[int, ...]
 
+    @property
+    def plain_wall(self) -> list[int]:
+        """The wall without its openings."""
+        return [index for index in self.wall if index not in self.window + self.door]
+
     def window_to_wall_ratio(self, pixels: NDArray[Any]) -> float | None:
         """From each class's pixels. None where there is no wall, or no class for windows."""
         wall = int(pixels[list(self.wall)].sum())

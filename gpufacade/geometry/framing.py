@@ -13,7 +13,7 @@ from gpufacade.backend.arrays import to_numpy
 from gpufacade.backend.contract import Array
 from gpufacade.backend.stacks import Shape, Stack
 from gpufacade.geometry.borders import Box, may_have_bars, opaque_box, without_bars
-from gpufacade.geometry.spheres import Sphere
+from gpufacade.geometry.spheres import Rig, Sphere
 from gpufacade.geometry.tiles import Tiles
 from gpufacade.io.photos import Decoded
 from gpufacade.io.photosphere import LEAST_PANORAMA_ASPECT, MOST_SPHERE_ASPECT, Coverage
@@ -75,13 +75,13 @@ def in_photos(boxes: Stack, framings: Sequence[Framing], filler: int) -> Stack:
 
 
 def find_framings(
-    photos: Sequence[Decoded], working_pixels: int, usual_aspect: float, projection: str
+    photos: Sequence[Decoded], working_pixels: int, usual_aspect: float, rig: Rig, projection: str
 ) -> list[Framing]:
     """For a model of that scale, whose training photos had that width over height."""
     # Of an image on a GPU, only the corners are fetched, unless they give cause for more.
     corners = backend.device.download(*(_corners(photo.image) for photo in photos))
     return [
-        _framing(photo, may_have_bars(own), working_pixels, usual_aspect, projection)
+        _framing(photo, may_have_bars(own), working_pixels, usual_aspect, rig, projection)
         for photo, own in zip(photos, corners, strict=True)
     ]
 
@@ -91,7 +91,12 @@ def _corners(image: Array) -> Array:
 
 
 def _framing(
-    photo: Decoded, has_bars: bool, working_pixels: int, usual_aspect: float, projection: str
+    photo: Decoded,
+    has_bars: bool,
+    working_pixels: int,
+    usual_aspect: float,
+    rig: Rig,
+    projection: str,
 ) -> Framing:
     inner = Box(0, 0, *photo.image.shape[:2]) if photo.opaque is None else opaque_box(photo.opaque)
     if has_bars:
@@ -108,7 +113,7 @@ def _framing(
         coverage = _coverage(photo, inner, is_known=projection == "sphere")
     views: Tiles | Sphere | None
     if coverage and max(coverage.top, -coverage.bottom) > _NEARLY_FLAT:
-        views = Sphere(box.shape, coverage, working_pixels)
+        views = Sphere(box.shape, coverage, working_pixels, rig)
     else:
         views = _tiles(box.shape, working_pixels, usual_aspect)
     return Framing(photo.shape, box, inner, opaque, views, bool(coverage and coverage.width == 360))

@@ -27,20 +27,48 @@ class _Ring(NamedTuple):
     top: float
     bottom: float
     weight: int  # where rings overlap
+    share: float = 1  # of a photo's pixels, and so of its time, that each view gets
 
-    def shape_with(self, pixels: int) -> Shape:
+    def pixels(self, working_pixels: int) -> int:
+        return max(round(self.share * working_pixels), 1)
+
+    def shape_with(self, working_pixels: int) -> Shape:
         sides = self.top - self.bottom, 2 * self.half_width
-        return shape_with(pixels, tuple(round(100 * side) for side in sides))
+        return shape_with(self.pixels(working_pixels), tuple(round(100 * side) for side in sides))
+
+
+class Rig(NamedTuple):
+    """The rings of views through which a model sees a sphere."""
+
+    level: tuple[_Ring, ...]
+    sky: _Ring
+    ground: _Ring
+    reach: tuple[int, int]  # degrees, between which the level rings see everything
+    view_area: int  # square degrees of one of their views
+    sharpness: float  # pixels a degree in the sharpest view, over the mean in that one
 
 
 # As in most training photos, walls are upright and the horizon is low: a shifted lens.
-_LEVEL = _Ring(0, 45, 0.55, 1.3, -0.55, 16)
-_CLOSE = _Ring(0, 36, 0.55, 0.65, -0.25, 32)  # for low or distant houses, which it shows larger
-_SKY = _Ring(66, 90, 0.62, 0.62, -0.62, 1)
-_GROUND = _Ring(-45, 90, 1.25, 1.25, -1.1, 1)  # with the horizon in sight, which tells it from sky
-_LEVEL_TOP, _LEVEL_BOTTOM = 50, -26  # degrees that the level ring sees everywhere
-_LEVEL_AREA = 58 * 80  # square degrees of one of its views
-_CLOSENESS = 1.4  # how much more a close view magnifies
+MANY_VIEWS = Rig(
+    level=(
+        _Ring(0, 45, 0.55, 1.3, -0.55, 16),
+        _Ring(0, 36, 0.55, 0.65, -0.25, 32),  # for low or distant houses, which it shows larger
+    ),
+    sky=_Ring(66, 90, 0.62, 0.62, -0.62, 1),
+    ground=_Ring(-45, 90, 1.25, 1.25, -1.1, 1),  # the horizon in sight tells it from sky
+    reach=(-26, 50),
+    view_area=58 * 80,
+    sharpness=1.4,
+)
+# For a model that magnifies the buildings by itself, and knows the ground when it sees it.
+FEW_VIEWS = Rig(
+    level=(_Ring(0, 72, 0.8, 1.45, -0.55, 16, share=0.9),),
+    sky=_Ring(90, 360, 0.95, 0.95, -0.95, 1, share=0.3),
+    ground=_Ring(-90, 360, 2.4, 2.4, -2.4, 1, share=0.3),
+    reach=(-23, 49),
+    view_area=77 * 84,
+    sharpness=0.85,
+)
 _FRACTION = 16  # of a pixel, to which places are rounded
 _VIEWS_KEPT = 56  # whose tables stay in memory: those of two kinds of panorama
 
@@ -60,13 +88,12 @@ class _Lookup(NamedTuple):
 class Sphere:
     """The views of one panorama."""
 
-    def __init__(self, shape: Shape, coverage: Coverage, working_pixels: int) -> None:
+    def __init__(self, shape: Shape, coverage: Coverage, working_pixels: int, rig: Rig) -> None:
         self.coverage, self._pixels = coverage, working_pixels
         needs = {
-            _LEVEL: True,
-            _CLOSE: True,
-            _SKY: coverage.top > _LEVEL_TOP,
-            _GROUND: coverage.bottom < _LEVEL_BOTTOM,
+            **dict.fromkeys(rig.level, True),
+            rig.sky: coverage.top > rig.reach[1],
+            rig.ground: coverage.bottom < rig.reach[0],
         }
         self._views = [
             _View(coverage.width * (place + 0.5) / count, ring)
@@ -75,9 +102,9 @@ class Sphere:
             for place in range(count)
         ]
         degrees = coverage.top - coverage.bottom, coverage.width
-        self.view_area = round(math.prod(shape) * _LEVEL_AREA / math.prod(degrees))
+        self.view_area = round(math.prod(shape) * rig.view_area / math.prod(degrees))
         # The views are taken from a copy that is about as sharp as they are.
-        pixels_a_degree = _CLOSENESS * math.sqrt(working_pixels / _LEVEL_AREA)
+        pixels_a_degree = rig.sharpness * math.sqrt(working_pixels / rig.view_area)
         height, width = (max(round(span * pixels_a_degree), 3) for span in degrees)
         self._source_shape = height, width
         self._map_shape = height * 2 // 5, width * 2 // 5  # scores are coarser than pixels
@@ -85,13 +112,13 @@ class Sphere:
     def __len__(self) -> int:
         return len(self._views)
 
-    def cut(self, image: Array) -> Iterator[Array]:
-        """The picture that each view shows."""
+    def cut(self, image: Array) -> Iterator[tuple[Array, int]]:
+        """The picture that each view shows, and the pixels at which the model is to see it."""
         source = _padded(resized_picture(image, self._source_shape), self.coverage.width == 360)
         for view in self._views:
             size = view.ring.shape_with(self._pixels)
             lookup = _in_panorama(view, size, self.coverage, self._source_shape)
-            yield _sampled(source, lookup).reshape(*size, 3)
+            yield _sampled(source, lookup).reshape(*size, 3), view.ring.pixels(self._pixels)
 
     def merged(self, maps: Iterable[Array], depth: int) -> Array:
         """One map from each view's (h, w, depth) uint8 map. Each counts most in its middle."""

@@ -33,8 +33,7 @@ class ClassList(NamedTuple):
         meanings = np.equal.outer([class_key(label) for label in labels], keys)
         is_unnamed = ~meanings.any(axis=0)
         is_part = np.isin(np.arange(len(keys)), self.building_parts())
-        plain_wall = list(set(self.roles.wall).difference(self.roles.window, self.roles.door))
-        meanings[meanings[:, plain_wall].any(axis=1)] |= is_unnamed & is_part
+        meanings[meanings[:, self.roles.plain_wall].any(axis=1)] |= is_unnamed & is_part
         meanings[~meanings.any(axis=1)] = is_unnamed
         return np.vstack([meanings, np.ones(len(keys), bool)])
 
@@ -55,7 +54,9 @@ def class_list(
     wishes |= dict(zip(start.class_names, map(tuple, start.colours.tolist()), strict=True))
     kept = {
         role: [names[index] for index in (*own, *(k for k in guessed if names[k] in new))]
-        for role, own, guessed in zip(Roles._fields, start.roles, find_roles(names, {}), strict=True)
+        for role, own, guessed in zip(
+            Roles._fields, start.roles, find_roles(names, {}), strict=True
+        )
     }
     played = find_roles(names, {**kept, **(roles or {})})
     return ClassList(names, distinct_colours(names, wishes), played)

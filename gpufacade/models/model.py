@@ -270,7 +270,8 @@ class FacadeModel:
     def framings(self, photos: Sequence[Decoded], projection: str = "auto") -> list[Framing]:
         """How this model looks at each photo of a job's batch."""
         check_projection(projection)
-        return find_framings(photos, self.working_pixels, self._aspect, projection)
+        rig = self._labeller.rig
+        return find_framings(photos, self.working_pixels, self._aspect, rig, projection)
 
     def measure_batch(
         self,

@@ -10,7 +10,8 @@ from gpufacade.backend.contract import Array
 from gpufacade.backend.stacks import Frames, Shape, Stack
 from gpufacade.facades.objects import WindowScores
 from gpufacade.geometry.framing import Framing
-from gpufacade.geometry.resizing import frames_with, resized
+from gpufacade.geometry.resizing import resized, shape_with
+from gpufacade.geometry.spheres import Rig
 
 
 class Labeller(Protocol):
@@ -18,6 +19,7 @@ class Labeller(Protocol):
 
     side_step: int  # it takes images whose sides are multiples of this
     window_scores: WindowScores
+    rig: Rig  # for panoramas
 
     def scores(self, images: Stack) -> Stack:
         """For each RGB image, a map of K uint8 scores out of about 255, which may be coarser."""
@@ -26,6 +28,7 @@ class Labeller(Protocol):
 class _View(NamedTuple):
     image: Array
     shape: Shape  # in the photo's own pixels, which a reduced image has only to within a pixel
+    pixels: int  # at which the model sees it
 
 
 @dataclass(frozen=True)
@@ -37,10 +40,10 @@ class ViewScorer:
     def scores(self, images: Stack, framings: Sequence[Framing]) -> Stack:
         """A coarse map of scores for each framing's box."""
         if not any(it.views or it.box.shape != it.shape for it in framings):
-            return self._at_scale(images, Frames(it.shape for it in framings))
+            return self._at_scale(images, [(it.shape, self.working_pixels) for it in framings])
         # A panorama has many views, so they go through the back end in batches of their own.
         maps = backend.device.map_batches(
-            self._of_views, _views_of(images, framings), lambda view: view.image.shape
+            self._of_views, self._views_of(images, framings), lambda view: view.image.shape
         )
         return Stack.of(
             [
@@ -51,19 +54,20 @@ class ViewScorer:
             ]
         )
 
+    def _views_of(self, images: Stack, framings: Sequence[Framing]) -> Iterator[_View]:
+        for image, framing in zip(images.pictures(), framings, strict=True):
+            inside = image[framing.image_box.slices]
+            if framing.views:
+                for view, pixels in framing.views.cut(inside):
+                    yield _View(view, view.shape[:2], pixels)
+            else:
+                yield _View(inside, framing.box.shape, self.working_pixels)
+
     def _of_views(self, views: list[_View]) -> list[Array]:
-        images, shapes = zip(*views, strict=True)
-        return self._at_scale(Stack.of(images), Frames(shapes)).pictures()
+        images = Stack.of([view.image for view in views])
+        return self._at_scale(images, [(view.shape, view.pixels) for view in views]).pictures()
 
-    def _at_scale(self, images: Stack, frames: Frames) -> Stack:
-        working = frames_with(self.working_pixels, frames, self.labeller.side_step)
+    def _at_scale(self, images: Stack, sizes: Sequence[tuple[Shape, int]]) -> Stack:
+        step = self.labeller.side_step
+        working = Frames(shape_with(pixels, shape, step) for shape, pixels in sizes)
         return self.labeller.scores(resized(images, working))
-
-
-def _views_of(images: Stack, framings: Sequence[Framing]) -> Iterator[_View]:
-    for image, framing in zip(images.pictures(), framings, strict=True):
-        inside = image[framing.image_box.slices]
-        if framing.views:
-            yield from (_View(view, view.shape[:2]) for view in framing.views.cut(inside))
-        else:
-            yield _View(inside, framing.box.shape)

@@ -20,9 +20,9 @@ Shapes: TypeAlias = dict[str, tuple[int, ...]]
 def log_odds(layers: Layers, detail: Value, rows: Value, shares: Value, *looks: Value) -> Value:
     """(n, K, POINTS h, POINTS w), for pictures of h × w patches.
 
-    Each look is a (tokens, width) table. `rows` and `shares`, (n, h, w, k), say which of the tables'
-    tokens make up each patch. Neighbouring patches are mixed, and each is spread over its points.
-    There `detail`, the (n, DETAIL h, DETAIL w, 3) uint8 photo, shows where in the patch an edge is.
+    Each look is a (tokens, width) table. `rows` and `shares`, (n, h, w, k), say which tokens make
+    up each patch. Neighbouring patches are mixed, and each is spread over its points. There
+    `detail`, the (n, DETAIL h, DETAIL w, 3) uint8 photo, shows where in the patch an edge lies.
     """
     narrowed = [
         layers.linear(layers.standardise(tokens, f"{look}tokens"), f"{look}narrow")

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gpufacade.networks.grids import Taps
 from gpufacade.networks.head import CLASS_LAYERS, DETAIL, LOOKS, POINTS, Shapes
 from gpufacade.networks.layers import Weights
 from gpufacade.networks.looks import Sight
@@ -77,7 +78,7 @@ def _random_crop(example: Example, chance: np.random.Generator) -> Example:
         filled[: part.shape[0], : part.shape[1]] = part
         return filled
 
-    sight = Sight(cropped(detail, DETAIL), taps._make(map(cropped, taps)), tokens)
+    sight = Sight(cropped(detail, DETAIL), Taps(*map(cropped, taps)), tokens)
     return Example(sight, cropped(labels, POINTS), cropped(weights, POINTS))
 
 

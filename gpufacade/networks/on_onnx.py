@@ -27,7 +27,7 @@ _IR_VERSION = 9
 class Program:
     """A network with its weights. It takes and gives arrays of the back end."""
 
-    # With 8 bits, the largest value of the input sets the rounding of all. So each photo goes alone.
+    # With 8 bits, the input's largest value sets the rounding of all. So each photo goes alone.
     takes_batches = False
 
     def __init__(self, network: Network, weights: Weights) -> None:

@@ -61,7 +61,8 @@ def _pictures(
 ) -> dict[str, str]:
     image, annotation = photo.sample.read()
     image = to_numpy(shrink(image, _PICTURE_SIDE))
-    class_maps = evaluation.from_data[annotation.class_map], model.predict(photo.sample.photo)
+    found = evaluation.from_model[model.predict(photo.sample.photo)]
+    class_maps = evaluation.from_data[annotation.class_map], found
     truth, predicted = (to_numpy(shrink_classes(each, _PICTURE_SIDE)) for each in class_maps)
     void = truth < 0
     pictures = {

@@ -18,7 +18,7 @@ from gpufacade.errors import DatasetError, InputError, ModelError
 from gpufacade.execution.runner import Failure, Job, Progress, run
 from gpufacade.facades.objects import Objects
 from gpufacade.facades.result import FacadeResult
-from gpufacade.facades.roles import Roles
+from gpufacade.facades.roles import Roles, roof_classes
 from gpufacade.io.listing import some
 from gpufacade.io.photos import Decoded, decoded
 from gpufacade.learning import metrics
@@ -64,7 +64,8 @@ def evaluate(
     """Score a model on a data set, or on its test split if it has splits of its own.
 
     Classes are matched by name. One that the model lacks is refused if it covers 1 % of the
-    annotated pixels or more, and otherwise counts as wrong.
+    annotated pixels or more, and otherwise counts as wrong. If the data have no class for roofs,
+    the model's roofs count as wall.
 
     Parameters
     ----------
@@ -96,12 +97,16 @@ def evaluate(
     survey = data.survey(progress)
     log.info("%s", survey)
     names, from_data = _match_classes(model, survey)
-    roles = model.roles
-    if not set(roles.wall).difference(roles.window, roles.door).intersection(from_data.tolist()):
+    roles, from_model = model.roles, np.arange(len(model.class_names), dtype=np.uint8)
+    walls, roofs = [k for k in roles.plain_wall if k in from_data], roof_classes(model.class_names)
+    if walls and roofs and not roof_classes(data.class_names):
+        log.info("The data have no class for roofs, so the model's count as %s", names[walls[0]])
+        from_model[roofs] = walls[0]
+    if not walls:
         roles = roles._replace(wall=())  # only openings are annotated, so there is no true ratio
     if set(roles.window).isdisjoint(from_data.tolist()):
         roles = roles._replace(window=())  # nobody marked windows, so none that is found is wrong
-    score = partial(_score, roles, from_data, names)
+    score = partial(_score, roles, from_data, from_model, names)
     job = Job("Scoring", partial(_load, model.working_pixels), partial(_measure, model), score)
     confusion = np.zeros((len(names), len(names)), np.int64)
     photos: list[PhotoScore] = []
@@ -123,7 +128,7 @@ def evaluate(
     wishes = dict(zip(model.class_names, map(tuple, model.overlay_colours.tolist()), strict=True))
     colours = distinct_colours(names, wishes)
     skipped = without_folders(failures, data)
-    return Evaluation(names, colours, confusion, from_data, tuple(photos), skipped)
+    return Evaluation(names, colours, confusion, from_data, from_model, tuple(photos), skipped)
 
 
 def _match_classes(model: FacadeModel, survey: Survey) -> tuple[tuple[str, ...], NDArray[np.int16]]:
@@ -167,12 +172,14 @@ def _measure(model: FacadeModel, batch: list[_Loaded]) -> list[_Measured]:
 def _score(
     roles: Roles,
     from_data: NDArray[np.int16],
+    from_model: NDArray[np.uint8],
     names: tuple[str, ...],
     sample: Sample,
     measured: _Measured,
 ) -> _Scored:
     result, (regions, region_classes) = measured.result, measured.annotated
-    confusion = metrics.confusion_matrix(from_data[measured.class_map], result.classes, len(names))
+    true, found = from_data[measured.class_map], from_model[result.classes]
+    confusion = metrics.confusion_matrix(true, found, len(names))
     large = sets.areas(regions) >= SMALLEST_OBJECT
     boxes, classes = sets.boxes(regions)[large], from_data[region_classes][large]
 

@@ -68,6 +68,7 @@ class Evaluation:
     colours: NDArray[np.uint8]  # (K, 3)
     confusion: metrics.Confusion  # (K, K) pixels: true class by predicted class
     from_data: NDArray[np.int16]  # `from_data[annotation.class_map]` indexes class_names; void: -1
+    from_model: NDArray[np.uint8]  # `from_model[result.classes]` is how those were scored
     photos: tuple[PhotoScore, ...]
     failures: tuple[Failure, ...] = ()
 

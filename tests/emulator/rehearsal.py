@@ -12,7 +12,6 @@ from skimage import filters, measure, segmentation
 import gpufacade as gf
 from bench import harness
 from gpufacade import backend
-from gpufacade.backend.stacks import Frames
 from gpufacade.geometry.resizing import shape_with
 from gpufacade.models import view_scoring
 from tests.backends import using
@@ -23,8 +22,8 @@ def _once(work, *_, **__):
     return 1  # not 0, by which ratios would divide; the benchmark blanks every figure
 
 
-def _at_their_own_scale(_, frames, step):
-    return Frames(shape_with(shape[0] * shape[1], shape, step) for shape in frames.shapes)
+def _at_their_own_scale(_, shape, step):
+    return shape_with(shape[0] * shape[1], shape, step)
 
 
 def _on_the_host(function):
@@ -59,7 +58,7 @@ def rehearsing():
         try:
             with (
                 mock.patch.object(harness, "milliseconds", _once),
-                mock.patch.object(view_scoring, "frames_with", _at_their_own_scale),
+                mock.patch.object(view_scoring, "shape_with", _at_their_own_scale),
             ):
                 yield
         finally:

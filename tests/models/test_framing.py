@@ -233,10 +233,17 @@ def test_a_low_band_of_a_panorama_is_tiled_and_still_closed():
 
 @pytest.mark.parametrize(
     "coverage",
-    [Coverage(), Coverage(90, 0, 360), Coverage(50, -85, 100), Coverage(-20, -90, 361 / 2)],
+    [
+        Coverage(),
+        Coverage(90, 0, 360),
+        Coverage(50, -85, 100),
+        Coverage(-20, -90, 361 / 2),
+        Coverage(49, -23),
+    ],
 )
-def test_the_views_leave_no_part_of_a_panorama_unseen(coverage):
-    sphere = Sphere((400, 800), coverage, 14_400)
+@pytest.mark.parametrize("rig", [spheres.MANY_VIEWS, spheres.FEW_VIEWS])
+def test_the_views_leave_no_part_of_a_panorama_unseen(coverage, rig):
+    sphere = Sphere((400, 800), coverage, 14_400, rig)
     maps = [np.full((30, 30, 1), 77, np.uint8)] * len(sphere)
     assert (sphere.merged(map(gf.backend.device.upload, maps), 1) == 77).all()
 

@@ -40,6 +40,7 @@ _LEAF_STEP = 16  # leaves are stored as int8 multiples of it
 
 
 class Labeller:
+    rig = MANY_VIEWS
     side_step = 1
 
     def __init__(self, settings: dict[str, Any], arrays: Arrays, n_classes: int) -> None:

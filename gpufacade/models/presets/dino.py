@@ -11,6 +11,7 @@ from gpufacade.backend.stacks import Stack
 from gpufacade.facades.objects import WindowScores
 from gpufacade.features.exposure import evened
 from gpufacade.geometry.resizing import resized
+from gpufacade.geometry.spheres import FEW_VIEWS, MANY_VIEWS
 from gpufacade.models.model_file import Arrays, is_whole, require, under
 from gpufacade.models.presets import MAX_WORKING_PIXELS
 from gpufacade.networks import head
@@ -39,6 +40,7 @@ class Labeller:
         require(re.fullmatch("[0-9a-f]{64}", self.identity.sha256), "backbone")
         self._backbone = find_backbone(self.identity)
         self.looks = _looks_in(settings, self._backbone.build.blocks)
+        self.rig = FEW_VIEWS if self.looks.budget else MANY_VIEWS
         self.weights = {
             _RENAMED_SINCE_VERSION_2.get(name, name): array.astype(np.float32)
             for name, array in under("head", arrays).items()

@@ -3,8 +3,9 @@
 import os
 import zlib
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,7 +44,8 @@ _RATE, _RATE_TO_GO_ON = 3e-3, 3e-4
 _KEEPING = 1.0  # the weight of void, where the head that goes on learns its own former answers
 
 
-class _Describer(NamedTuple):
+@dataclass(frozen=True)
+class _Describer:
     """Turns a training photo into examples."""
 
     identity: Identity

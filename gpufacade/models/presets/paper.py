@@ -20,6 +20,7 @@ from gpufacade.features.paper.table import (
     measure,
 )
 from gpufacade.geometry.resizing import frames_with, resized, resized_regions
+from gpufacade.geometry.spheres import MANY_VIEWS
 from gpufacade.learning.chance import some_of
 from gpufacade.learning.coding import code_table
 from gpufacade.learning.stumps import VOTE_UNIT, Stumps, fit_stumps
@@ -53,6 +54,7 @@ class Labeller:
 
     side_step = 1
     window_scores = WindowScores()
+    rig = MANY_VIEWS
 
     def __init__(self, settings: dict[str, Any], arrays: Arrays, n_classes: int) -> None:
         for name, value in _SETTINGS.items():
