@@ -55,7 +55,8 @@ MEANINGS: dict[str, dict[str, Meanings]] = {
         "shop": _SHOP_FRONT,
         "street": {"road": 1, "pavement": 1},
         "background": {"sky": 20, "vegetation": 1, "road": 1, "pavement": 1, "car": 1, "roof": 1},
-        **dict.fromkeys(("non-building-infrastructure", "traffic-infrastructure"), {"other": 1}),
+        "non-building-infrastructure": {"other": 1},
+        "traffic-infrastructure": {"other": 1},
     },
 }
 

@@ -23,7 +23,7 @@ from gpufacade.networks.looks import look
 
 Tokens = NDArray[np.float16]  # (rows, columns, width)
 
-_DEPTHS, _PATCHES = (9, 12), 1000
+_PATCHES = 1000
 _PATCHES_OF_A_CLASS = 10  # that it learns from, in each photo
 _POINT_WEIGHT = 5  # of a named point, beside such a patch
 _POINTS_FILE = Path(__file__).with_name("street_points.csv")
@@ -31,8 +31,9 @@ _POINTS_FILE = Path(__file__).with_name("street_points.csv")
 
 def describe(image: NDArray[np.uint8]) -> Tokens:
     grid = shape_with(_PATCHES, image.shape)
-    [seen] = look(find_backbone(DEFAULT), _DEPTHS, evened(Stack.of([image])), [grid])
-    return seen.tokens.astype(np.float16).reshape(*grid, -1)
+    [seen] = look(find_backbone(DEFAULT), evened(Stack.of([image])), [grid])
+    _, deeper_half = np.hsplit(seen.tokens, 2)
+    return deeper_half.astype(np.float16).reshape(*grid, -1)
 
 
 class Judge:

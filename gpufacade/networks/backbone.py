@@ -4,7 +4,6 @@ import hashlib
 import json
 import logging
 import os
-from collections.abc import Sequence
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple
@@ -51,12 +50,14 @@ class Backbone:
             raise UnmetNeedError(f"the backbone in {folder} cannot be used: {cause}") from error
         with (folder / _WEIGHTS).open("rb") as file:
             self.sha256 = hashlib.file_digest(file, "sha256").hexdigest()
-        self._programs: dict[object, Program] = {}
+        self.token_width = dinov2.DEPTHS * self.build.width
+        self._programs: dict[type[Program], Program] = {}
 
-    def program(self, depths: Sequence[int]) -> Program:
-        """`dinov2.tokens` for those depths. All models share it."""
-        made = runtime()(partial(dinov2.tokens, self.build, depths), self._weights)  # lazily
-        return self._programs.setdefault((type(made), *depths), made)
+    def program(self) -> Program:
+        """`dinov2.tokens` on the runtime that suits the back end. All models share it."""
+        kind = runtime()
+        made = kind(partial(dinov2.tokens, self.build), self._weights)  # which does no work yet
+        return self._programs.setdefault(kind, made)
 
 
 def identify(name_or_folder: str | os.PathLike[str] | None) -> Identity:

@@ -1,6 +1,6 @@
 """DINOv2 (Oquab et al. 2023), which describes any choice of a photo's patches by a token each."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from gpufacade.networks.layers import PIXEL_LEVELS, Layers, Value, Weights
 
 PATCH = 14  # pixels along a side
+DEPTHS = 4  # tokens are taken after each quarter of the blocks
 
 
 class Build(NamedTuple):
@@ -27,6 +28,8 @@ class Build(NamedTuple):
             raise ValueError(f"it is not a DINOv2 network with patches of {PATCH} pixels")
         if config.get("hidden_act", "gelu") != "gelu":
             raise ValueError("its activation is not GELU")
+        if config["num_hidden_layers"] % DEPTHS:
+            raise ValueError(f"its blocks are not a multiple of {DEPTHS}")
         return cls(
             config["hidden_size"],
             config["num_hidden_layers"],
@@ -37,10 +40,8 @@ class Build(NamedTuple):
         )
 
 
-def tokens(
-    build: Build, depths: Sequence[int], layers: Layers, pixels: Value, rows: Value, shares: Value
-) -> Value:
-    """(n, patches, len(depths) × width): the normalised tokens after that many blocks.
+def tokens(build: Build, layers: Layers, pixels: Value, rows: Value, shares: Value) -> Value:
+    """(n, patches, DEPTHS × width): the normalised tokens of each patch.
 
     `pixels` is (n, patches, PATCH² × 3) uint8. `rows` and `shares` are the taps that read each
     patch's place from the grid of position embeddings.
@@ -48,10 +49,10 @@ def tokens(
     state = layers.linear(layers.standardise(pixels, "pixels"), "patches")
     state = layers.add(state, layers.blend(layers.weight("positions"), rows, shares))
     state, kept = layers.with_first_token(state, "first token"), []
-    for block in range(max(depths)):
+    for block in range(build.blocks):
         state = layers.add(state, _attention(build, layers, state, block))
         state = layers.add(state, _feed_forward(build, layers, state, block))
-        if block + 1 in depths:
+        if (block + 1) % (build.blocks // DEPTHS) == 0:
             kept.append(layers.layer_norm(layers.without_first_token(state), "norm", build.epsilon))
     return layers.join(kept, 2)
 

@@ -1,7 +1,6 @@
 """The small networks that a `dino` model learns: the head, which turns the backbone's tokens into
 class scores, and the guide, which says where the second look is needed."""
 
-from collections.abc import Sequence
 from typing import TypeAlias
 
 from gpufacade.networks.layers import Layers, Value
@@ -51,11 +50,11 @@ def need(layers: Layers, tokens: Value) -> Value:
     return layers.linear(tokens, "guide")
 
 
-def weight_shapes(widths: Sequence[int], n_classes: int) -> Shapes:
-    """Of all that the head and the guide take, for looks whose tokens have those widths."""
-    looks = dict(zip(LOOKS, widths, strict=False))
+def weight_shapes(width: int, n_classes: int, *, looks_twice: bool) -> Shapes:
+    """Of all that the head and the guide take, for tokens of that width."""
+    looks = LOOKS if looks_twice else LOOKS[:1]
     matrices: Shapes = {
-        **{f"{look}narrow": (HIDDEN, width) for look, width in looks.items()},
+        **{f"{look}narrow": (HIDDEN, width) for look in looks},
         **{f"mixers.{mixer}.0": (HIDDEN, 1, 3, 3) for mixer in range(MIXERS)},
         **{f"mixers.{mixer}.1": (HIDDEN, HIDDEN, 1, 1) for mixer in range(MIXERS)},
         "spread.0": (POINTS**2 * FINE, HIDDEN, 1, 1),
@@ -64,11 +63,11 @@ def weight_shapes(widths: Sequence[int], n_classes: int) -> Shapes:
         "decide.3": (n_classes, FINE, 1, 1),
         "prior": (n_classes, HIDDEN, 1, 1),
     }
-    if len(widths) > 1:
-        matrices["guide"] = (1, widths[1])
+    if looks_twice:
+        matrices["guide"] = (1, width)
     shapes: Shapes = {}
     for name, shape in matrices.items():
         shapes |= {f"{name}.weight": shape, f"{name}.bias": shape[:1]}
-    for look, width in looks.items():
+    for look in looks:
         shapes |= {f"{look}tokens.mean": (width,), f"{look}tokens.deviation": (width,)}
     return shapes

@@ -40,17 +40,6 @@ class Budget(NamedTuple):
         return Budget(*(max(count * tenths // 10, 1) for count in self))
 
 
-class Looks(NamedTuple):
-    """How a model looks at a photo. Without a budget, it has one look at all of it."""
-
-    # For each look, the last one first: after how many of the backbone's blocks it takes tokens.
-    depths: Sequence[Sequence[int]]
-    budget: Budget | None
-
-    def widths(self, backbone: Backbone) -> list[int]:
-        return [len(own) * backbone.build.width for own in self.depths]
-
-
 class Look(NamedTuple):
     grid: Shape  # the patches of the picture, at this look's scale
     picked: NDArray[np.int64]  # those that were seen, in raster order
@@ -65,21 +54,24 @@ class Sight(NamedTuple):
     tokens: list[Array]  # for each look, the last one first
 
 
-def sights(backbone: Backbone, looks: Looks, guide: Program, images: Stack) -> list[Sight]:
-    """Of RGB images whose sides are multiples of PATCH. `guide` runs `head.need`."""
+def sights(backbone: Backbone, budget: Budget | None, guide: Program, images: Stack) -> list[Sight]:
+    """Of RGB images whose sides are multiples of PATCH. `guide` runs `head.need`.
+
+    Without a budget, there is only one look, at all of each image as it is.
+    """
     shapes = images.frames.shapes
-    if looks.budget is None:
+    if budget is None:
         grids = [(height // PATCH, width // PATCH) for height, width in shapes]
-        seen = [[only] for only in look(backbone, looks.depths[0], images, grids)]
+        seen = [[only] for only in look(backbone, images, grids)]
     else:
-        budgets = [looks.budget.for_shape(shape) for shape in shapes]
+        budgets = [budget.for_shape(shape) for shape in shapes]
         grids = [shape_with(it.first, shape) for it, shape in zip(budgets, shapes, strict=True)]
-        firsts = look(backbone, looks.depths[1], images, grids)
+        firsts = look(backbone, images, grids)
         needs = backend.device.download(  # waits for the device
             *(guide(first.tokens).reshape(first.grid) for first in firsts)
         )
         plans = map(_plan, needs, shapes, budgets)
-        seconds = look(backbone, looks.depths[0], images, *zip(*plans, strict=True))
+        seconds = look(backbone, images, *zip(*plans, strict=True))
         seen = [[second, first] for second, first in zip(seconds, firsts, strict=True)]
     details = resized(images, _in_patches([own[0].grid for own in seen], DETAIL), cubic=False)
     return [
@@ -90,13 +82,12 @@ def sights(backbone: Backbone, looks: Looks, guide: Program, images: Stack) -> l
 
 def look(
     backbone: Backbone,
-    depths: Sequence[int],
     images: Stack,
     grids: Sequence[Shape],
     picks: Sequence[NDArray[np.int64]] = (),
 ) -> list[Look]:
     """At the picked patches, or at all, of the images resized to those grids."""
-    program, picks = backbone.program(depths), picks or [np.arange(prod(it)) for it in grids]
+    program, picks = backbone.program(), picks or [np.arange(prod(it)) for it in grids]
     pictures = resized(images, _in_patches(grids, PATCH)).pictures()
     batches = defaultdict(list)
     for place, picked in enumerate(picks):

@@ -17,6 +17,7 @@ from gpufacade.facades.objects import WindowScores
 from gpufacade.features.exposure import evened
 from gpufacade.features.scene import appearance, context
 from gpufacade.geometry.resizing import resized
+from gpufacade.geometry.spheres import MANY_VIEWS
 from gpufacade.learning.coding import code_table
 from gpufacade.learning.trees import SCORE_UNIT, Trees, TreeSettings, fit_trees
 from gpufacade.models.corpus import Corpus, counter

@@ -18,13 +18,14 @@ from gpufacade.networks import head
 from gpufacade.networks.backbone import Identity, find_backbone
 from gpufacade.networks.dinov2 import PATCH
 from gpufacade.networks.layers import PIXEL_LEVELS
-from gpufacade.networks.looks import Budget, Looks, Sight, sights
+from gpufacade.networks.looks import Budget, Sight, sights
 from gpufacade.networks.runtimes import runtime
 from gpufacade.regions.partition import partitions
 
 _SIGMA = 1.4
 _REGION_WEIGHT = 50  # percent of the final score
 _MAP_STEP = 2  # pixels for each score, along a side
+_MOST_PATCHES = MAX_WORKING_PIXELS // PATCH**2
 _RENAMED_SINCE_VERSION_2 = {"mean": "tokens.mean", "deviation": "tokens.deviation"}
 
 
@@ -39,13 +40,15 @@ class Labeller:
         self.identity = Identity(**settings["backbone"])
         require(re.fullmatch("[0-9a-f]{64}", self.identity.sha256), "backbone")
         self._backbone = find_backbone(self.identity)
-        self.looks = _looks_in(settings, self._backbone.build.blocks)
-        self.rig = FEW_VIEWS if self.looks.budget else MANY_VIEWS
+        self.budget = Budget(**settings["budget"]) if settings.get("budget") else None
+        require(all(is_whole(count, 1, _MOST_PATCHES) for count in self.budget or ()), "budget")
+        self.rig = FEW_VIEWS if self.budget else MANY_VIEWS
         self.weights = {
             _RENAMED_SINCE_VERSION_2.get(name, name): array.astype(np.float32)
             for name, array in under("head", arrays).items()
         }
-        shapes = head.weight_shapes(self.looks.widths(self._backbone), n_classes)
+        width = self._backbone.token_width
+        shapes = head.weight_shapes(width, n_classes, looks_twice=bool(self.budget))
         require({name: it.shape for name, it in self.weights.items()} == shapes, "head")
         require(all(np.isfinite(it).all() for it in self.weights.values()), "head")
         self._guide = runtime()(head.need, self.weights)
@@ -53,7 +56,7 @@ class Labeller:
 
     def scores(self, images: Stack) -> Stack:
         xp, images = backend.xp, evened(images)
-        seen = sights(self._backbone, self.looks, self._guide, images)
+        seen = sights(self._backbone, self.budget, self._guide, images)
         points = Stack.of([self._at_points(sight) for sight in seen])
         maps, regions = images.frames.in_cells(_MAP_STEP), partitions(images, [self._sigma])
         means = backend.tallies.totals(regions, points) // regions.areas[:, None]
@@ -70,25 +73,11 @@ class Labeller:
         return (found[0] * np.float32(255) + np.float32(0.5)).astype(np.uint8)
 
 
-def settings_of(backbone: Identity, looks: Looks) -> dict[str, Any]:
+def settings_of(backbone: Identity, budget: Budget | None) -> dict[str, Any]:
     """For a model's file."""
     return {
         "backbone": backbone._asdict(),
-        "depths": looks.depths,
-        "budget": looks.budget and looks.budget._asdict(),
+        "budget": budget and budget._asdict(),
         "sigma": _SIGMA,
         "region_weight": _REGION_WEIGHT,
     }
-
-
-def _looks_in(settings: dict[str, Any], blocks: int) -> Looks:
-    # Files of version 2 have one look, with tokens after each quarter of the blocks.
-    depths = settings.get("depths", [[blocks * quarters // 4 for quarters in (1, 2, 3, 4)]])
-    budget = Budget(**settings["budget"]) if settings.get("budget") else None
-    require(len(depths) == (2 if budget else 1), "depths")
-    for own in depths:
-        require(own and own == sorted(set(own)), "depths")
-        require(all(is_whole(depth, 1, blocks) for depth in own), "depths")
-    most_patches = MAX_WORKING_PIXELS // PATCH**2
-    require(all(is_whole(count, 1, most_patches) for count in budget or ()), "budget")
-    return Looks(depths, budget)

@@ -26,15 +26,14 @@ from gpufacade.networks.dinov2 import PATCH
 from gpufacade.networks.head import POINTS
 from gpufacade.networks.layers import Weights
 from gpufacade.networks.lessons import Example, Lesson, first_weights, with_classes
-from gpufacade.networks.looks import Budget, Looks, look, sights
+from gpufacade.networks.looks import Budget, look, sights
 
 Found = TypeVar("Found")
 
 WORKING_PIXELS = 470_000
 MAX_PHOTOS = 1800  # and copies of photos: the tokens of each take about 3 MB
 
-_FIRST_LOOK, _SECOND_LOOK = 230, 850  # patches
-_TWELFTHS = (3, 6, 9), (6, 9, 12)  # of the blocks, after which the last and the first look read
+_FIRST_LOOK, _SECOND_LOOK = 230, 720  # patches
 _GUIDE_PHOTOS, _GUIDE_STIFFNESS = 200, 0.05
 
 _RARITY = 0.2  # a class weighs its share of the pixels to minus this power
@@ -49,7 +48,7 @@ class _Describer:
     """Turns a training photo into examples."""
 
     identity: Identity
-    looks: Looks
+    budget: Budget | None
     weights: Weights  # with the guide's
     pixels: int
     copies: int
@@ -62,7 +61,7 @@ class _Describer:
         for number in range(self.copies):
             scale = 0.6 + 0.5 * draws(number + 1, photo.number)[number] if number else 1
             images, [class_map] = variants([photo], [int(self.pixels * scale)], number, PATCH)
-            [sight] = sights(backbone, self.looks, guide, evened(images))
+            [sight] = sights(backbone, self.budget, guide, evened(images))
             detail, *tokens = backend.device.download(sight.detail, *sight.tokens)
             sight = sight._replace(detail=detail, tokens=[it.astype(np.float16) for it in tokens])
             labels = _at_points(class_map, sight.taps.rows.shape[:2])
@@ -86,16 +85,18 @@ def fit(
     """
     backbone, n_classes = find_backbone(identity), len(corpus.classes)
     pixels = min(WORKING_PIXELS, 3 * corpus.median_pixels)
-    looks, guide = _looks_for(pixels, backbone.build.blocks), {}
-    if looks.budget:
+    budget, guide = None, {}
+    if (patches := pixels // PATCH**2) > _FIRST_LOOK + _SECOND_LOOK:
+        budget = Budget(patches, _FIRST_LOOK, _SECOND_LOOK)
         some = [corpus.photos[index] for index in some_of(len(corpus.photos), _GUIDE_PHOTOS)]
         is_building = np.isin(corpus.classes, building_parts or corpus.classes)
-        glance = partial(_first_look, identity, looks.depths[1], is_building)
+        glance = partial(_first_look, identity, is_building)
         guide = _fit_guide(_for_each("First looks", corpus, some, glance))
-    examples = _examples(corpus, identity, looks, guide, pixels, void_weight=0)
-    weights = first_weights(head.weight_shapes(looks.widths(backbone), n_classes), examples) | guide
+    examples = _examples(corpus, identity, budget, guide, pixels, void_weight=0)
+    shapes = head.weight_shapes(backbone.token_width, n_classes, looks_twice=bool(budget))
+    weights = first_weights(shapes, examples) | guide
     lesson = Lesson(_steps(examples), _RATE, np.eye(n_classes + 1, n_classes, dtype=bool))
-    return pixels, settings_of(identity, looks), _taught(weights, examples, lesson, corpus)
+    return pixels, settings_of(identity, budget), _taught(weights, examples, lesson, corpus)
 
 
 def go_on(
@@ -110,24 +111,18 @@ def go_on(
     `meanings` is as in `Lesson`, and `places` says which of its columns that model can give.
     """
     start, pixels = Labeller(header["settings"], arrays, len(places)), header["working_pixels"]
-    examples = _examples(corpus, start.identity, start.looks, start.weights, pixels, _KEEPING)
+    examples = _examples(corpus, start.identity, start.budget, start.weights, pixels, _KEEPING)
     weights = with_classes(start.weights, places, meanings.shape[1])
     lesson = Lesson(_steps(examples), _RATE_TO_GO_ON, meanings)
-    return settings_of(start.identity, start.looks), _taught(weights, examples, lesson, corpus)
-
-
-def _looks_for(pixels: int, blocks: int) -> Looks:
-    depths = [sorted({-(-blocks * twelfth // 12) for twelfth in own}) for own in _TWELFTHS]
-    budget = Budget(pixels // PATCH**2, _FIRST_LOOK, _SECOND_LOOK)
-    return Looks(depths, budget) if budget.whole > budget.second else Looks(depths[:1], None)
+    return settings_of(start.identity, start.budget), _taught(weights, examples, lesson, corpus)
 
 
 def _first_look(
-    identity: Identity, depths: Sequence[int], is_building: NDArray[np.bool_], photo: Original
+    identity: Identity, is_building: NDArray[np.bool_], photo: Original
 ) -> tuple[NDArray[np.float32], NDArray[np.float64]]:
     """The tokens of the annotated patches, and the share of each that is building or border."""
     rows, columns = grid = shape_with(_FIRST_LOOK, photo.class_map.shape)
-    [first] = look(find_backbone(identity), depths, evened(Stack.of([photo.image])), [grid])
+    [first] = look(find_backbone(identity), evened(Stack.of([photo.image])), [grid])
     labels = _at_points(photo.class_map, grid)
     known, needy = (
         marks.reshape(rows, POINTS, columns, POINTS).sum(axis=(1, 3)).ravel()
@@ -151,7 +146,7 @@ def _fit_guide(first_looks: Sequence[tuple[Any, Any]]) -> dict[str, NDArray[np.f
 def _examples(
     corpus: Corpus,
     identity: Identity,
-    looks: Looks,
+    budget: Budget | None,
     weights: Weights,
     pixels: int,
     void_weight: float,
@@ -159,7 +154,7 @@ def _examples(
     photos = len(corpus.photos)
     copies = min(max(_COPIES // photos, 2), 4, MAX_PHOTOS // photos)
     class_weights = np.maximum(corpus.shares, 0.005) ** -_RARITY
-    describe = _Describer(identity, looks, weights, pixels, copies, class_weights, void_weight)
+    describe = _Describer(identity, budget, weights, pixels, copies, class_weights, void_weight)
     return [it for own in _for_each("Network", corpus, corpus.photos, describe) for it in own]
 
 
