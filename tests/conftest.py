@@ -7,6 +7,7 @@ from importlib.util import find_spec
 import pytest
 
 from tests import backends
+from tests.backbones import missing_backbone
 from tests.datasets.builders import SHARED
 
 CUDA = ["emulated", pytest.param("gpu", marks=pytest.mark.gpu)]
@@ -35,15 +36,17 @@ def pytest_runtest_setup(item):
         pytest.skip(reason)
     if item.get_closest_marker("real_data") and not SHARED.is_dir():
         pytest.skip(f"{SHARED} is absent")
-    if item.get_closest_marker("dino") and not all(map(find_spec, ("torch", "transformers"))):
+    if item.get_closest_marker("dino") and not find_spec("torch"):
         pytest.skip("needs the extra `dino`")
+    if item.get_closest_marker("backbone") and (reason := missing_backbone()):
+        pytest.skip(reason)
 
 
 def _fail_if_skipped_in_ci(report):
     if report.skipped and os.environ.get("CI") == "true" and not hasattr(report, "wasxfail"):
         report.outcome = "failed"
         report.longrepr = (
-            f"in CI only gpu, real_data and dino tests may skip. {report.longrepr[-1]}"
+            f"in CI only gpu, real_data, dino and backbone tests may skip. {report.longrepr[-1]}"
         )
     return report
 
@@ -51,7 +54,7 @@ def _fail_if_skipped_in_ci(report):
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
     report = yield
-    may_skip = any(map(item.get_closest_marker, ("gpu", "real_data", "dino")))
+    may_skip = any(map(item.get_closest_marker, ("gpu", "real_data", "dino", "backbone")))
     return report if may_skip else _fail_if_skipped_in_ci(report)
 
 

@@ -18,6 +18,7 @@ from gpufacade.datasets.synthetic import draw_facade, write_dataset
 ROOT = Path(__file__).resolve().parent.parent
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+DEFAULT_MODEL = re.compile(r"street-dino|\.load\(\)|gpufacade predict (?!.*--model)|predict_to_")
 MODULES = [
     ".".join(path.relative_to(ROOT).with_suffix("").parts)
     for path in sorted((ROOT / "gpufacade").rglob("*.py"))
@@ -50,9 +51,14 @@ def test_every_public_name_has_an_example(name):
     assert ">>>" in getattr(gf, name).__doc__
 
 
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if BLOCK.search(page.read_text("utf-8"))], ids=name_of
-)
+def pages_with_examples():
+    for page in PAGES:
+        if code := "".join(code for _, code in BLOCK.findall(page.read_text("utf-8"))):
+            marks = [pytest.mark.backbone] if DEFAULT_MODEL.search(code) else []
+            yield pytest.param(page, marks=marks, id=name_of(page))
+
+
+@pytest.mark.parametrize("page", pages_with_examples())
 def test_manual_examples(page, sample_files, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(sample_files, tmp_path / "work"))
     namespace = {}

@@ -65,6 +65,8 @@ def reading(source: str) -> Iterator[None]:
         yield
     except UnmetNeedError:
         raise
+    except ImportError as error:
+        raise UnmetNeedError(f"{source} needs a library that fails to import: {error}") from error
     except Exception as error:  # ZIP, JSON and NumPy raise a dozen kinds on damaged input
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise ModelError(f"{source} is damaged or is not a gpufacade model ({cause})") from error

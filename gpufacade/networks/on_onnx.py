@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from gpufacade import backend
 from gpufacade.backend import threads
 from gpufacade.backend.contract import Array
+from gpufacade.errors import UnmetNeedError
 from gpufacade.networks.layers import Network, Weights
 
 # ONNX Runtime reports to Microsoft unless this is set before it is imported.
@@ -59,7 +60,10 @@ def _start_session(model: bytes, thread_count: int) -> Any:
     options.add_session_config_entry("session.force_spinning_stop", "1")
     # Without VNNI, products of signed and unsigned bytes overflow. This makes both unsigned there.
     options.add_session_config_entry("session.x64quantprecision", "1")
-    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    try:
+        return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    except Exception as error:  # which is no fault of the photo at hand
+        raise UnmetNeedError(f"ONNX Runtime cannot run the network: {error}") from error
 
 
 class Graph:

@@ -10,7 +10,7 @@ from tests.datasets.builders import SHARED
 
 SKY, WALL, GLASS = range(3)
 ROLES = Roles(window=(GLASS,), door=(), wall=(WALL, GLASS))
-BUNDLED = ["street", pytest.param("street-dino", marks=pytest.mark.dino)]
+BUNDLED = ["street", pytest.param("street-dino", marks=pytest.mark.backbone)]
 
 
 def warnings(level, wall_percent, scores, roles=ROLES):

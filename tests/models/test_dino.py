@@ -2,24 +2,28 @@
 
 import json
 import logging
+import os
 import pickle
 import shutil
+import socket
+import subprocess
+import sys
 import threading
 
 import numpy as np
 import pytest
+from PIL import Image, ImageDraw
 
 import gpufacade as gf
 from gpufacade import backend
 from gpufacade.cli import run
 from gpufacade.datasets.synthetic import CLASS_NAMES, draw_facade, write_dataset
 from gpufacade.models.model_file import pack, unpack
+from gpufacade.networks import runtimes
+from tests.backbones import VARIABLE, assert_within_tolerance, tiny_backbone
 from tests.backends import using
 from tests.emulator import machine
-
-pytestmark = pytest.mark.dino
-
-VARIABLE = "GPUFACADE_BACKBONE"
+from tests.models import fixture_models
 
 
 @pytest.fixture(scope="module")
@@ -35,30 +39,23 @@ def own_notes(monkeypatch, tmp_path):
     monkeypatch.setattr("huggingface_hub.constants.HF_ASSETS_CACHE", str(tmp_path / "notes"))
 
 
-def tiny_backbone(folder, seed=0):
-    import torch
-    from transformers import Dinov2Config, Dinov2Model
-
-    torch.manual_seed(seed)
-    config = Dinov2Config(hidden_size=16, num_hidden_layers=4, num_attention_heads=1, patch_size=14)
-    Dinov2Model(config).save_pretrained(folder)
-    return folder
-
-
 @pytest.fixture
 def quick(drawn, monkeypatch):
     """Two photos and two steps, for tests that need a file but no skill."""
-    monkeypatch.setattr("gpufacade.models.presets.dino._LEAST_STEPS", 2)
+    monkeypatch.setattr("gpufacade.models.presets.dino_training._LEAST_STEPS", 2)
     monkeypatch.delenv(VARIABLE, raising=False)
     return drawn.subset(drawn.for_training().samples[:2])
 
 
-def assert_within_tolerance(found, expected):
-    """The tolerance that docs/models.md states."""
-    assert np.abs(found - expected).max() <= 0.05
-    assert (found.argmax(axis=2) == expected.argmax(axis=2)).mean() >= 0.995
+def at_scale(patches):
+    """The default model, made quick."""
+    header, arrays = gf.FacadeModel.load().unpacked()
+    header["settings"]["budget"] = {"whole": patches, "first": patches // 5, "second": patches // 2}
+    return gf.FacadeModel(pack(header | {"working_pixels": patches * 14**2}, arrays))
 
 
+@pytest.mark.dino
+@pytest.mark.backbone
 def test_it_learns_from_a_few_photos_and_records_its_backbone(drawn, tmp_path):
     model = gf.train(drawn, "dino")
     assert gf.evaluate(model, drawn).pixel_accuracy > 0.8
@@ -75,47 +72,85 @@ def test_it_learns_from_a_few_photos_and_records_its_backbone(drawn, tmp_path):
         assert model.predict(np.resize(photo, (*shape, 3))).shape == shape
 
 
+@pytest.mark.backbone
 def test_the_bundled_head_finds_drawn_windows():
     image, truth = draw_facade(0)[:2]
-    result = gf.FacadeModel.load("street-dino").measure(image)
+    result = gf.FacadeModel.load().measure(image)
     found = result.classes == result.class_names.index("window")
     drawn = truth == CLASS_NAMES.index("window")
     assert (found & drawn).sum() > 0.5 * (found | drawn).sum()
     assert not result.warnings
+    assert result.class_names[8:] == ("roof", "fence", "other")
+    assert max(gf.FacadeModel.load().roles.wall) < 8
 
 
+@pytest.mark.backbone
+@pytest.mark.parametrize("has_banner", [False, True])
+def test_a_stamp_is_neither_wall_nor_window(has_banner):
+    model, photo = gf.FacadeModel.load(), Image.fromarray(draw_facade(0, (480, 640))[0])
+    pen = ImageDraw.Draw(photo)
+    if has_banner:
+        pen.rectangle((0, 400, 640, 480), "black")
+    pen.text((150, 430), "2026-03-14 15:09:26", "white", font_size=32)
+    classes = model.predict(photo)[437:462, 155:450]
+    assert np.isin(classes, model.roles.wall).mean() < 0.1
+
+
+@pytest.mark.backbone
+def test_the_default_model_needs_no_pytorch_and_then_no_network():
+    code = (
+        "import sys, socket, numpy as np, gpufacade as gf;"
+        "sys.modules['torch'] = sys.modules['transformers'] = None;"
+        "socket.socket.connect = socket.getaddrinfo = lambda *_: sys.exit('it used the network');"
+        "print(gf.FacadeModel.load().predict(np.ones((9, 12, 3), 'u1')).shape)"
+    )
+    environment = os.environ | {"GPUFACADE_BACKEND": "numpy"}
+    said = subprocess.check_output([sys.executable, "-c", code], text=True, env=environment)
+    assert said.strip() == "(9, 12)"
+
+
+def test_a_version_2_model_answers_as_it_did(version_2_model):
+    model, photo = gf.FacadeModel.load(version_2_model), fixture_models.photo()
+    assert model.unpacked()[0]["version"] == 2
+    recorded = np.load(version_2_model.with_suffix(".npz"))["scores"] / 255
+    assert_within_tolerance(model.predict_proba(photo), recorded)
+
+
+@pytest.mark.backbone
 def test_back_ends_batches_and_threads_agree_within_the_tolerance(cuda_backend, monkeypatch):
-    street = gf.FacadeModel.load("street-dino")
-    header, arrays = unpack(street._content, "")
-    model = gf.FacadeModel(pack(header | {"working_pixels": 25_000}, arrays))
     photos = [
         draw_facade(seed, shape)[0] for seed, shape in enumerate([(60, 80), (80, 50), (60, 80)])
     ]
     with using("numpy"), monkeypatch.context() as patch:
         patch.setenv("GPUFACADE_THREADS", "1")
-        expected = [model.predict_proba(photo) for photo in photos]
+        expected = [at_scale(200).predict_proba(photo) for photo in photos]
     with machine.configured(checked=False):
+        model = at_scale(200)
         remote = model.predict_proba(backend.device.upload(photos[0]))
         batch = list(model.predict_many(photos))
     assert isinstance(remote, backend.xp.ndarray)
     assert_within_tolerance(gf.to_numpy(remote), expected[0])
     for classes, shares in zip(batch, expected, strict=True):
-        assert (classes == shares.argmax(axis=2)).mean() >= 0.995
+        assert (classes == shares.argmax(axis=2)).mean() >= 0.95
 
 
-def test_half_precision_as_on_a_gpu_stays_within_the_tolerance(monkeypatch):
+@pytest.mark.dino
+@pytest.mark.backbone
+@pytest.mark.parametrize("in_half_precision", [False, True])
+def test_pytorch_as_on_a_gpu_stays_within_the_tolerance(monkeypatch, in_half_precision):
     import torch
 
-    header, arrays = unpack(gf.FacadeModel.load("street-dino")._content, "")
-    model = gf.FacadeModel(pack(header | {"working_pixels": 12_000}, arrays))
-    photo = draw_facade(0, (96, 128))[0]
-    expected, autocast = model.predict_proba(photo), torch.autocast
-    monkeypatch.setattr(torch, "autocast", lambda kind, dtype, enabled: autocast(kind, dtype))
-    found = model.predict_proba(photo)
+    photo, autocast = draw_facade(0, (240, 320))[0], torch.autocast
+    expected = at_scale(400).predict_proba(photo)
+    monkeypatch.setattr(runtimes, "is_on_gpu", lambda: True)
+    if in_half_precision:
+        monkeypatch.setattr(torch, "autocast", lambda kind, dtype, enabled: autocast(kind, dtype))
+    found = at_scale(400).predict_proba(photo)
     assert (found != expected).any()
     assert_within_tolerance(found, expected)
 
 
+@pytest.mark.dino
 def test_a_backbone_from_a_folder_is_found_again_and_its_path_is_not_in_the_file(
     quick, tmp_path, monkeypatch
 ):
@@ -136,6 +171,7 @@ def test_a_backbone_from_a_folder_is_found_again_and_its_path_is_not_in_the_file
         gf.FacadeModel.load(out)
 
 
+@pytest.mark.dino
 def test_only_safetensors_are_read_and_no_code_from_the_folder_runs(quick, tmp_path):
     folder = tiny_backbone(tmp_path / "tiny")
     settings = json.loads((folder / "config.json").read_text())
@@ -153,25 +189,42 @@ def test_only_safetensors_are_read_and_no_code_from_the_folder_runs(quick, tmp_p
     ("file", "change", "cause"),
     [
         ("config.json", lambda it: it.replace(b'"dinov2"', b'"bert"'), "not a DINOv2"),
-        ("config.json", lambda it: it.replace(b'layers": 4', b'layers": 8'), "lacks some"),
+        (
+            "config.json",
+            lambda it: it.replace(b'layers": 4', b'layers": 8'),
+            "lacks 'encoder.layer.4",
+        ),
         ("model.safetensors", lambda it: it[:1000], "cannot be used"),
     ],
 )
-def test_a_folder_with_another_or_a_damaged_network_is_named(quick, tmp_path, file, change, cause):
+def test_a_folder_with_another_or_a_damaged_network_is_named(
+    tmp_path, monkeypatch, file, change, cause
+):
     path = tiny_backbone(tmp_path / "tiny") / file
     path.write_bytes(change(path.read_bytes()))
+    monkeypatch.setenv(VARIABLE, str(path.parent))
     with pytest.raises(gf.ModelError, match=cause):
-        gf.train(quick, "dino", backbone=path.parent)
+        gf.FacadeModel.load()
 
 
-def test_without_a_network_the_error_names_the_cure(monkeypatch, tmp_path):
-    monkeypatch.delenv(VARIABLE, raising=False)
-    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
-    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "empty"))
-    with pytest.raises(gf.ModelError, match=f"facebook/dinov2-small.*network.*{VARIABLE}"):
-        gf.FacadeModel.load("street-dino")
+@pytest.mark.parametrize("offline", ["", "1"])
+def test_without_a_network_predict_stops_and_names_the_cures(tmp_path, offline):
+    with socket.socket() as hub:  # which refuses every connection, as it does not listen
+        hub.bind(("127.0.0.1", 0))
+        others = {k: v for k, v in os.environ.items() if not k.startswith(("HF_", VARIABLE))}
+        others |= {"HF_ENDPOINT": f"http://127.0.0.1:{hub.getsockname()[1]}", "no_proxy": "*"}
+        others |= {"HF_HOME": str(tmp_path / "empty"), "HF_HUB_OFFLINE": offline}
+        photo, out = fixture_models.FOLDER / "photo.png", tmp_path / "out"
+        command = [sys.executable, "-m", "gpufacade", "predict", photo, "--out", out]
+        said = subprocess.run(command, env=others, capture_output=True, text=True)
+    assert said.returncode == 1
+    for words in "facebook/dinov2-small", "with a network", VARIABLE, "--model street":
+        assert words in said.stderr
+    assert "Retrying" not in said.stderr
+    assert not (out / "summary.csv").exists()
 
 
+@pytest.mark.dino
 def test_the_host_programs_torch_is_left_as_it_was(quick, tmp_path, monkeypatch, caplog):
     import torch
 

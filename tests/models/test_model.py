@@ -101,7 +101,7 @@ def rewritten(preset, change):
 @pytest.mark.parametrize(
     ("preset", "change", "message"),
     [
-        ("paper", lambda h, a: h.update(version=3), "version 3.*upgrade gpufacade"),
+        ("paper", lambda h, a: h.update(version=4), "version 4.*upgrade gpufacade"),
         ("paper", lambda h, a: h.update(preset="os"), "preset"),
         ("paper", lambda h, a: h.update(working_pixels=10**12), "scale"),
         ("paper", lambda h, a: h.update(aspect=0), "aspect"),
@@ -132,7 +132,7 @@ def test_a_pickled_array_is_never_loaded():
 
 def test_a_missing_model_names_the_bundled_ones(tmp_path):
     for path in "stret", tmp_path:
-        with pytest.raises(gf.ModelError, match="street, street-dino, rectified"):
+        with pytest.raises(gf.ModelError, match="street-dino, street, rectified"):
             gf.FacadeModel.load(path)
     with pytest.raises(gf.InputError, match="name or path"):
         gf.FacadeModel.load(None)
@@ -142,7 +142,7 @@ def test_a_missing_model_names_the_bundled_ones(tmp_path):
     ("name", "glazing"),
     [
         ("street", ["window"]),
-        pytest.param("street-dino", ["window"], marks=pytest.mark.dino),
+        pytest.param("street-dino", ["window"], marks=pytest.mark.backbone),
         ("rectified", ["window", "shop"]),
     ],
 )
@@ -154,15 +154,21 @@ def test_bundled_models_are_small_and_count_all_glazing_as_window(name, glazing)
     assert set(model.roles.window) < set(model.roles.wall)
 
 
-def test_a_dino_model_without_its_extra_names_the_cure():
+def test_a_library_that_fails_to_import_is_named_and_not_taken_for_damage():
     code = (
-        "import sys; sys.modules['torch'] = sys.modules['huggingface_hub'] = None;"
+        "import sys; sys.modules['safetensors'] = None;"
         "from gpufacade.cli import run; sys.exit(run(['info', 'street-dino']))"
     )
     said = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert said.returncode == 1
-    assert "pip install '.[dino]'" in said.stderr
+    assert "safetensors" in said.stderr
     assert "damaged" not in said.stderr
+
+
+def test_street_is_the_released_file():
+    assert gf.FacadeModel.load("street").fingerprint == (
+        "3200a65c905e634707a8a6de4e50828e6765a4acd0df04ca39a22530d7f8e782"
+    )
 
 
 def test_predicting_imports_no_slow_library():

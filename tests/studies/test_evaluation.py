@@ -149,3 +149,12 @@ def test_takes_the_test_split_and_warns_of_training_photos(tmp_path, caplog):
     scores = gf.evaluate(model, gf.open_dataset(tmp_path, split="all"))
     assert "trained on 3 of these 4 photos" in caplog.text
     assert scores.to_dict()["skipped"] == ["images/facade_0000"]
+
+
+@pytest.mark.parametrize(("names", "accuracy"), [(["wall"], 1), (["wall", "roof"], 0.5)])
+def test_a_roof_counts_as_wall_only_for_data_without_roofs(names, accuracy):
+    photo, truth = np.zeros((40, 40, 3), np.uint8) + 60, np.zeros((40, 40), int)
+    photo[:20], truth[:20] = (200, 60, 60), 1
+    model = gf.train(gf.make_dataset([photo], [truth], ["wall", "roof"]))
+    all_wall = gf.make_dataset([photo], [0 * truth], names)
+    assert gf.evaluate(model, all_wall).pixel_accuracy == pytest.approx(accuracy, abs=0.03)

@@ -1,0 +1,71 @@
+"""Tiny backbones with random weights, and whether the real one can be had."""
+
+import json
+import math
+from functools import cache
+
+import numpy as np
+from safetensors.numpy import save_file
+
+import gpufacade as gf
+from gpufacade.learning.chance import draws
+
+VARIABLE = "GPUFACADE_BACKBONE"
+
+
+@cache
+def missing_backbone():
+    """Why the default model cannot be loaded here, or None."""
+    try:
+        gf.FacadeModel.load()
+    except gf.ModelError as error:
+        if "cannot get the backbone" not in str(error):
+            raise
+        return str(error)
+    return None
+
+
+def tiny_backbone(folder, seed=0, gated=False):
+    """A DINOv2 network as the hub has them. Its bytes depend only on the arguments."""
+    width, blocks, side = 24, 4, 5
+    config = {
+        "model_type": "dinov2", "hidden_size": width, "num_hidden_layers": blocks,
+        "num_attention_heads": 2, "layer_norm_eps": 1e-6, "image_size": 14 * side,
+        "patch_size": 14, "mlp_ratio": 4, "use_swiglu_ffn": gated,
+    }
+    shapes = {
+        "embeddings.cls_token": (1, 1, width),
+        "embeddings.mask_token": (1, width),
+        "embeddings.position_embeddings": (1, 1 + side**2, width),
+    }
+    layers = {"embeddings.patch_embeddings.projection": (width, 3, 14, 14), "layernorm": (width,)}
+    for block in range(blocks):
+        own = {
+            **dict.fromkeys(("norm1", "norm2"), (width,)),
+            **{f"attention.attention.{it}": (width, width) for it in ("query", "key", "value")},
+            "attention.output.dense": (width, width),
+        }
+        if gated:
+            own |= {"mlp.weights_in": (128, width), "mlp.weights_out": (width, 64)}
+        else:
+            own |= {"mlp.fc1": (4 * width, width), "mlp.fc2": (width, 4 * width)}
+        layers |= {f"encoder.layer.{block}.{name}": shape for name, shape in own.items()}
+        shapes |= {f"encoder.layer.{block}.layer_scale{it}.lambda1": (width,) for it in (1, 2)}
+    for name, shape in layers.items():
+        shapes |= {f"{name}.weight": shape, f"{name}.bias": shape[:1]}
+
+    def drawn(name, shape):
+        spread = math.sqrt(math.prod(shape[1:])) if name.endswith(".weight") else 1
+        values = (2 * draws(math.prod(shape), seed, name) - 1) / spread
+        return values.reshape(shape).astype(np.float32)
+
+    folder.mkdir(parents=True)
+    (folder / "config.json").write_text(json.dumps(config))
+    save_file({name: drawn(name, it) for name, it in shapes.items()}, folder / "model.safetensors")
+    return folder
+
+
+def assert_within_tolerance(found, expected):
+    """Of two results of `predict_proba`: the tolerance that docs/models.md states."""
+    assert np.abs(found - expected).max(axis=2).mean() <= 0.05
+    assert (found.argmax(axis=2) == expected.argmax(axis=2)).mean() >= 0.95

@@ -1,0 +1,149 @@
+"""One definition of each network gives the same on both runtimes, and what transformers gives."""
+
+import os
+import platform
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import gpufacade as gf
+from gpufacade.backend.stacks import Stack
+from gpufacade.datasets.synthetic import draw_facade
+from gpufacade.networks import runtimes
+from gpufacade.networks.backbone import Backbone
+from gpufacade.networks.grids import taps
+from gpufacade.networks.looks import Budget, look, sights
+from tests.backbones import tiny_backbone
+
+PHOTO = draw_facade(3, (84, 126))[0]  # 6 × 9 patches
+
+
+def tokens_of(backbone, photos=(PHOTO,), picks=()):
+    return [it.tokens for it in look(backbone, Stack.of(photos), [(6, 9)] * len(photos), picks)]
+
+
+@pytest.mark.dino
+@pytest.mark.parametrize("gated", [False, True])
+def test_both_runtimes_give_the_tokens_of_transformers(tmp_path, monkeypatch, gated):
+    import torch
+
+    transformers = pytest.importorskip("transformers")
+    folder = tiny_backbone(tmp_path / "tiny", gated=gated)
+    network = transformers.Dinov2Model.from_pretrained(folder)
+    pixels = (PHOTO / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
+    with torch.no_grad():
+        given = torch.tensor(pixels).float().permute(2, 0, 1)[None]
+        states = network(given, output_hidden_states=True).hidden_states[1:]
+        expected = torch.cat([network.layernorm(state[0, 1:]) for state in states], 1).numpy()
+
+    np.testing.assert_allclose(tokens_of(Backbone(folder))[0], expected, atol=0.03)
+    monkeypatch.setattr(runtimes, "is_on_gpu", lambda: True)
+    alone, beside = tokens_of(Backbone(folder), [PHOTO, PHOTO[::-1].copy()])
+    np.testing.assert_allclose(alone, expected, atol=1e-4)
+    assert np.abs(beside - expected).max() > 0.1
+
+
+def test_on_the_cpu_a_photo_does_not_depend_on_its_batch_or_the_threads(tmp_path, monkeypatch):
+    backbone = Backbone(tiny_backbone(tmp_path / "tiny"))
+    monkeypatch.setenv("GPUFACADE_THREADS", "1")
+    [alone] = tokens_of(backbone)
+    np.testing.assert_array_equal(tokens_of(backbone, [PHOTO // 9, PHOTO])[1], alone)
+    monkeypatch.setenv("GPUFACADE_THREADS", "3")
+    np.testing.assert_allclose(tokens_of(backbone)[0], alone, atol=0.03)
+
+
+def test_picked_patches_keep_their_places(tmp_path):
+    backbone = Backbone(tiny_backbone(tmp_path / "tiny"))
+    plain = np.full_like(PHOTO, 90)  # so that only its place tells a patch from another
+    [whole], picked = tokens_of(backbone, [plain]), np.arange(1, 54, 2)
+    [some] = tokens_of(backbone, [plain], [picked])
+    nearest = np.linalg.norm(some[:, None] - whole, axis=2).argmin(axis=1)
+    np.testing.assert_array_equal(nearest, picked)
+
+
+@pytest.mark.parametrize(
+    ("needed_rows", "grid"),
+    [(4, (6, 9)), (2, (8, 12)), (1, (12, 18))],
+)
+def test_the_second_look_magnifies_what_the_first_finds_needy(tmp_path, needed_rows, grid):
+    def guide(tokens):
+        return np.repeat(np.arange(4) < needed_rows, 6).astype(np.float32)
+
+    backbone, photo = Backbone(tiny_backbone(tmp_path / "tiny")), draw_facade(3, (168, 252))[0]
+    [sight] = sights(backbone, Budget(216, 24, 54), guide, Stack.of([photo]))
+    is_picked = sight.taps.shares[..., 0] > 0
+    assert [len(tokens) for tokens in sight.tokens] == [54, 24]
+    assert is_picked.shape == grid
+    assert is_picked[: grid[0] * needed_rows // 4].all()
+
+
+@pytest.mark.dino
+@pytest.mark.parametrize("mode", ["bilinear", "bicubic"])
+@pytest.mark.parametrize("target", [(3, 4), (5, 7), (11, 1), (12, 20)])
+def test_taps_stretch_a_grid_as_pytorch_does(mode, target):
+    import torch
+
+    grid = np.random.default_rng(0).random((5, 7), np.float32)
+    rows, shares = taps(grid.shape, target, cubic=mode == "bicubic")
+    expected = torch.nn.functional.interpolate(torch.tensor(grid)[None, None], target, mode=mode)
+    np.testing.assert_allclose((grid.ravel()[rows] * shares).sum(axis=2), expected[0, 0], atol=1e-5)
+
+
+_LARGEST_PRODUCTS = """
+import numpy as np
+from gpufacade.networks import on_onnx
+
+layer = {"it.weight": np.ones((32, 64), "f4"), "it.bias": np.zeros(32, "f4")}
+graph, given = on_onnx.Graph(layer), {"x": np.ones((8, 64), "f4")}
+model = graph.serialised(given, graph.linear("x", "it", rough=True))
+print(round(on_onnx._start_session(model, 1).run(None, given)[0].min()))
+"""
+
+
+@pytest.mark.parametrize("has_vnni", [True, False])
+def test_eight_bit_products_do_not_overflow(has_vnni):
+    """Valgrind's processor has AVX2, and no VNNI."""
+    if not has_vnni and not (shutil.which("valgrind") and platform.machine() == "x86_64"):
+        pytest.skip("needs valgrind on x86-64")
+    command = [sys.executable, "-c", _LARGEST_PRODUCTS]
+    command = command if has_vnni else ["valgrind", "-q", "--tool=none", *command]
+    assert subprocess.check_output(command, text=True).strip() == "64"
+
+
+def test_onnx_runtime_keeps_no_identifier_to_report(tmp_path):
+    others = {k: v for k, v in os.environ.items() if not k.startswith(("ORT_", "XDG_", "CI"))}
+    command = [sys.executable, "-c", _LARGEST_PRODUCTS]
+    subprocess.run(command, env=others | {"HOME": str(tmp_path)}, check=True, capture_output=True)
+    assert list(tmp_path.rglob("*Microsoft*")) == []
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_forked_process_can_run_a_network_that_its_parent_ran(tmp_path, monkeypatch):
+    monkeypatch.setenv("GPUFACADE_THREADS", "2")
+    backbone = Backbone(tiny_backbone(tmp_path / "tiny"))
+    [expected] = tokens_of(backbone)
+    if not (child := os.fork()):
+        try:
+            os._exit(int(not np.array_equal(tokens_of(backbone)[0], expected)))
+        finally:
+            os._exit(2)
+    assert os.waitpid(child, 0)[1] == 0
+
+
+def test_a_broken_library_is_reported_with_its_real_cause(monkeypatch):
+    def broken(name):
+        raise RuntimeError("operator torchvision::nms does not exist")
+
+    monkeypatch.setattr(runtimes, "find_spec", lambda name: True)
+    monkeypatch.setattr(runtimes, "import_module", broken)
+    for use, library in (runtimes.fitting, "PyTorch"), (runtimes.runtime, "ONNX Runtime"):
+        with pytest.raises(gf.ModelError, match=f"{library}.*torchvision::nms") as error:
+            use()
+        assert "extra" not in str(error.value)
+    monkeypatch.setattr(runtimes, "find_spec", lambda name: None)
+    with pytest.raises(gf.ModelError, match=r"pip install '\.\[dino\]'"):
+        runtimes.fitting()
