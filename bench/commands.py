@@ -3,21 +3,18 @@
 import shutil
 import tempfile
 from collections.abc import Iterator
-from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
-import gpufacade as gf
 from bench import inputs
 from bench.harness import Result, milliseconds, run_python
 
 FOLDER_SIZE = 96
 LARGE_FOLDER_SIZE = 48
-DINO_FOLDER_SIZE = 24
+_STREET = "predict --model street"
 
 
 def _seconds(*arguments: Any, runs: bool = True, **environment: str) -> float:
@@ -54,44 +51,38 @@ def commands(photos: list[np.ndarray]) -> Iterator[Result]:
             Path(scratch, "out"),
         )
         yield Result("gpufacade --help", _seconds("--help"), unit="s")
-        one = ("predict", folder / "0.jpg", "--out", out)
+        one = (*_STREET.split(), folder / "0.jpg", "--out", out)
         two, single = (
             _seconds(
                 *one, runs=False, NUMBA_CACHE_DIR=f"{scratch}/{cores}", GPUFACADE_THREADS=cores
             )
             for cores in "21"
         )
-        yield Result("predict, one photo, compiling, two cores", two, {"one core": single}, "s")
-        yield Result("predict, one photo", _seconds(*one), unit="s")
+        yield Result(f"{_STREET}, one photo, compiling, two cores", two, {"one core": single}, "s")
+        yield Result(f"{_STREET}, one photo", _seconds(*one), unit="s")
         _seconds("extract", folder, "--out", out, runs=False)  # compiles
         yield _on_folder("extract", folder, out)
-        yield _on_folder("predict", folder, out)
-        yield _on_folder("predict --no-facades", folder, out)
-        yield _on_folder("predict --export coco", folder, out)
+        yield _on_folder(_STREET, folder, out)
+        yield _on_folder(f"{_STREET} --no-facades", folder, out)
+        yield _on_folder(f"{_STREET} --export coco", folder, out)
         mixed = inputs.of_mixed_sizes([photos[at % len(photos)] for at in range(FOLDER_SIZE)])
         yield _on_folder(
-            "predict", _write_folder(Path(scratch, "mixed sizes"), mixed, FOLDER_SIZE), out
+            _STREET, _write_folder(Path(scratch, "mixed sizes"), mixed, FOLDER_SIZE), out
         )
         large = [inputs.as_from_a_camera(photo, (3000, 4000)) for photo in photos]
         folder = _write_folder(Path(scratch, "12 megapixels"), large, LARGE_FOLDER_SIZE)
-        yield _on_folder("predict", folder, out)
+        yield _on_folder(_STREET, folder, out)
 
 
-def dino(photos: list[np.ndarray]) -> Iterator[Result]:
-    if not find_spec("torch"):
-        yield Result("street-dino (not installed)", None)
-        return
-    model = gf.FacadeModel.load("street-dino")
-    yield Result(
-        "measure with street-dino, a lone photo", milliseconds(partial(model.measure, photos[0]))
-    )
+def default_model(photos: list[np.ndarray]) -> Iterator[Result]:
     with tempfile.TemporaryDirectory() as scratch:
         folder, out = (
-            _write_folder(Path(scratch, "one size"), photos, DINO_FOLDER_SIZE),
+            _write_folder(Path(scratch, "one size"), photos, FOLDER_SIZE),
             Path(scratch, "out"),
         )
-        one = _seconds(
-            "predict", folder / "0.jpg", "--model", "street-dino", "--out", out, runs=False
-        )
-        yield Result("predict --model street-dino, one photo", one, unit="s")
-        yield _on_folder("predict --model street-dino", folder, out)
+        one = _seconds("predict", folder / "0.jpg", "--out", out)
+        yield Result("predict, one photo", one, unit="s")
+        yield _on_folder("predict", folder, out)
+        large = [inputs.as_from_a_camera(photo, (3000, 4000)) for photo in photos]
+        folder = _write_folder(Path(scratch, "12 megapixels"), large, LARGE_FOLDER_SIZE)
+        yield _on_folder("predict", folder, out)

@@ -19,6 +19,7 @@ from gpufacade.facades.result import ClassMeanings, results_of
 from gpufacade.facades.roles import find_roles
 from gpufacade.geometry.framing import Framing
 from gpufacade.io.photos import decoded
+from gpufacade.models.model import DEFAULT_MODEL
 
 MOST_DEGREES, MOST_RATIO_ERROR = 2, 0.02
 TRUE_LABELS = "true"
@@ -148,7 +149,7 @@ def report_storeys(data: Path, label: Labeller) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m bench.facades", description=__doc__)
     parser.add_argument("data", type=Path, help="with cmp, ecp, etrims, roboflow and storeys.csv")
-    parser.add_argument("--model", default="street", help=f"or `{TRUE_LABELS}`, for the masks")
+    parser.add_argument("--model", default=DEFAULT_MODEL, help=f"or `{TRUE_LABELS}`, for the masks")
     parser.add_argument("--split", default="test", choices=("train", "test"), help="of the views")
     parser.add_argument("--views", type=int, default=1, help="of each photo; 0 leaves them out")
     parser.add_argument("--every", type=int, default=1, help="take only every such photo for views")

@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image
 
 import gpufacade as gf
+from gpufacade.models.model import DEFAULT_MODEL
 
 FACADES = 6
 HEIGHT = 512  # of each facade, in pixels
@@ -48,7 +49,7 @@ def _at_height(photo: Path) -> np.ndarray:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m bench.framing", description=__doc__)
     parser.add_argument("photos", nargs="+", type=Path, help="taken in groups of six")
-    parser.add_argument("--model", default="street")
+    parser.add_argument("--model", default=DEFAULT_MODEL)
     options = parser.parse_args()
     model = gf.FacadeModel.load(options.model)
     for first in range(0, len(options.photos) - FACADES + 1, FACADES):

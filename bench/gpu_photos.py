@@ -26,6 +26,7 @@ from gpufacade import backend, cli
 Photos = list[np.ndarray]
 
 _MIXED_TARGET = "at most 1.3×"
+_STREET = "predict --model street"  # which needs no download
 
 
 def _for_each_pixel(work: str, times: list[float], one_size: Photos, mixed: Photos) -> Result:
@@ -55,8 +56,8 @@ def prediction(photos: Photos) -> Iterator[Result]:
 
 def dino(photos: Photos) -> Iterator[Result]:
     """A machine without a network needs GPUFACADE_BACKBONE."""
-    if not all(map(find_spec, ("torch", "transformers"))):
-        yield Result("street-dino (not installed)", None)
+    if not find_spec("torch"):
+        yield Result("street-dino (PyTorch is not installed)", None)
         return
     model = gf.FacadeModel.load("street-dino")
 
@@ -138,7 +139,7 @@ def _on_a_folder(command: str, photos: Photos, copies: int, target: str = "") ->
         for folder in (originals, timed):  # the first warms up
             with _busy_shares() as shares:
                 start = time.perf_counter()
-                status = cli.run([command, str(folder), "--out", f"{folder}-out"])
+                status = cli.run([*command.split(), str(folder), "--out", f"{folder}-out"])
                 seconds = time.perf_counter() - start
             check(status == 0, f"{command} succeeds")
     count, sizes = copies * len(photos), {f"{it.shape[1]}×{it.shape[0]}" for it in photos}
@@ -150,10 +151,10 @@ def _on_a_folder(command: str, photos: Photos, copies: int, target: str = "") ->
 
 
 def predict_on_folders(photos: Photos, copies: int) -> Iterator[Result]:
-    rate, busy = _on_a_folder("predict", photos, copies, "300 a second")
+    rate, busy = _on_a_folder(_STREET, photos, copies, "300 a second")
     yield from (rate, busy)
     mixed = inputs.of_mixed_sizes(photos)
-    mixed_rate, busy = _on_a_folder("predict", mixed, copies)
+    mixed_rate, busy = _on_a_folder(_STREET, mixed, copies)
     yield from (mixed_rate, busy)
     times = [1 / rate.ours, 1 / mixed_rate.ours]
     yield _for_each_pixel("predict on a folder", times, photos, mixed)
@@ -163,7 +164,7 @@ def predict_on_large_photos(
     photos: Photos, shape: tuple[int, int], copies: int
 ) -> Iterator[Result]:
     large = [inputs.as_from_a_camera(photo, shape) for photo in photos]
-    yield from _on_a_folder("predict", large, copies, "80 a second")
+    yield from _on_a_folder(_STREET, large, copies, "80 a second")
 
 
 def extract_on_a_folder(photos: Photos, copies: int) -> Iterator[Result]:

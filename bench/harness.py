@@ -23,7 +23,7 @@ from gpufacade.io.files import write_atomically
 _PACKAGES = (
     "gpufacade", "numpy", "numba", "scikit-image", "scikit-learn", "opencv-python-headless",
     "connected-components-3d", "lightgbm", "xgboost", "xgboost-cpu", "cupy-cuda12x", "cupy-cuda13x",
-    "cucim-cu12", "cucim-cu13", "cuws",
+    "cucim-cu12", "cucim-cu13", "cuws", "onnxruntime", "torch", "transformers",
 )  # fmt: skip
 
 
