@@ -1,6 +1,6 @@
 """Find where a house's wall ends: at the eaves, on the ground and at its sides.
 
-Many models have no class for roofs, so the eaves are found by the wall's colour and its windows.
+Where a model has no class for roofs, the eaves are found by the wall's colour and its windows.
 """
 
 import numpy as np
@@ -11,7 +11,8 @@ from gpufacade.facades.labelled import GLAZING, OBSTACLE, OTHER, WALL
 from gpufacade.facades.storeys import WindowRows, find_rows
 from gpufacade.geometry.lenses import Floats, SphereLens
 
-# The signs that put a row of windows in the roof. The top row needs fewer than any other.
+_ROOF_AROUND = 0.35  # the share of a row of dormers that is roof or sky
+# Without a class for roofs, the signs that put a row of windows there. The top row needs fewer.
 _TOP_ROW_SIGNS, _OTHER_ROW_SIGNS = 0.85, 1.25
 _FEWER_WINDOWS, _SKY_ABOVE = 0.6, 0.75  # their weights, beside a change of tone
 _USUAL_CHANGE = 0.3  # of tone between two storeys, for where it cannot be measured
@@ -29,13 +30,13 @@ _MOST_BLANK = 3  # below the lowest windows' middle
 _HIGHEST_CAMERA = 0.8  # above the ground, for a panorama
 
 
-def trimmed(house: Elevation) -> Elevation:
+def trimmed(house: Elevation, knows_roofs: bool) -> Elevation:
     """The house without its roof, the sky, the street and what stands beside it."""
     if not len(house.windows):
         return _trimmed_by_class(house)
     rows = find_rows(house)
     core = house.columns(*_span_of_windows(house))
-    highest = _highest_storey(core, rows)
+    highest = _highest_storey(core, rows, knows_roofs)
     storey = rows_between(rows.tops[highest], rows.bottoms[highest] + rows.pitch / 4)
     samples = core.tones[storey][core.parts[storey] == WALL]
     samples = samples[:: len(samples) // _SAMPLES + 1]
@@ -75,24 +76,30 @@ def _span_of_windows(house: Elevation) -> tuple[int, int]:
     return max(int(house.windows[:, 1].min()), 0), min(int(house.windows[:, 3].max()) + 1, width)
 
 
-def _highest_storey(house: Elevation, rows: WindowRows) -> int:
+def _highest_storey(house: Elevation, rows: WindowRows, knows_roofs: bool) -> int:
     """The first row of windows that is not in the roof."""
-    last = len(rows.tops) - 1
-    for row in range(last):
-        # A ground floor may differ from the storey above it as much as a roof does.
-        is_likely = row == 0 and last > 1
-        if _roof_signs(house, rows, row) < (_TOP_ROW_SIGNS if is_likely else _OTHER_ROW_SIGNS):
-            return row
-    return last
+    last, is_in_roof = len(rows.tops) - 1, _has_roof_around if knows_roofs else _looks_like_dormers
+    return next((row for row in range(last) if not is_in_roof(house, rows, row)), last)
 
 
-def _roof_signs(house: Elevation, rows: WindowRows, row: int) -> float:
+def _has_roof_around(house: Elevation, rows: WindowRows, row: int) -> bool:
+    """Whether roof or sky lies between its windows, where the next row has wall."""
+    upper, lower = (
+        house.parts[rows_between(rows.tops[own], rows.bottoms[own])] for own in (row, row + 1)
+    )
+    return _share_of_other(upper) - _share_of_other(lower) > _ROOF_AROUND
+
+
+def _looks_like_dormers(house: Elevation, rows: WindowRows, row: int) -> bool:
     """Dormers have another colour between them than the next row, are fewer, and stand in sky."""
     upper, lower = (rows_between(rows.tops[own], rows.bottoms[own]) for own in (row, row + 1))
     lintel = rows_between(rows.tops[row] - _LINTEL * rows.pitch, rows.tops[row] - 1)
     fewer = max(1 - rows.weights[row] / np.median(rows.weights[row + 1 :]), 0)
     sky = _share_of_other(house.parts[lintel]) - _share_of_other(house.parts[lower])
-    return float(_tone_change(house, upper, lower) + _FEWER_WINDOWS * fewer + _SKY_ABOVE * sky)
+    signs = _tone_change(house, upper, lower) + _FEWER_WINDOWS * fewer + _SKY_ABOVE * sky
+    # A ground floor may differ from the storey above it as much as a roof does.
+    is_likely = row == 0 and len(rows.tops) > 2
+    return bool(signs >= (_TOP_ROW_SIGNS if is_likely else _OTHER_ROW_SIGNS))
 
 
 def _tone_change(house: Elevation, *bands: slice) -> float:

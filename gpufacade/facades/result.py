@@ -39,7 +39,7 @@ from gpufacade.facades.objects import (
     find_others,
 )
 from gpufacade.facades.overlays import overlays
-from gpufacade.facades.roles import Roles
+from gpufacade.facades.roles import Roles, roof_classes
 from gpufacade.facades.search import Given, find_facades, given_facades
 from gpufacade.facades.warnings import Glimpse, sampled, warnings_about
 from gpufacade.geometry.framing import Framing
@@ -113,9 +113,9 @@ class FacadeResult:
     @cached_property
     def warnings(self) -> tuple[str, ...]:
         """Why the photo has no figures: `"no_facade"`, `"dark"` or `"unsure"`. Usually empty."""
-        windows = self._openings.of_kind(WINDOW)
+        windows, roofs = self._openings.of_kind(WINDOW), roof_classes(self.class_names)
         return warnings_about(
-            self._glimpse(), windows, self._meanings.roles, self._meanings.scores.sure
+            self._glimpse(), windows, self._meanings.roles, roofs, self._meanings.scores.sure
         )
 
     @cached_property

@@ -14,6 +14,7 @@ from gpufacade.facades.facade import Facade
 from gpufacade.facades.labelled import GLAZING, OUTSIDE, WALL, LabelledPhoto
 from gpufacade.facades.neighbours import find_houses
 from gpufacade.facades.planes import find_planes
+from gpufacade.facades.roles import roof_classes
 from gpufacade.facades.storeys import count_storeys, find_rows
 from gpufacade.geometry.rectangles import Rectangle
 
@@ -53,7 +54,8 @@ def find_facades(photo: LabelledPhoto) -> tuple[Facade, ...]:
     rectangles = find_planes(photo, _LEAST_SHARE * photo.framing.view_area)
     planes = (Elevation.of(rectangle, photo) for rectangle in rectangles)
     houses = (house for plane in planes for house in find_houses(plane))
-    candidates = [_weighed(trimmed(it), photo) for it in houses if not _is_scrap(it)]
+    knows_roofs = bool(roof_classes(photo.class_names))
+    candidates = [_weighed(trimmed(it, knows_roofs), photo) for it in houses if not _is_scrap(it)]
     candidates = sorted(filter(_is_large, candidates), key=lambda it: it.column)
     main = max(candidates, key=lambda it: it.prominence, default=None)
     return tuple(_measured(it.house, photo, it is main, is_given=False) for it in candidates)

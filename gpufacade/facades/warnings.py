@@ -1,5 +1,6 @@
 """Say when a photo's counts and ratio are not to be believed."""
 
+from collections.abc import Sequence
 from math import isqrt
 from typing import NamedTuple
 
@@ -32,7 +33,7 @@ def sampled(picture: Array) -> Array:
 
 
 def warnings_about(
-    glimpse: Glimpse, windows: Objects, roles: Roles, sure: float
+    glimpse: Glimpse, windows: Objects, roles: Roles, roofs: Sequence[int], sure: float
 ) -> tuple[str, ...]:
     """The code of the likeliest cause, or none.
 
@@ -40,7 +41,7 @@ def warnings_about(
     photo is believed only if it has a window whose score is at least `sure`.
     """
     level = glimpse.colours.mean()
-    wall_points = np.count_nonzero(np.isin(glimpse.classes, roles.wall))
+    wall_points = np.count_nonzero(np.isin(glimpse.classes, [*roles.wall, *roofs]))
     lacks_wall = bool(roles.wall) and wall_points <= _LEAST_WALL_SHARE * len(glimpse.classes)
     lacks_window = bool(roles.window) and not (windows.scores >= sure).any()
     if level < (_DIM if lacks_wall or lacks_window else _BLACK):

@@ -60,11 +60,11 @@ MANY_VIEWS = Rig(
     view_area=58 * 80,
     sharpness=1.4,
 )
-# For a model that magnifies the buildings by itself, and knows the ground when it sees it.
+# For a model that magnifies the buildings by itself.
 FEW_VIEWS = Rig(
     level=(_Ring(0, 72, 0.8, 1.45, -0.55, 16, share=0.9),),
     sky=_Ring(90, 360, 0.95, 0.95, -0.95, 1, share=0.3),
-    ground=_Ring(-90, 360, 2.4, 2.4, -2.4, 1, share=0.3),
+    ground=MANY_VIEWS.ground._replace(share=0.1),
     reach=(-23, 49),
     view_area=77 * 84,
     sharpness=0.85,

@@ -13,11 +13,12 @@ ROLES = Roles(window=(GLASS,), door=(), wall=(WALL, GLASS))
 BUNDLED = ["street", pytest.param("street-dino", marks=pytest.mark.backbone)]
 
 
-def warnings(level, wall_percent, scores, roles=ROLES):
+def warnings(level, wall_percent, scores, roles=ROLES, roofs=()):
     classes = np.where(np.arange(100) < wall_percent, WALL, SKY).astype(np.uint8)
     count = len(scores)
     windows = Objects(np.zeros((count, 4)), np.ones(count), np.array(scores), [None] * count)
-    return warnings_about(Glimpse(np.full((100, 3), level, np.uint8), classes), windows, roles, 0.6)
+    glimpse = Glimpse(np.full((100, 3), level, np.uint8), classes)
+    return warnings_about(glimpse, windows, roles, roofs, 0.6)
 
 
 @pytest.mark.parametrize(
@@ -34,6 +35,10 @@ def warnings(level, wall_percent, scores, roles=ROLES):
 )
 def test_each_warning_has_its_code(level, wall_percent, scores, expected):
     assert warnings(level, wall_percent, scores) == expected
+
+
+def test_a_roof_shows_that_there_is_a_building():
+    assert warnings(120, 3, [0.9], roofs=[SKY]) == ()
 
 
 def test_a_model_gets_no_warning_for_a_class_that_it_lacks():
