@@ -77,7 +77,7 @@ def _feed_forward(build: Build, layers: Layers, state: Value, block: int) -> Val
 
 
 def weights_from(build: Build, saved: Mapping[str, NDArray[Any]]) -> Weights:
-    """The weights that `tokens` takes, from those of a file on the Hugging Face hub."""
+    """The weights that `tokens` takes, made in place of those of a file on the Hugging Face hub."""
     file = {
         name.removeprefix("dinov2."): it.astype(np.float32, copy=False)
         for name, it in saved.items()
@@ -87,8 +87,12 @@ def weights_from(build: Build, saved: Mapping[str, NDArray[Any]]) -> Weights:
     def take(name: str, *sources: str, scale: str | None = None) -> None:
         """Layers side by side, with any scale of their outputs multiplied in."""
         for part in "weight", "bias":
-            values = np.concatenate([file[f"{source}.{part}"] for source in sources])
-            weights[f"{name}.{part}"] = (values.T * file[scale]).T if scale else values
+            first, *others = (file[f"{source}.{part}"] for source in sources)
+            values = weights[f"{name}.{part}"] = (
+                np.concatenate([first, *others]) if others else first
+            )
+            if scale:
+                values.T[...] *= file[scale]
 
     take("norm", "layernorm")
     take("patches", "embeddings.patch_embeddings.projection")
@@ -118,7 +122,9 @@ def _even_out(weights: dict[str, NDArray[np.float32]], norm: str, linear: str) -
     """Move a norm's bias and some of its scale into the next layer. The result is the same, but the
     channels between the two are more alike in size, and so lose less when rounded to 8 bits."""
     moved = np.sqrt(np.abs(weights[f"{norm}.weight"]) + np.float32(1e-3))
-    weights[f"{linear}.bias"] += (weights[f"{linear}.weight"] * weights[f"{norm}.bias"]).sum(axis=1)
+    weights[f"{linear}.bias"] += np.einsum(
+        "oi,i", weights[f"{linear}.weight"], weights[f"{norm}.bias"]
+    )
     weights[f"{linear}.weight"] *= moved
     weights[f"{norm}.weight"] /= moved
     weights[f"{norm}.bias"][:] = 0

@@ -97,9 +97,8 @@ import numpy as np
 from gpufacade.networks import on_onnx
 
 layer = {"it.weight": np.ones((32, 64), "f4"), "it.bias": np.zeros(32, "f4")}
-graph, given = on_onnx.Graph(layer), {"x": np.ones((8, 64), "f4")}
-model = graph.serialised(given, graph.linear("x", "it", rough=True))
-print(round(on_onnx._start_session(model, 1).run(None, given)[0].min()))
+program = on_onnx.Program(lambda layers, values: layers.linear(values, "it", rough=True), layer)
+print(round(program(np.ones((8, 64), "f4")).min()))
 """
 
 
@@ -111,6 +110,13 @@ def test_eight_bit_products_do_not_overflow(has_vnni):
     command = [sys.executable, "-c", _LARGEST_PRODUCTS]
     command = command if has_vnni else ["valgrind", "-q", "--tool=none", *command]
     assert subprocess.check_output(command, text=True).strip() == "64"
+
+
+@pytest.mark.parametrize("order", ["onnx, {}", "{}, onnx"])
+def test_a_program_may_import_all_of_onnx_too(order):
+    imports = "import " + order.format("gpufacade.networks.onnx_graph")
+    use = "assert isinstance(onnx.helper.make_model(onnx.GraphProto()), onnx.ModelProto)"
+    subprocess.run([sys.executable, "-c", f"{imports}\n{use}\n{_LARGEST_PRODUCTS}"], check=True)
 
 
 def test_onnx_runtime_keeps_no_identifier_to_report(tmp_path):
