@@ -38,8 +38,12 @@ _IN_A_STREET = {"fence": 1, "other": 1, "void": 1}
 # A label that is not listed means the class of its own name.
 MEANINGS: dict[str, dict[str, Meanings]] = {
     "labelmefacade": {
-        # It leaves many windows undrawn, and draws buildings over what stands before them.
-        "building": {"building": 1, "roof": 1, "fence": 0.3, "other": 0.3, "car": 0.3, "void": 0.5},
+        # It draws buildings over what stands before them. It also leaves many windows undrawn:
+        # they are the one class that is not listed, and so become void.
+        "building": {
+            **{"building": 1, "roof": 1, "fence": 0.1, "other": 0.1, "car": 0.1, "void": 0.3},
+            **dict.fromkeys(("door", "pavement", "road", "sky", "vegetation"), 0),
+        },
         "void": _IN_A_STREET,
     },
     "etrims": {"building": {"building": 1, "roof": 1}, "void": _IN_A_STREET},

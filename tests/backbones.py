@@ -29,9 +29,15 @@ def tiny_backbone(folder, seed=0, gated=False):
     """A DINOv2 network as the hub has them. Its bytes depend only on the arguments."""
     width, blocks, side = 24, 4, 5
     config = {
-        "model_type": "dinov2", "hidden_size": width, "num_hidden_layers": blocks,
-        "num_attention_heads": 2, "layer_norm_eps": 1e-6, "image_size": 14 * side,
-        "patch_size": 14, "mlp_ratio": 4, "use_swiglu_ffn": gated,
+        "model_type": "dinov2",
+        "hidden_size": width,
+        "num_hidden_layers": blocks,
+        "num_attention_heads": 2,
+        "layer_norm_eps": 1e-6,
+        "image_size": 14 * side,
+        "patch_size": 14,
+        "mlp_ratio": 4,
+        "use_swiglu_ffn": gated,
     }
     shapes = {
         "embeddings.cls_token": (1, 1, width),

@@ -23,6 +23,10 @@ class ClassList(NamedTuple):
         """The wall with its openings, and the roof."""
         return [*self.roles.wall, *roof_classes(self.names)]
 
+    def windows_among(self, indices: NDArray[np.int64]) -> list[int]:
+        """The places of those that are windows."""
+        return [place for place, index in enumerate(indices) if index in self.roles.window]
+
     def meanings(self, labels: Sequence[str]) -> NDArray[np.bool_]:
         """(labels + 1, classes): the classes that each of a data set's labels, and void, may mean.
 

@@ -85,7 +85,7 @@ def train(
     corpus = read_corpus(united.samples, n_labels, module.MAX_PHOTOS, scheduler, progress)
     if start:
         return _gone_on(start, corpus, classes, united.class_names)
-    options = (identity, classes.building_parts()) if preset == "dino" else ()
+    options = (identity, classes) if preset == "dino" else ()
     pixels, settings, arrays = module.fit(corpus, *options)
     header = {
         "preset": preset,
@@ -130,7 +130,7 @@ def _gone_on(
     learnt = np.union1d(known, np.flatnonzero([class_key(it) in shown for it in classes.names]))
     meanings = classes.meanings(labels)[[*corpus.classes, -1]][:, learnt]
     places = np.searchsorted(learnt, known).tolist()
-    settings, head = go_on(corpus, header, arrays, places, meanings)
+    settings, head = go_on(corpus, header, arrays, places, meanings, classes.windows_among(learnt))
     header |= {"version": VERSION, **_described(classes, learnt), "settings": settings}
     signatures = np.unique(np.concatenate([arrays["signatures"], corpus.signatures]), axis=0)
     return FacadeModel(pack(header, {**head, "signatures": signatures}))

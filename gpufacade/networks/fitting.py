@@ -15,6 +15,7 @@ from gpufacade.networks.on_torch import Tensors, using_torch
 from gpufacade.networks.runtimes import is_on_gpu
 
 _WEIGHT_DECAY, _DROPOUT = 0.05, 0.3
+_FEW_POINTS = 50  # so that crops with hardly a window count for little
 
 
 def fit_head(
@@ -46,12 +47,21 @@ def fit_head(
                 odds = log_odds(Tensors(given), *inputs)
                 targets = (odds - 1e4 * (1 - targets)).softmax(dim=1)
             odds = log_odds(Tensors(given | learnt | _dropped(given, chance)), *inputs)
-            losses = -(odds.log_softmax(dim=1) * targets).sum(dim=1)
             optimiser.zero_grad()
-            (losses * weights).mean().backward()
+            _loss(odds, targets, weights, lesson.windows).backward()
             optimiser.step()
             on_step()
     return {**start, **{name: it.detach().cpu().numpy() for name, it in learnt.items()}}
+
+
+def _loss(odds: Tensor, targets: Tensor, weights: Tensor, windows: list[int]) -> Tensor:
+    """The cross-entropy, less the windows' intersection over union."""
+    logarithms = odds.log_softmax(dim=1)
+    entropy = -((logarithms * targets).sum(dim=1) * weights).mean()
+    found = logarithms[:, windows].exp().sum(dim=1)[weights > 0]
+    true = targets[:, windows].sum(dim=1)[weights > 0]
+    both, either = (found * true).sum(), (found + true - found * true).sum()
+    return entropy - (both + _FEW_POINTS) / (either + _FEW_POINTS)
 
 
 def _dropped(weights: dict[str, Tensor], chance: np.random.Generator) -> dict[str, Tensor]:

@@ -31,6 +31,7 @@ class Lesson(NamedTuple):
     # (labels + 1, classes): what each label, and then void, may mean. Where it may mean several
     # classes, the head that training starts from shares it out among them.
     meanings: NDArray[np.bool_]
+    windows: list[int]  # the classes whose overlap with the truth is to be raised most
 
 
 def first_weights(shapes: Shapes, examples: Sequence[Example]) -> dict[str, NDArray[np.float32]]:

@@ -16,6 +16,7 @@ from gpufacade.execution.runner import Job, as_computed, run
 from gpufacade.features.exposure import evened
 from gpufacade.geometry.resizing import shape_with
 from gpufacade.learning.chance import draws, some_of
+from gpufacade.models.class_list import ClassList
 from gpufacade.models.corpus import Corpus, TrainingPhoto, counter
 from gpufacade.models.model_file import Arrays, prefixed
 from gpufacade.models.presets.dino import Labeller, settings_of
@@ -31,15 +32,15 @@ from gpufacade.networks.looks import Budget, look, sights
 Found = TypeVar("Found")
 
 WORKING_PIXELS = 470_000
-MAX_PHOTOS = 1800  # and copies of photos: the tokens of each take about 3 MB
+MAX_PHOTOS = 2400  # and copies of photos: the tokens of each take about 3 MB
 
 _FIRST_LOOK, _SECOND_LOOK = 230, 720  # patches
 _GUIDE_PHOTOS, _GUIDE_STIFFNESS = 200, 0.05
 
 _RARITY = 0.2  # a class weighs its share of the pixels to minus this power
-_COPIES = 300  # of all photos together, where that allows two to four of each
-_STEPS_FOR_AN_EXAMPLE, _LEAST_STEPS = 2.5, 100
-_RATE, _RATE_TO_GO_ON = 3e-3, 3e-4
+_MOST_COPIES = 4  # of a photo
+_STEPS_FOR_AN_EXAMPLE, _LEAST_STEPS, _MOST_STEPS = 2.5, 100, 3000
+_RATE, _RATE_TO_GO_ON = 5e-3, 3e-4
 _KEEPING = 1.0  # the weight of void, where the head that goes on learns its own former answers
 
 
@@ -77,11 +78,11 @@ def ready_to_train(backbone: str | os.PathLike[str] | None, start: object) -> Id
 
 
 def fit(
-    corpus: Corpus, identity: Identity, building_parts: Sequence[int]
+    corpus: Corpus, identity: Identity, classes: ClassList
 ) -> tuple[int, dict[str, Any], Arrays]:
     """The working pixels, the settings and the arrays of a new model.
 
-    Its second look is spent on those of the data's classes; without any, it is spread evenly.
+    Its second look is spent on the parts of buildings; without any, it is spread evenly.
     """
     backbone, n_classes = find_backbone(identity), len(corpus.classes)
     pixels = min(WORKING_PIXELS, 3 * corpus.median_pixels)
@@ -89,13 +90,14 @@ def fit(
     if (patches := pixels // PATCH**2) > _FIRST_LOOK + _SECOND_LOOK:
         budget = Budget(patches, _FIRST_LOOK, _SECOND_LOOK)
         some = [corpus.photos[index] for index in some_of(len(corpus.photos), _GUIDE_PHOTOS)]
-        is_building = np.isin(corpus.classes, building_parts or corpus.classes)
+        is_building = np.isin(corpus.classes, classes.building_parts() or corpus.classes)
         glance = partial(_first_look, identity, is_building)
         guide = _fit_guide(_for_each("First looks", corpus, some, glance))
     examples = _examples(corpus, identity, budget, guide, pixels, void_weight=0)
     shapes = head.weight_shapes(backbone.token_width, n_classes, looks_twice=bool(budget))
     weights = first_weights(shapes, examples) | guide
-    lesson = Lesson(_steps(examples), _RATE, np.eye(n_classes + 1, n_classes, dtype=bool))
+    meanings = np.eye(n_classes + 1, n_classes, dtype=bool)
+    lesson = Lesson(_steps(examples), _RATE, meanings, classes.windows_among(corpus.classes))
     return pixels, settings_of(identity, budget), _taught(weights, examples, lesson, corpus)
 
 
@@ -105,15 +107,16 @@ def go_on(
     arrays: Arrays,
     places: Sequence[int],
     meanings: NDArray[np.bool_],
+    windows: list[int],
 ) -> tuple[dict[str, Any], Arrays]:
     """The settings and the head's arrays, once the model of that file has learnt the corpus too.
 
-    `meanings` is as in `Lesson`, and `places` says which of its columns that model can give.
+    `meanings` and `windows` are as in `Lesson`. `places` are the columns that the model had.
     """
     start, pixels = Labeller(header["settings"], arrays, len(places)), header["working_pixels"]
     examples = _examples(corpus, start.identity, start.budget, start.weights, pixels, _KEEPING)
     weights = with_classes(start.weights, places, meanings.shape[1])
-    lesson = Lesson(_steps(examples), _RATE_TO_GO_ON, meanings)
+    lesson = Lesson(_steps(examples), _RATE_TO_GO_ON, meanings, windows)
     return settings_of(start.identity, start.budget), _taught(weights, examples, lesson, corpus)
 
 
@@ -151,15 +154,14 @@ def _examples(
     pixels: int,
     void_weight: float,
 ) -> list[Example]:
-    photos = len(corpus.photos)
-    copies = min(max(_COPIES // photos, 2), 4, MAX_PHOTOS // photos)
+    copies = min(MAX_PHOTOS // len(corpus.photos), _MOST_COPIES)
     class_weights = np.maximum(corpus.shares, 0.005) ** -_RARITY
     describe = _Describer(identity, budget, weights, pixels, copies, class_weights, void_weight)
     return [it for own in _for_each("Network", corpus, corpus.photos, describe) for it in own]
 
 
 def _steps(examples: Sequence[Example]) -> int:
-    return max(_LEAST_STEPS, round(_STEPS_FOR_AN_EXAMPLE * len(examples)))
+    return min(max(round(_STEPS_FOR_AN_EXAMPLE * len(examples)), _LEAST_STEPS), _MOST_STEPS)
 
 
 def _taught(start: Weights, examples: Sequence[Example], lesson: Lesson, corpus: Corpus) -> Arrays:
