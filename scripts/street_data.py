@@ -41,8 +41,10 @@ MEANINGS: dict[str, dict[str, Meanings]] = {
         # It draws buildings over what stands before them. It also leaves many windows undrawn:
         # they are the one class that is not listed, and so become void.
         "building": {
-            **{"building": 1, "roof": 1, "fence": 0.1, "other": 0.1, "car": 0.1, "void": 0.3},
+            **dict.fromkeys(("building", "roof"), 1),
+            **dict.fromkeys(("fence", "other", "car"), 0.1),
             **dict.fromkeys(("door", "pavement", "road", "sky", "vegetation"), 0),
+            "void": 0.3,
         },
         "void": _IN_A_STREET,
     },

@@ -74,6 +74,19 @@ def test_storeys_lie_between_the_cellar_and_the_eaves(drawn, storeys):
     assert_is(facade, placed, Camera(), storeys)
 
 
+@pytest.mark.parametrize("dormers", [False, True])
+def test_with_a_class_for_roofs_only_windows_within_the_roof_are_dormers(dormers):
+    """Such a roof may have the wall's colour, and the top storey another colour than the rest."""
+    drawn, roof = house(3, 5, dormers=True, sill=12), len(streets.NAMES)
+    above_eaves = drawn.classes[: drawn.roof]
+    above_eaves[(above_eaves == streets.WALL) | (not dormers)] = roof
+    drawn.photo[drawn.classes == roof] = 220, 200, 160
+    top_storey = np.s_[drawn.roof : drawn.roof + 55]
+    drawn.photo[top_storey][drawn.classes[top_storey] == streets.WALL] = 130, 60, 50
+    photo, classes = seen(Camera(), Placed(drawn, (-7, 20), 15))
+    assert result_of(photo, classes, (*streets.NAMES, "roof")).storeys == 3
+
+
 def test_a_corner_house_has_two_facades_and_the_larger_is_main():
     right = Placed(house(3, 5), (-3, 16), 35)
     left = Placed(house(3, 3), (-3 - 9 * np.sin(np.radians(35)), 16 + 9 * right.along[0]), -55)
