@@ -10,7 +10,7 @@ from torch import Tensor
 from gpufacade import backend
 from gpufacade.networks.head import log_odds
 from gpufacade.networks.layers import PIXEL_LEVELS, Weights
-from gpufacade.networks.lessons import Example, Lesson, random_batch
+from gpufacade.networks.lessons import Example, Lesson, paces, random_batch
 from gpufacade.networks.on_torch import Tensors, using_torch
 from gpufacade.networks.runtimes import is_on_gpu
 
@@ -29,11 +29,13 @@ def fit_head(
     device = torch.from_dlpack(backend.xp.zeros(1)).device if is_on_gpu() else "cpu"
     with using_torch(), torch.enable_grad():
         given = {n: torch.tensor(it, device=device) for n, it in {**start, **PIXEL_LEVELS}.items()}
-        learnt = {
-            name: weights.clone().requires_grad_()
-            for name, weights in given.items()
+        # Adam moves all numbers about equally far, so a weight is learnt in units of its pace.
+        units = {
+            name: torch.tensor(pace, device=device)
+            for name, pace in paces(start, lesson.new_classes).items()
             if name.endswith((".weight", ".bias"))
         }
+        learnt = {name: (given[name] / unit).requires_grad_() for name, unit in units.items()}
         meanings = torch.tensor(lesson.meanings, device=device)
         is_ambiguous = (lesson.meanings.sum(axis=1) > 1).any()
         optimiser = torch.optim.AdamW(learnt.values(), weight_decay=_WEIGHT_DECAY, fused=True)
@@ -46,12 +48,13 @@ def fit_head(
             if is_ambiguous:
                 odds = log_odds(Tensors(given), *inputs)
                 targets = (odds - 1e4 * (1 - targets)).softmax(dim=1)
-            odds = log_odds(Tensors(given | learnt | _dropped(given, chance)), *inputs)
+            current = {name: it * units[name] for name, it in learnt.items()}
+            odds = log_odds(Tensors(given | current | _dropped(given, chance)), *inputs)
             optimiser.zero_grad()
             _loss(odds, targets, weights, lesson.windows).backward()
             optimiser.step()
             on_step()
-    return {**start, **{name: it.detach().cpu().numpy() for name, it in learnt.items()}}
+    return {**start, **{n: (it.detach() * units[n]).cpu().numpy() for n, it in learnt.items()}}
 
 
 def _loss(odds: Tensor, targets: Tensor, weights: Tensor, windows: list[int]) -> Tensor:

@@ -15,6 +15,8 @@ from gpufacade.networks.looks import Sight
 _CROP = 14  # patches along a side of each training example
 _CROPS_IN_A_STEP = 16
 _ON_PICKED = 0.6  # the share of crops that lie around a patch of the second look
+_NEW_CLASS_PACE = 300
+_CLASS_WEIGHTS = [f"{layer}.{part}" for layer in CLASS_LAYERS for part in ("weight", "bias")]
 
 
 class Example(NamedTuple):
@@ -32,6 +34,7 @@ class Lesson(NamedTuple):
     # classes, the head that training starts from shares it out among them.
     meanings: NDArray[np.bool_]
     windows: list[int]  # the classes whose overlap with the truth is to be raised most
+    new_classes: Sequence[int] = ()  # which a head that goes on has still to learn
 
 
 def first_weights(shapes: Shapes, examples: Sequence[Example]) -> dict[str, NDArray[np.float32]]:
@@ -53,10 +56,19 @@ def first_weights(shapes: Shapes, examples: Sequence[Example]) -> dict[str, NDAr
 def with_classes(weights: Weights, places: Sequence[int], n_classes: int) -> Weights:
     """A head with its classes at those places among more. The others start without any weight."""
     widened = dict(weights)
-    for name in (f"{layer}.{part}" for layer in CLASS_LAYERS for part in ("weight", "bias")):
+    for name in _CLASS_WEIGHTS:
         widened[name] = np.zeros((n_classes, *weights[name].shape[1:]), np.float32)
         widened[name][places] = weights[name]
     return widened
+
+
+def paces(weights: Weights, new_classes: Sequence[int]) -> Weights:
+    """Factors for the rate of learning. What a head knows must change slowly, and would be lost
+    by the time that it had learnt a new class at the same rate."""
+    factors = {name: np.ones_like(it) for name, it in weights.items()}
+    for name in _CLASS_WEIGHTS:
+        factors[name][list(new_classes)] = _NEW_CLASS_PACE
+    return factors
 
 
 def random_batch(examples: Sequence[Example], chance: np.random.Generator) -> list[NDArray[Any]]:

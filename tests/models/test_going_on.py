@@ -8,6 +8,7 @@ from gpufacade.cli import run
 from gpufacade.datasets.synthetic import CLASS_NAMES, draw_facade, write_dataset
 from gpufacade.facades.roles import find_roles
 from gpufacade.models.class_list import ClassList
+from gpufacade.models.presets.variants import in_gap
 
 NAMES = ("building", "car", "door", "sky", "window", "roof")
 
@@ -25,6 +26,12 @@ def test_the_wall_and_the_background_may_be_what_the_data_do_not_name():
     wall, window, background, _ = meanings_of("Building", "window", "_background_")
     assert (wall, window) == ({"building", "door", "roof"}, {"window"})
     assert background == {"car", "door", "sky", "roof"}
+
+
+def test_only_narrow_gaps_between_windows_count_as_gaps():
+    row = np.array([[mark == "#" for mark in "#.##...#....#."]])
+    assert np.flatnonzero(in_gap(row)).tolist() == [1, 5]
+    np.testing.assert_array_equal(in_gap(row.T), in_gap(row).T)
 
 
 def test_only_a_dino_model_can_be_gone_on_from(tmp_path):

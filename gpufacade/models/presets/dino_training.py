@@ -20,7 +20,7 @@ from gpufacade.models.class_list import ClassList
 from gpufacade.models.corpus import Corpus, TrainingPhoto, counter
 from gpufacade.models.model_file import Arrays, prefixed
 from gpufacade.models.presets.dino import Labeller, settings_of
-from gpufacade.models.presets.variants import Original, on_border, point_weights, variants
+from gpufacade.models.presets.variants import Original, in_gap, on_border, point_weights, variants
 from gpufacade.networks import head, runtimes
 from gpufacade.networks.backbone import Identity, find_backbone, identify
 from gpufacade.networks.dinov2 import PATCH
@@ -38,9 +38,10 @@ _FIRST_LOOK, _SECOND_LOOK = 230, 720  # patches
 _GUIDE_PHOTOS, _GUIDE_STIFFNESS = 200, 0.05
 
 _RARITY = 0.2  # a class weighs its share of the pixels to minus this power
+_GAP_WEIGHT = 4  # of a point between two close windows, which would merge without it
 _MOST_COPIES = 4  # of a photo
 _STEPS_FOR_AN_EXAMPLE, _LEAST_STEPS, _MOST_STEPS = 2.5, 100, 3000
-_RATE, _RATE_TO_GO_ON = 5e-3, 3e-4
+_RATE, _RATE_TO_GO_ON = 5e-3, 6e-5
 _KEEPING = 1.0  # the weight of void, where the head that goes on learns its own former answers
 
 
@@ -52,21 +53,23 @@ class _Describer:
     budget: Budget | None
     weights: Weights  # with the guide's
     pixels: int
-    copies: int
-    class_weights: NDArray[np.float64]
-    void_weight: float
+    windows: list[int]  # among the labels
+    void_weight: float = 0
 
-    def __call__(self, photo: Original) -> list[Example]:
+    def examples(
+        self, copies: int, class_weights: NDArray[np.float64], photo: Original
+    ) -> list[Example]:
         backbone, guide = find_backbone(self.identity), runtimes.runtime()(head.need, self.weights)
         photo, examples = photo._replace(image=backend.device.upload(photo.image)), []
-        for number in range(self.copies):
+        for number in range(copies):
             scale = 0.6 + 0.5 * draws(number + 1, photo.number)[number] if number else 1
             images, [class_map] = variants([photo], [int(self.pixels * scale)], number, PATCH)
             [sight] = sights(backbone, self.budget, guide, evened(images))
             detail, *tokens = backend.device.download(sight.detail, *sight.tokens)
             sight = sight._replace(detail=detail, tokens=[it.astype(np.float16) for it in tokens])
             labels = _at_points(class_map, sight.taps.rows.shape[:2])
-            weights = point_weights(labels, self.class_weights) + self.void_weight * (labels < 0)
+            weights = point_weights(labels, class_weights) + self.void_weight * (labels < 0)
+            weights[in_gap(np.isin(labels, self.windows))] *= _GAP_WEIGHT
             examples.append(Example(sight, labels, weights.astype(np.float16)))
         return examples
 
@@ -93,11 +96,12 @@ def fit(
         is_building = np.isin(corpus.classes, classes.building_parts() or corpus.classes)
         glance = partial(_first_look, identity, is_building)
         guide = _fit_guide(_for_each("First looks", corpus, some, glance))
-    examples = _examples(corpus, identity, budget, guide, pixels, void_weight=0)
+    windows = classes.windows_among(corpus.classes)
+    examples = _examples(corpus, _Describer(identity, budget, guide, pixels, windows))
     shapes = head.weight_shapes(backbone.token_width, n_classes, looks_twice=bool(budget))
     weights = first_weights(shapes, examples) | guide
     meanings = np.eye(n_classes + 1, n_classes, dtype=bool)
-    lesson = Lesson(_steps(examples), _RATE, meanings, classes.windows_among(corpus.classes))
+    lesson = Lesson(_steps(examples), _RATE, meanings, windows)
     return pixels, settings_of(identity, budget), _taught(weights, examples, lesson, corpus)
 
 
@@ -114,9 +118,14 @@ def go_on(
     `meanings` and `windows` are as in `Lesson`. `places` are the columns that the model had.
     """
     start, pixels = Labeller(header["settings"], arrays, len(places)), header["working_pixels"]
-    examples = _examples(corpus, start.identity, start.budget, start.weights, pixels, _KEEPING)
+    # A label is a window if it can mean nothing else.
+    labelled = np.flatnonzero(~np.delete(meanings, windows, axis=1).any(axis=1)).tolist()
+    examples = _examples(
+        corpus, _Describer(start.identity, start.budget, start.weights, pixels, labelled, _KEEPING)
+    )
     weights = with_classes(start.weights, places, meanings.shape[1])
-    lesson = Lesson(_steps(examples), _RATE_TO_GO_ON, meanings, windows)
+    new_classes = [place for place in range(meanings.shape[1]) if place not in places]
+    lesson = Lesson(_steps(examples), _RATE_TO_GO_ON, meanings, windows, new_classes)
     return settings_of(start.identity, start.budget), _taught(weights, examples, lesson, corpus)
 
 
@@ -146,17 +155,9 @@ def _fit_guide(first_looks: Sequence[tuple[Any, Any]]) -> dict[str, NDArray[np.f
     }
 
 
-def _examples(
-    corpus: Corpus,
-    identity: Identity,
-    budget: Budget | None,
-    weights: Weights,
-    pixels: int,
-    void_weight: float,
-) -> list[Example]:
+def _examples(corpus: Corpus, describer: _Describer) -> list[Example]:
     copies = min(MAX_PHOTOS // len(corpus.photos), _MOST_COPIES)
-    class_weights = np.maximum(corpus.shares, 0.005) ** -_RARITY
-    describe = _Describer(identity, budget, weights, pixels, copies, class_weights, void_weight)
+    describe = partial(describer.examples, copies, np.maximum(corpus.shares, 0.005) ** -_RARITY)
     return [it for own in _for_each("Network", corpus, corpus.photos, describe) for it in own]
 
 

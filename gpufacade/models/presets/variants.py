@@ -79,6 +79,15 @@ def on_border(points: NDArray[np.int16]) -> NDArray[np.bool_]:
     return found
 
 
+def in_gap(marks: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """The other points of a grid that have a mark within two points on opposite sides."""
+    found = np.zeros(marks.shape, bool)
+    for own, gaps in (marks, found), (marks.T, found.T):
+        padded = np.pad(own, ((2, 2), (0, 0)))
+        gaps |= (padded[:-4] | padded[1:-3]) & (padded[3:-1] | padded[4:])
+    return found & ~marks
+
+
 def draw_rows(
     weights: NDArray[np.float64], quota: int, *seed: object
 ) -> tuple[NDArray[Any], NDArray[np.float64]]:
