@@ -32,7 +32,7 @@ _IMPLAUSIBLE = 0.03  # the judge's score for all of those, below which the label
 Meanings = Mapping[str, float]
 _VOID: Meanings = {"void": 1}
 _WALL = {"building": 1}
-_SHOP_FRONT = {"window": 6, "building": 1}  # the judge has seen few shop windows
+_SHOP_FRONT = {"window": 6, "building": 1, "car": 2}  # the judge has seen few shop windows
 _IN_A_STREET = {"fence": 1, "other": 1, "void": 1}
 
 # A label that is not listed means the class of its own name.
@@ -50,8 +50,15 @@ MEANINGS: dict[str, dict[str, Meanings]] = {
     },
     "etrims": {"building": {"building": 1, "roof": 1}, "void": _IN_A_STREET},
     "cmp": {
-        **dict.fromkeys(("facade", "cornice", "sill", "deco", "molding", "pillar"), _WALL),
-        **dict.fromkeys(("balcony", "blind", "background"), _VOID),
+        # A box around the whole house, with its roof and any sky, trees and cars.
+        "facade": {
+            **dict.fromkeys(("building", "roof", "sky"), 1),
+            **dict.fromkeys(("vegetation", "car", "void"), 0.3),
+            **dict.fromkeys(("door", "window"), 0),
+        },
+        "background": {"sky": 1, "roof": 1, "vegetation": 1, "car": 1, "void": 1},
+        **dict.fromkeys(("cornice", "sill", "deco", "molding", "pillar"), _WALL),
+        **dict.fromkeys(("balcony", "blind"), _VOID),
         "shop": {"window": 1},
     },
     "ecp": {"wall": _WALL, "chimney": {"roof": 1}, "balcony": _VOID, "shop": _SHOP_FRONT},
