@@ -1,6 +1,6 @@
-"""Remake the README's picture: `python docs/make_picture.py PHOTO`. It needs the extra `dino`.
+"""Remake the README's picture: `python docs/make_picture.py PHOTO`.
 
-The README shows IMG_0885_0.jpg, at 704×704 pixels, from a-hwang/building-facade-segmentation on
+The README shows IMG_6040_0.jpg, at 704×704 pixels, from a-hwang/building-facade-segmentation on
 GitHub (CC BY 4.0). With another photo, change the credit and the caption there too.
 """
 
@@ -12,26 +12,23 @@ from matplotlib.figure import Figure
 import gpufacade as gf
 
 PICTURE = Path(__file__).parent / "images" / "demo.jpg"
-MODELS = ("street", "street-dino")
 
 
-def headline(name: str, result: gf.FacadeResult) -> str:
+def headline(result: gf.FacadeResult) -> str:
     ratio = result.window_to_wall_ratio
     return (
-        f"{name}: {len(result.windows)} windows, {result.storeys} storeys, "
+        f"{len(result.windows)} windows, {result.storeys} storeys, "
         f"ratio {'unknown' if ratio is None else f'{ratio:.2f}'}"
     )
 
 
 def draw(photo: Path) -> Figure:
-    """The photo beside what the bundled street models find in it."""
-    panels = {"photo": gf.read_image(photo)}
-    for name in MODELS:
-        result = gf.FacadeModel.load(name).measure(photo)
-        panels[headline(name, result)] = result.overlay()
+    """The photo beside what the default model finds in it."""
+    result = gf.FacadeModel.load().measure(photo)
+    panels = {"photo": gf.read_image(photo), headline(result): result.overlay()}
     height, width, _ = panels["photo"].shape
-    figure = Figure(figsize=(13.5, 4.4 * height / width + 0.4), layout="constrained")
-    for axes, (title, picture) in zip(figure.subplots(1, 3), panels.items(), strict=True):
+    figure = Figure(figsize=(9, 4.4 * height / width + 0.4), layout="constrained")
+    for axes, (title, picture) in zip(figure.subplots(1, 2), panels.items(), strict=True):
         axes.imshow(picture)
         axes.set_title(title, fontsize=13)
         axes.set_axis_off()

@@ -72,6 +72,6 @@ def tiny_backbone(folder, seed=0, gated=False):
 
 
 def assert_within_tolerance(found, expected):
-    """Of two results of `predict_proba`: the tolerance that docs/models.md states."""
+    """Of two results of `predict_proba`: well within what docs/models.md states for one photo."""
     assert np.abs(found - expected).max(axis=2).mean() <= 0.05
     assert (found.argmax(axis=2) == expected.argmax(axis=2)).mean() >= 0.95

@@ -22,6 +22,7 @@ from gpufacade.models.model_file import pack, unpack
 from gpufacade.networks import runtimes
 from tests.backbones import VARIABLE, assert_within_tolerance, tiny_backbone
 from tests.backends import using
+from tests.datasets.builders import SHARED
 from tests.emulator import machine
 from tests.models import fixture_models
 
@@ -148,6 +149,34 @@ def test_pytorch_as_on_a_gpu_stays_within_the_tolerance(monkeypatch, in_half_pre
     found = at_scale(400).predict_proba(photo)
     assert (found != expected).any()
     assert_within_tolerance(found, expected)
+
+
+@pytest.mark.dino
+@pytest.mark.backbone
+@pytest.mark.real_data
+def test_the_runtimes_agree_on_real_photos_within_the_stated_tolerance(monkeypatch):
+    photos = sorted((SHARED / "elsewhere").rglob("*.jpg"))[::10]
+    with using("numpy"):
+        on_onnx = list(map(gf.FacadeModel.load().predict_proba, photos))
+        monkeypatch.setattr(runtimes, "is_on_gpu", lambda: True)
+        pairs = list(zip(on_onnx, map(gf.FacadeModel.load().predict_proba, photos), strict=True))
+    same = [np.mean(one.argmax(axis=2) == other.argmax(axis=2)) for one, other in pairs]
+    differences = [abs(one - other).max(axis=2).mean() for one, other in pairs]
+    assert np.mean(same) >= 0.97
+    assert min(same) >= 0.85
+    assert np.mean(differences) <= 0.03
+    assert 0 < max(differences) <= 0.15
+
+
+@pytest.mark.backbone
+@pytest.mark.real_data
+def test_the_sky_above_a_frontal_facade_and_the_ground_of_a_panorama_are_no_wall():
+    model = gf.FacadeModel.load()
+    sphere = model.predict(SHARED / "panoramas" / "gsv-blocks-1.jpg")
+    assert np.isin(sphere[len(sphere) * 2 // 3 :], model.roles.wall).mean() < 0.02
+    frontal = gf.open_dataset(SHARED / "cmp", "cmp", list_file="train.txt").samples[54]
+    classes = model.predict(frontal.path)
+    assert np.isin(classes[: len(classes) // 5], model.roles.wall).mean() < 0.2
 
 
 @pytest.mark.dino
