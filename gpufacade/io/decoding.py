@@ -8,8 +8,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
-from gpufacade.backend.contract import MAX_PIXELS, MAX_SIDE
 from gpufacade.errors import GpuFacadeError, PhotoError
+from gpufacade.io.size_limit import check_size, own_size_limit
 
 if TYPE_CHECKING:
     import numpy as np
@@ -53,14 +53,13 @@ def open_picture(path: Path, content: bytes | None = None) -> Iterator["ImageFil
 
     `content` is the picture's file where `path` only embeds it.
     """
-    with reading(path), path.open("rb") if content is None else io.BytesIO(content) as file:
+    with (
+        reading(path),
+        own_size_limit(path),
+        path.open("rb") if content is None else io.BytesIO(content) as file,
+    ):
         picture = _identify(file, path)
-        width, height = picture.size
-        if width * height > MAX_PIXELS or max(width, height) > MAX_SIDE:
-            raise PhotoError(
-                f"{path} is {width}×{height} pixels; the limits are {MAX_PIXELS:,} pixels "
-                f"and {MAX_SIDE:,} a side"
-            )
+        check_size(path, picture.size)
         yield picture
 
 
@@ -90,7 +89,7 @@ def _identify(file: IO[bytes], path: Path) -> "ImageFile":
         from gpufacade.io.tiff import TiffFile
 
         return TiffFile(file)
-    # Not Image.open: its size limit is lower than ours, and belongs to the host program.
+    # Not Image.open, which the host program may have taught other formats.
     try:
         plugin = import_module("pillow_heif" if kind == "Heif" else f"PIL.{kind}ImagePlugin")
     except ImportError as error:
@@ -179,10 +178,12 @@ def _check_end(file: IO[bytes], kind: str) -> None:
 def _refusing_the_end(picture: Any) -> Iterator[None]:
     """Fail at a file's early end, even where the host program has Pillow pad it with grey."""
     file = picture.fp
+    start, end = file.tell(), file.seek(0, io.SEEK_END)
+    file.seek(start)
 
     def read(size: int = -1) -> bytes:
         data: bytes = type(file).read(file, size)
-        if size > 0 and not data and picture.tile:
+        if size >= 0 and not data and file.tell() >= end and picture.tile:
             raise EOFError("the file ends before the picture does")
         return data
 

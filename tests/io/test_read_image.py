@@ -164,6 +164,8 @@ def test_pillows_own_limit_neither_applies_nor_changes(tmp_path, monkeypatch, ki
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 10)
     assert gf.read_image(path).shape == SMOOTH.shape
     assert Image.MAX_IMAGE_PIXELS == 10
+    with pytest.raises(Image.DecompressionBombError):
+        Image.open(io.BytesIO(save(tmp_path / "b", Image.fromarray(SMOOTH), "PNG").read_bytes()))
 
 
 def test_heic_without_its_package_names_the_extra(tmp_path, monkeypatch):

@@ -238,6 +238,8 @@ def test_a_moved_photo_with_a_new_mask_is_still_the_same_photo():
 def test_a_store_of_the_first_release_knows_its_photos_after_a_move():
     shutil.copytree(VERSION_1, "out")
     two_colour_dataset()
+    # The very files that it was made from: each version of Pillow compresses in its own way.
+    shutil.copytree(Path(__file__).with_name("store-v1-photos"), "in", dirs_exist_ok=True)
     extract(Path("in").rename("later"))
     assert rows()["photo"].unique().to_pylist() == ["images/a", "images/b"]
 

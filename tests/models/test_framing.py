@@ -25,7 +25,7 @@ GPANO = 'xmlns:GPano="http://ns.google.com/photos/1.0/panorama/"'
 
 
 class ByColour:
-    side_step, window_scores = 1, WindowScores()
+    side_step, window_scores, rig = 1, WindowScores(), spheres.MANY_VIEWS
 
     def __init__(self, names):
         self.channels = [names.index(name) for name in ("building", "window", "sky")]

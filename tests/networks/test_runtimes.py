@@ -66,7 +66,7 @@ def test_picked_patches_keep_their_places(tmp_path):
 
 @pytest.mark.parametrize(
     ("needed_rows", "grid"),
-    [(4, (6, 9)), (2, (8, 12)), (1, (12, 18))],
+    [(4, (6, 9)), (2, (8, 11)), (1, (12, 18))],
 )
 def test_the_second_look_magnifies_what_the_first_finds_needy(tmp_path, needed_rows, grid):
     def guide(tokens):

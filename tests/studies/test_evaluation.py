@@ -19,7 +19,7 @@ class ReadsTheRedChannel(gf.FacadeModel):
     roles = Roles(window=(1,), door=(), wall=(1, 2))
 
     working_pixels = 4000
-    _aspect, _labeller = 2.5, SimpleNamespace(window_scores=WindowScores())
+    _aspect, _labeller = 2.5, SimpleNamespace(window_scores=WindowScores(), rig=None)
 
     def __init__(self):
         pass
