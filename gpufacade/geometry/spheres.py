@@ -62,8 +62,8 @@ MANY_VIEWS = Rig(
 )
 # For a model that magnifies the buildings by itself.
 FEW_VIEWS = Rig(
-    level=(_Ring(0, 72, 0.8, 1.45, -0.55, 16, share=0.9),),
-    sky=_Ring(90, 360, 0.95, 0.95, -0.95, 1, share=0.3),
+    level=(_Ring(0, 72, 0.8, 1.45, -0.55, 16, share=0.8),),
+    sky=_Ring(90, 360, 0.95, 0.95, -0.95, 1, share=0.2),
     ground=MANY_VIEWS.ground._replace(share=0.1),
     reach=(-23, 49),
     view_area=77 * 84,
