@@ -46,4 +46,4 @@ def _wrap_pillows_check() -> None:
         else:
             pillows_check(size, **options)
 
-    Image._decompression_bomb_check = check  # type: ignore[assignment]
+    Image._decompression_bomb_check = check
