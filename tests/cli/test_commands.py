@@ -90,7 +90,7 @@ def test_bad_photos_are_named_as_plain_text_and_the_rest_finish(run):
 
 def test_predict_leaves_out_facades_or_saves_them_upright(run):
     write_dataset("data", 1, 0)
-    run("predict data/images --out out --no-facades")
+    run("predict data/images --out out --no-facades --model street")
     assert Path("out/index.html").exists() and not Path("out/facades.csv").exists()
     run("predict data/images --out out --rectify")
     assert Path("out/facades.csv").exists() and any(Path("out/rectified").iterdir())
