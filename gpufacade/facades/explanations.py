@@ -39,6 +39,18 @@ PHOTO_WARNINGS = {
         "The photo is black, or so dim that the model finds no wall or no sure window.",
         "Use a photo taken by day.",
     ),
+    "cube_map": Explanation(
+        "cube map",
+        "all figures",
+        "The picture holds the six faces of a cube map, which bend walls at their edges.",
+        "Export the panorama as an equirectangular picture.",
+    ),
+    "fisheye": Explanation(
+        "unstitched fisheye",
+        "all figures",
+        "The picture holds the round images of a 360° camera's lenses.",
+        "Stitch it with the camera maker's program, as an equirectangular picture.",
+    ),
 }
 
 FACADE_WARNINGS = {

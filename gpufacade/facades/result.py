@@ -113,6 +113,8 @@ class FacadeResult:
     @cached_property
     def warnings(self) -> tuple[str, ...]:
         """Why the photo has no figures: `"no_facade"`, `"dark"` or `"unsure"`. Usually empty."""
+        if self._framing.warning:
+            return (self._framing.warning,)
         windows, roofs = self._openings.of_kind(WINDOW), roof_classes(self.class_names)
         return warnings_about(
             self._glimpse(), windows, self._meanings.roles, roofs, self._meanings.scores.sure

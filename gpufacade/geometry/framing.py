@@ -37,6 +37,9 @@ class Framing:
     opaque: NDArray[np.bool_] | None = None  # within the box, if some of it is transparent
     views: Tiles | Sphere | None = None  # None: the box is looked at whole
     wraps: bool = False  # whether the box's left and right edges join
+    focal_length: float | None = None  # of a flat photo, in its pixels, if it is known
+    heading: float | None = None  # of the ray straight ahead, in degrees clockwise from north
+    warning: str | None = None  # the code of a kind of picture that cannot be measured
 
     @classmethod
     def whole(cls, photo: Decoded) -> "Framing":
@@ -116,7 +119,9 @@ def _framing(
         views = Sphere(box.shape, coverage, working_pixels, rig)
     else:
         views = _tiles(box.shape, working_pixels, usual_aspect)
-    return Framing(photo.shape, box, inner, opaque, views, bool(coverage and coverage.width == 360))
+    wraps, shot = bool(coverage and coverage.width == 360), photo.shot
+    focal_length = shot.focal_length and shot.focal_length * math.hypot(*photo.shape)
+    return Framing(photo.shape, box, inner, opaque, views, wraps, focal_length, shot.heading)
 
 
 def _tiles(shape: Shape, working_pixels: int, usual_aspect: float) -> Tiles | None:

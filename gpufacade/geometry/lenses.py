@@ -21,18 +21,20 @@ USUAL_FOCAL_LENGTH = 0.75  # in diagonals of the picture: a 32 mm lens on 35 mm 
 
 
 class FlatLens(NamedTuple):
-    """A usual lens that looks at the middle of the box.
+    """A lens that looks at the middle of the box.
 
-    The true one may differ. Lines stay straight then, but angles between rays are a little off.
+    If its focal length is not known, a usual one stands in. Lines stay straight then, but angles
+    between rays are a little off.
     """
 
     box: Box
+    focal_length: float | None = None  # in pixels
 
     @property
     def matrix(self) -> Floats:
         """From a ray to (row, column, 1), up to a factor."""
         top, left, bottom, right = self.box
-        focal = USUAL_FOCAL_LENGTH * math.hypot(*self.box.shape)
+        focal = self.focal_length or USUAL_FOCAL_LENGTH * math.hypot(*self.box.shape)
         return np.array([[focal, 0, (top + bottom) / 2], [0, focal, (left + right) / 2], [0, 0, 1]])
 
     def rays(self, places: Floats) -> Floats:
@@ -82,7 +84,7 @@ Lens = FlatLens | SphereLens
 def lens_of(framing: Framing) -> Lens:
     if isinstance(framing.views, Sphere):
         return SphereLens(framing.box, framing.views.coverage)
-    return FlatLens(framing.box)
+    return FlatLens(framing.box, framing.focal_length)
 
 
 def homogeneous(points: Floats) -> Floats:

@@ -31,6 +31,7 @@ class Shot(NamedTuple):
     heading: float | None = None  # of the view, in degrees clockwise from north
     taken: str | None = None  # ISO 8601, with the offset from UTC if the camera gives it
     is_magnetic: bool = False  # whether the heading counts from magnetic north
+    focal_length: float | None = None  # in diagonals of the whole photo
 
 
 def shot_of(picture: Image.Image) -> Shot:

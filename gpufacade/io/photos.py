@@ -43,6 +43,7 @@ class Decoded(NamedTuple):
     reduction: int = 1  # the photo's pixels for each of the image's, along a side
     opaque: NDArray[np.bool_] | None = None  # (h, w), if the photo has transparency
     coverage: Coverage | None = None  # if its tags say that it is a panorama
+    shot: Shot = Shot()
 
 
 def read_image(path: Any) -> NDArray[np.uint8]:
@@ -92,12 +93,6 @@ def decoded(photo: Any, working_pixels: int | None = None) -> Decoded:
         return _decode(picture, working_pixels)
 
 
-def decoded_with_shot(path: Path, working_pixels: int | None = None) -> tuple[Decoded, Shot]:
-    """`decoded` for a file, and where and when it was taken."""
-    with open_picture(path) as picture:
-        return _decode(picture, working_pixels), shot_of(picture)
-
-
 def _decode(picture: ImageFile, working_pixels: int | None) -> Decoded:
     shape = upright_shape(picture)
     reduction = _reduction(shape, working_pixels) if picture.format == "JPEG" else 1
@@ -105,7 +100,9 @@ def _decode(picture: ImageFile, working_pixels: int | None) -> Decoded:
         # Pillow takes the largest factor that leaves at least this size.
         picture.draft(None, (picture.width // reduction, picture.height // reduction))
     pixels, opaque = colour.shown(picture)
-    return Decoded(pixels, shape, reduction, opaque, tagged_coverage(picture, shape))
+    return Decoded(
+        pixels, shape, reduction, opaque, tagged_coverage(picture, shape), shot_of(picture)
+    )
 
 
 def photo_shape(photo: Any) -> tuple[int, int]:
@@ -152,7 +149,7 @@ def _file_or_pixels(photo: Any) -> Encoded | Decoded:
         with reading(Path(getattr(photo, "filename", None) or "<PIL image>")):
             pixels, opaque = colour.shown_in_memory(photo)
         shape = len(pixels), pixels.shape[1]
-        return Decoded(pixels, shape, 1, opaque, tagged_coverage(photo, shape))
+        return Decoded(pixels, shape, 1, opaque, tagged_coverage(photo, shape), shot_of(photo))
     if hasattr(photo, "read"):
         name = Path(str(getattr(photo, "name", None) or "<file object>"))
         if isinstance(photo, io.TextIOBase) or getattr(photo, "closed", False):

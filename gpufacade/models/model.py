@@ -322,13 +322,10 @@ class FacadeModel:
 
     def _scores(self, images: Stack, framings: Sequence[Framing]) -> Stack:
         """Coarse maps for the framings' boxes, with a score for every class."""
-        scorer = ViewScorer(self._labeller, self.working_pixels, len(self._learnt))
-        found = scorer.scores(images, framings)
-        if len(self._learnt) == len(self.class_names):
-            return found
-        widened = backend.xp.zeros((found.frames.pixels, len(self.class_names)), np.uint8)
-        widened[:, backend.device.resident(self._learnt)] = found.values
-        return Stack(found.frames, widened)
+        scorer = ViewScorer(
+            self._labeller, self.working_pixels, self.class_names, self.roles, self._learnt
+        )
+        return scorer.scores(images, framings)
 
     @cached_property
     def _filler(self) -> int:

@@ -5,10 +5,14 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple, Protocol
 
+import numpy as np
+from numpy.typing import NDArray
+
 from gpufacade import backend
 from gpufacade.backend.contract import Array
 from gpufacade.backend.stacks import Frames, Shape, Stack
 from gpufacade.facades.objects import WindowScores
+from gpufacade.facades.roles import Roles
 from gpufacade.geometry.framing import Framing
 from gpufacade.geometry.resizing import resized, shape_with
 from gpufacade.geometry.spheres import Rig
@@ -35,10 +39,20 @@ class _View(NamedTuple):
 class ViewScorer:
     labeller: Labeller
     working_pixels: int
-    n_classes: int
+    class_names: tuple[str, ...]
+    roles: Roles
+    learnt: NDArray[np.int64]  # the classes that the labeller scores
 
     def scores(self, images: Stack, framings: Sequence[Framing]) -> Stack:
-        """A coarse map of scores for each framing's box."""
+        """A coarse map for each framing's box, with a score for every class."""
+        found = self._of_learnt(images, framings)
+        if len(self.learnt) == len(self.class_names):
+            return found
+        widened = backend.xp.zeros((found.frames.pixels, len(self.class_names)), np.uint8)
+        widened[:, backend.device.resident(self.learnt)] = found.values
+        return Stack(found.frames, widened)
+
+    def _of_learnt(self, images: Stack, framings: Sequence[Framing]) -> Stack:
         if not any(it.views or it.box.shape != it.shape for it in framings):
             return self._at_scale(images, [(it.shape, self.working_pixels) for it in framings])
         # A panorama has many views, so they go through the back end in batches of their own.
@@ -47,7 +61,7 @@ class ViewScorer:
         )
         return Stack.of(
             [
-                it.views.merged(islice(maps, len(it.views)), self.n_classes)
+                it.views.merged(islice(maps, len(it.views)), len(self.learnt))
                 if it.views
                 else next(maps)
                 for it in framings

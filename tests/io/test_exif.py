@@ -10,7 +10,7 @@ from PIL.TiffImagePlugin import IFDRational
 
 from gpufacade.io.decoding import open_picture
 from gpufacade.io.exif import Shot, shot_of
-from gpufacade.io.photos import decoded_with_shot
+from gpufacade.io.photos import decoded
 from tests.geotags import HEADING, PLACE, TAKEN, exif_of, fractions
 
 GREY = Image.new("RGB", (32, 16), "grey")
@@ -31,7 +31,7 @@ def shot_in(path):
     """It is the same with and without decoding."""
     with open_picture(path) as picture:
         shot = shot_of(picture)
-    assert decoded_with_shot(path)[1] == shot
+    assert decoded(path).shot == shot
     return shot
 
 
@@ -152,7 +152,8 @@ def test_damaged_tags_never_cost_the_photo(tmp_path, extension):
         for _ in range(3):
             exif[chance.randrange(6, len(exif))] = chance.choice([0, 1, 2, 7, 11, 12, 255])
         GREY.save(path, exif=bytes(exif[: chance.choice([None, chance.randrange(len(exif))])]))
-        photo, shot = decoded_with_shot(path)
+        photo = decoded(path)
+        shot = photo.shot
         assert np.shape(photo.image) == (16, 32, 3)
         assert shot.latitude is None or (abs(shot.latitude) <= 90 and abs(shot.longitude) <= 180)
         places.add(shot[:2])

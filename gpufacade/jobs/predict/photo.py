@@ -15,8 +15,7 @@ from gpufacade.facades.facade import draw_outlines, table_places
 from gpufacade.facades.result import FacadeResult
 from gpufacade.geometry.framing import Framing
 from gpufacade.io.encoding import jpeg_of, palette_png_of
-from gpufacade.io.exif import Shot
-from gpufacade.io.photos import Decoded, decoded_with_shot
+from gpufacade.io.photos import Decoded, decoded
 from gpufacade.jobs.predict.corners import Corners
 from gpufacade.jobs.resume import digest_of
 from gpufacade.models.model import FacadeModel
@@ -52,7 +51,6 @@ class Task(NamedTuple):
 
 class _Loaded(NamedTuple):
     digest: str
-    shot: Shot
     photo: Decoded
     has_overlay: bool
 
@@ -81,8 +79,7 @@ def labelling_job(model: FacadeModel, projection: str) -> Job[Task, _Loaded, _Me
 
 def _load(working_pixels: int, task: Task) -> _Loaded:
     digest = digest_of([task.path])
-    photo, shot = decoded_with_shot(task.path, working_pixels)
-    return _Loaded(digest, shot, photo, task.work.overlays)
+    return _Loaded(digest, decoded(task.path, working_pixels), task.work.overlays)
 
 
 def _measure(model: FacadeModel, projection: str, batch: list[_Loaded]) -> list[_Measured]:
@@ -114,7 +111,7 @@ def _encode(palette: NDArray[np.uint8], task: Task, measured: _Measured) -> Labe
             pictures[f"facade{number}"] = jpeg_of(upright)
 
     record = result.to_dict(facades=work.facades)
-    record |= {"rectified": False, "view_share": result.view_share, **loaded.shot._asdict()}
+    record |= {"rectified": False, "view_share": result.view_share, **loaded.photo.shot._asdict()}
     for row, facade in zip(record["facades"] or (), facades, strict=True):
         if len(facade.outline) > len(facade.corners):  # a panorama bends its sides
             row["outline"] = table_places(facade.outline)
