@@ -36,6 +36,20 @@ def exif_of(**changes):
     return exif.tobytes()
 
 
+def xmp_of(as_elements=False, **tags):
+    """A packet with those properties, whose names have `_` for the colon."""
+    tags = {name.replace("_", ":"): value for name, value in tags.items()}
+    if as_elements:
+        inner = "".join(f"<{name}>{value}</{name}>\n" for name, value in tags.items())
+        return f"<rdf:Description>\n{inner}</rdf:Description>".encode()
+    inner = " ".join(f'{name}="{value}"' for name, value in tags.items())
+    return f"<rdf:Description {inner}/>".encode()
+
+
+def sphere_tags(**tags):
+    return xmp_of(GPano_ProjectionType="equirectangular", **{f"GPano_{k}": tags[k] for k in tags})
+
+
 def tagged_photo(path, seed=0, **changes):
     with Image.open(small.photo(path, seed)) as plain:
         image = plain.copy()

@@ -57,7 +57,7 @@ class SphereLens(NamedTuple):
 
     def rays(self, places: Floats) -> Floats:
         """(..., 3) from (..., 2) rows and columns."""
-        top, bottom, width = np.radians(self.coverage)
+        top, bottom, width = np.radians(self.coverage[:3])
         down, across = np.moveaxis((places - self.box[:2]) / self.box.shape, -1, 0)
         latitudes, longitudes = top - down * (top - bottom), (across - 0.5) * width
         level = np.cos(latitudes)
@@ -66,7 +66,7 @@ class SphereLens(NamedTuple):
 
     def places(self, rays: Floats) -> Floats:
         """(..., 2) rows and columns."""
-        top, bottom, width = np.radians(self.coverage)
+        top, bottom, width = np.radians(self.coverage[:3])
         down, right, ahead = np.moveaxis(rays, -1, 0)
         latitudes, longitudes = np.arctan2(-down, np.hypot(right, ahead)), np.arctan2(right, ahead)
         shares = np.stack([(top - latitudes) / (top - bottom), longitudes / width + 0.5], axis=-1)

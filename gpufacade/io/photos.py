@@ -19,6 +19,7 @@ from gpufacade.io import colour
 from gpufacade.io.decoding import open_picture, reading, upright_shape
 from gpufacade.io.exif import Shot, shot_of
 from gpufacade.io.photosphere import LEAST_PANORAMA_ASPECT, Coverage, tagged_coverage
+from gpufacade.io.xmp import xmp_of
 
 # A reduced photo keeps twice the model's scale, at which textures still look as they did in
 # training, and a side long enough for its overlay.
@@ -100,9 +101,11 @@ def _decode(picture: ImageFile, working_pixels: int | None) -> Decoded:
         # Pillow takes the largest factor that leaves at least this size.
         picture.draft(None, (picture.width // reduction, picture.height // reduction))
     pixels, opaque = colour.shown(picture)
-    return Decoded(
-        pixels, shape, reduction, opaque, tagged_coverage(picture, shape), shot_of(picture)
-    )
+    return Decoded(pixels, shape, reduction, opaque, *_tags(picture, shape))
+
+
+def _tags(picture: Image.Image, shape: tuple[int, int]) -> tuple[Coverage | None, Shot]:
+    return tagged_coverage(xmp_of(picture), shape), shot_of(picture, shape)
 
 
 def photo_shape(photo: Any) -> tuple[int, int]:
@@ -149,7 +152,7 @@ def _file_or_pixels(photo: Any) -> Encoded | Decoded:
         with reading(Path(getattr(photo, "filename", None) or "<PIL image>")):
             pixels, opaque = colour.shown_in_memory(photo)
         shape = len(pixels), pixels.shape[1]
-        return Decoded(pixels, shape, 1, opaque, tagged_coverage(photo, shape), shot_of(photo))
+        return Decoded(pixels, shape, 1, opaque, *_tags(photo, shape))
     if hasattr(photo, "read"):
         name = Path(str(getattr(photo, "name", None) or "<file object>"))
         if isinstance(photo, io.TextIOBase) or getattr(photo, "closed", False):

@@ -11,7 +11,7 @@ from PIL.TiffImagePlugin import IFDRational
 from gpufacade.io.decoding import open_picture
 from gpufacade.io.exif import Shot, shot_of
 from gpufacade.io.photos import decoded
-from tests.geotags import HEADING, PLACE, TAKEN, exif_of, fractions
+from tests.geotags import HEADING, PLACE, TAKEN, exif_of, fractions, sphere_tags, xmp_of
 
 GREY = Image.new("RGB", (32, 16), "grey")
 WHOLE = Shot(*PLACE, HEADING, TAKEN)
@@ -20,8 +20,8 @@ ZEROS, UNSET = fractions(0, 0, 0), fractions((0, 0), (0, 0), (0, 0))
 
 @pytest.fixture
 def read(tmp_path):
-    def read_saved(exif, name="a.jpg"):
-        GREY.save(tmp_path / name, exif=exif)
+    def read_saved(exif, name="a.jpg", size=GREY.size, **more):
+        GREY.resize(size).save(tmp_path / name, exif=exif, **more)
         return shot_in(tmp_path / name)
 
     return read_saved
@@ -158,3 +158,79 @@ def test_damaged_tags_never_cost_the_photo(tmp_path, extension):
         assert shot.latitude is None or (abs(shot.latitude) <= 90 and abs(shot.longitude) <= 180)
         places.add(shot[:2])
     assert {PLACE, (None, None)} <= places
+
+
+@pytest.mark.parametrize("as_elements", [False, True])
+@pytest.mark.parametrize(
+    ("tags", "expected"),
+    [
+        ({"dji_GpsLatitude": "+48.25", "dji_GpsLongitude": "-11.5"}, (48.25, -11.5, None)),
+        ({"dji_GpsLatitude": "-0.25", "dji_GpsLongtitude": "11.5"}, (-0.25, 11.5, None)),
+        ({"exif_GPSLatitude": "12,15.0S", "exif_GPSLongitude": "3,0,36E"}, (-12.25, 3.01, None)),
+        ({"dji_GpsLatitude": "+0.000", "dji_GpsLongitude": "+0.000"}, (None, None, None)),
+        ({"exif_GPSLatitude": "12,75S", "exif_GPSLongitude": "3,0E"}, (None, None, None)),
+        ({"exif_GPSImgDirection": "1763/10"}, (None, None, 176.3)),
+        ({"exif_GPSImgDirection": "1/0", "dji_GimbalYawDegree": "inf"}, (None, None, None)),
+        ({"dji_FlightYawDegree": "-94.10", "dji_GimbalYawDegree": "-95.80"}, (None, None, 264.2)),
+        ({"dji_FlightYawDegree": "+12.5", "dji_GimbalYawDegree": "+0.00"}, (None, None, 12.5)),
+        ({"parrot_CameraYawDegree": "176.310745"}, (None, None, 176.31)),
+    ],
+)
+def test_xmp_stands_in_for_what_exif_lacks(read, as_elements, tags, expected):
+    assert read(b"", xmp=xmp_of(as_elements, **tags))[:3] == expected
+    assert read(exif_of(), xmp=xmp_of(as_elements, **tags)) == WHOLE
+
+
+def test_the_place_that_a_photo_shows_is_not_the_cameras(read):
+    place = xmp_of(exif_GPSLatitude="12,15S", exif_GPSLongitude="3,0E")
+    assert read(b"", xmp=b"<i:LocationShown>%b</i:LocationShown>" % place) == Shot()
+
+
+@pytest.mark.parametrize(
+    ("heading", "left", "width", "size", "expected"),
+    [
+        (225, 0, 64, (64, 32), 225),
+        (225, 0, 64, (32, 16), 225),
+        (350, 32, 32, (32, 32), 80),
+        (225, 0, 64, (64, 24), 225),  # rows were cut off since
+        (225, 0, 64, (40, 32), None),  # and here, columns
+        (0, 0, 64, (64, 32), None),
+    ],
+)
+def test_a_panoramas_heading_is_that_of_its_middle(read, heading, left, width, size, expected):
+    sizes = {"FullPanoWidth": 64, "FullPanoHeight": 32, "CroppedAreaImageHeight": 32}
+    sizes |= {"CroppedAreaTop": 0, "CroppedAreaLeft": left, "CroppedAreaImageWidth": width}
+    tags = sphere_tags(PoseHeadingDegrees=heading, **{f"{k}Pixels": sizes[k] for k in sizes})
+    assert read(b"", size=size, xmp=tags).heading == expected
+
+
+RECORDED = {"ExifImageWidth": 4000, "ExifImageHeight": 3000}
+ON_FILM = {"FocalLengthIn35mmFilm": 26}
+# 6 mm before a sensor of 8 by 6.
+ON_SENSOR = {"FocalLength": IFDRational(6), "FocalPlaneXResolution": IFDRational(12700)}
+
+
+@pytest.mark.parametrize(
+    ("tags", "size", "expected"),
+    [
+        (ON_FILM | RECORDED, (40, 30), 0.6),
+        (ON_FILM | RECORDED, (30, 40), 0.6),
+        (ON_FILM, (45, 30), 0.6),
+        (ON_SENSOR | RECORDED | {"FocalLengthIn35mmFilm": 0}, (40, 30), 0.6),
+        (ON_FILM | RECORDED, (45, 30), None),
+        (ON_FILM | {"ExifImageWidth": 36, "ExifImageHeight": 30}, (36, 30), None),
+        (ON_FILM | {"DigitalZoomRatio": IFDRational(2)}, (40, 30), None),
+        ({"FocalLengthIn35mmFilm": 8}, (40, 30), None),
+        (ON_SENSOR, (40, 30), None),
+    ],
+)
+def test_focal_lengths(read, tags, size, expected):
+    assert read(exif_of(**tags), size=size).focal_length == pytest.approx(expected, abs=0.002)
+
+
+def test_an_editors_crop_or_size_outdates_the_focal_length(read):
+    cropped = xmp_of(crs_HasCrop="True")
+    assert read(exif_of(**ON_FILM), size=(40, 30), xmp=cropped).focal_length is None
+    tags = ON_SENSOR | {"ExifImageWidth": 400, "ExifImageHeight": 300}
+    assert read(exif_of(**tags), size=(400, 300)).focal_length == 6
+    assert read(exif_of(**tags, Software="GIMP"), size=(400, 300)).focal_length is None

@@ -10,8 +10,8 @@ from typing import TypeAlias
 from gpufacade.datasets.finding import Photo
 from gpufacade.errors import DatasetError
 from gpufacade.io.listing import some
-from gpufacade.io.text import cells, parsing, read_lines
-from gpufacade.jobs.predict.lists import find_named
+from gpufacade.io.table import read_table, words_of
+from gpufacade.jobs.predict.lists import PHOTO_TITLES, find_named
 
 log = logging.getLogger(__name__)
 
@@ -19,8 +19,10 @@ Corners: TypeAlias = list[list[float]]
 """Four points as (row, column)."""
 
 _AXES = {"y": 0, "row": 0, "r": 0, "x": 1, "column": 1, "col": 1, "c": 1}
-_PHOTO_TITLES = ("photo", "file", "filename", "file_name", "path", "image", "name")
-_HEADER = "photo,x1,y1,x2,y2,x3,y3,x4,y4"
+_HEADER = (
+    "that says which numbers are x and y: photo,x1,y1,x2,y2,x3,y3,x4,y4, with x from the left and "
+    "y from the top, or photo,row1,column1,...,row4,column4"
+)
 _GROUPED = re.compile(r"[-+]?[1-9]\d?[.,]\d{3}")
 # A separator that cannot be a decimal mark, as in 1 590, 1'590, 1.590,5 and 1,590.5.
 _THOUSANDS = re.compile(r"(?<=\d)(?:[\s'\u2019](?=\d{3}\b)|\.(?=\d{3},)|,(?=\d{3}\.))")
@@ -29,8 +31,7 @@ _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
 
 def read_corners(path: Path, photos: Sequence[Photo]) -> dict[Path, list[Corners]]:
     """By a listed photo's path, the corners of each of its facades, in the file's order."""
-    with parsing(path, "a table of corners"):
-        rows = list(_read(path))
+    rows = list(_read(path))
     named = find_named(path, [(line, name) for line, name, _ in rows], photos)
     found: dict[Path, list[Corners]] = {}
     for line, _, corners in rows:
@@ -43,28 +44,13 @@ def read_corners(path: Path, photos: Sequence[Photo]) -> dict[Path, list[Corners
 
 def _read(path: Path) -> Iterator[tuple[int, str, Corners]]:
     """Each row's line number, photo and corners."""
-    lines = iter(read_lines(path))
-    for _, line in lines:  # title rows may come first
-        delimiter = max(",;\t", key=lambda mark: len(_columns(cells(line, mark))))
-        if columns := _columns(titles := cells(line, delimiter)):
-            break
-    else:
-        raise DatasetError(
-            f"{path} needs a header that says which numbers are x and y: {_HEADER}, with x from "
-            "the left and y from the top, or photo,row1,column1,...,row4,column4"
-        )
-    name_at, *places = columns
-    rows = [(number, cells(line, delimiter) + [""] * len(titles)) for number, line in lines]
+    titles, rows, delimiter = read_table(path, _columns, _HEADER)
+    name_at, *places = _columns(titles)
     # What 1,234 or 1.234 is depends on the decimal marks that the file shows elsewhere.
     written = (_THOUSANDS.sub("", row[at]) for _, row in rows for at in places)
     marks = {",", "."} & set("".join(cell for cell in written if not _GROUPED.fullmatch(cell)))
     for number, row in rows:
-        if any(row[len(titles) :]):
-            raise DatasetError(
-                f"{path}, line {number} has more cells than the header: put quotes around a name "
-                f"or a number that holds {delimiter!r}"
-            )
-        if row[: len(titles)] != titles and any(row[at] for at in places):
+        if any(row[at] for at in places):
             where = f"{path}, line {number}"
             values = [_number(row[at], marks, delimiter, f"{where}, {titles[at]}") for at in places]
             yield number, row[name_at], sorted(values[at : at + 2] for at in range(0, 8, 2))
@@ -73,7 +59,7 @@ def _read(path: Path) -> Iterator[tuple[int, str, Corners]]:
 def _columns(titles: list[str]) -> list[int]:
     """Where the name stands, then each corner's row and column; nothing if it is no header."""
     points: dict[tuple[str, ...], dict[int, int]] = defaultdict(dict)
-    words = [re.findall(r"[a-z]+|\d+", title.lower()) for title in titles]
+    words = [words_of(title) for title in titles]
     for place, own in enumerate(words):
         axes = [word for word in own if word in _AXES]
         if len(axes) == 1 and len(own) > 1:
@@ -85,7 +71,7 @@ def _columns(titles: list[str]) -> list[int]:
     others.pop("", None)
     if len(places) != 8 or not others:
         return []
-    return [next((others[t] for t in _PHOTO_TITLES if t in others), min(others.values())), *places]
+    return [next((others[t] for t in PHOTO_TITLES if t in others), min(others.values())), *places]
 
 
 def _number(cell: str, decimal_marks: set[str], delimiter: str, where: str) -> float:
