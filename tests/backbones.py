@@ -2,13 +2,17 @@
 
 import json
 import math
+from contextlib import ExitStack, contextmanager, nullcontext
 from functools import cache
+from unittest import mock
 
 import numpy as np
 from safetensors.numpy import save_file
 
 import gpufacade as gf
 from gpufacade.learning.chance import draws
+from gpufacade.networks import runtimes
+from tests.emulator import cupy as stand_in
 
 VARIABLE = "GPUFACADE_BACKBONE"
 
@@ -69,6 +73,28 @@ def tiny_backbone(folder, seed=0, gated=False):
     (folder / "config.json").write_text(json.dumps(config))
     save_file({name: drawn(name, it) for name, it in shapes.items()}, folder / "model.safetensors")
     return folder
+
+
+@contextmanager
+def pytorch_as_on_a_gpu(in_half_precision=False):
+    """Run the networks on PyTorch, though on the CPU. It reads the emulator's arrays in place."""
+    import torch
+
+    from gpufacade.networks import on_torch
+
+    def from_dlpack(array, real=torch.from_dlpack):
+        return real(array._array if isinstance(array, stand_in.ndarray) else array)
+
+    precision = torch.float16 if in_half_precision else torch.float32
+    with ExitStack() as patches:
+        for owner, name, value in (
+            (runtimes, "is_on_gpu", lambda: True),
+            (on_torch, "_precision_on", lambda _: precision),
+            (on_torch, "_in_order_with", lambda _: nullcontext()),
+            (torch, "from_dlpack", from_dlpack),
+        ):
+            patches.enter_context(mock.patch.object(owner, name, value))
+        yield
 
 
 def assert_within_tolerance(found, expected):

@@ -14,7 +14,7 @@ from safetensors.numpy import load_file
 
 from gpufacade.errors import UnmetNeedError
 from gpufacade.networks import dinov2
-from gpufacade.networks.runtimes import Program, runtime
+from gpufacade.networks.runtimes import Program
 
 log = logging.getLogger(__name__)
 
@@ -44,20 +44,14 @@ class Backbone:
     def __init__(self, folder: Path) -> None:
         try:
             self.build = dinov2.Build.of(json.loads((folder / _CONFIG).read_bytes()))
-            self._weights = dinov2.weights_from(self.build, load_file(folder / _WEIGHTS))
+            weights = dinov2.weights_from(self.build, load_file(folder / _WEIGHTS))
         except Exception as error:  # JSON, safetensors and NumPy each have their own
             cause = f"it lacks {error}" if isinstance(error, KeyError) else error
             raise UnmetNeedError(f"the backbone in {folder} cannot be used: {cause}") from error
         with (folder / _WEIGHTS).open("rb") as file:
             self.sha256 = hashlib.file_digest(file, "sha256").hexdigest()
         self.token_width = dinov2.DEPTHS * self.build.width
-        self._programs: dict[type[Program], Program] = {}
-
-    def program(self) -> Program:
-        """`dinov2.tokens` on the runtime that suits the back end. All models share it."""
-        kind = runtime()
-        made = kind(partial(dinov2.tokens, self.build), self._weights)  # which does no work yet
-        return self._programs.setdefault(kind, made)
+        self.program = Program(partial(dinov2.tokens, self.build), weights)  # all models share it
 
 
 def identify(name_or_folder: str | os.PathLike[str] | None) -> Identity:

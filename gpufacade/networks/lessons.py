@@ -7,10 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gpufacade.networks.grids import Taps
 from gpufacade.networks.head import CLASS_LAYERS, DETAIL, LOOKS, POINTS, Shapes
 from gpufacade.networks.layers import Weights
-from gpufacade.networks.looks import Sight
 
 _CROP = 14  # patches along a side of each training example
 _CROPS_IN_A_STEP = 16
@@ -19,10 +17,25 @@ _NEW_CLASS_PACE = 300
 _CLASS_WEIGHTS = [f"{layer}.{part}" for layer in CLASS_LAYERS for part in ("weight", "bias")]
 
 
+class Taps(NamedTuple):
+    """For each of h × w patches, k tokens, and how much each counts."""
+
+    rows: NDArray[np.int32]
+    shares: NDArray[np.float32]
+
+
+class Sight(NamedTuple):
+    """What `head.log_odds` takes, for one picture."""
+
+    detail: NDArray[np.uint8]  # (DETAIL h, DETAIL w, 3)
+    taps: Taps
+    tokens: list[NDArray[np.float16]]  # for each look, the last one first
+
+
 class Example(NamedTuple):
     """A training photo of h × w patches, on the host."""
 
-    sight: Sight  # with its tokens as float16
+    sight: Sight
     labels: NDArray[np.int16]  # (POINTS h, POINTS w); -1 for void
     weights: NDArray[np.float16]  # the same shape
 

@@ -2,9 +2,12 @@
 
 A first look sees the whole photo, small. The second sees a fixed number of patches: those that the
 first takes for buildings and borders, magnified as far as that number allows.
+
+Each look at a batch is one pass of the backbone. The pictures' patches are padded to one number for
+that, and their grids to one shape for the head. Patches are given by their "cells": their numbers
+in raster order, or -1 for padding.
 """
 
-from collections import defaultdict
 from collections.abc import Sequence
 from math import prod
 from typing import Any, NamedTuple
@@ -18,13 +21,14 @@ from gpufacade.backend.stacks import Frames, Shape, Stack
 from gpufacade.geometry.resizing import resized, shape_with
 from gpufacade.networks.backbone import Backbone
 from gpufacade.networks.dinov2 import PATCH
-from gpufacade.networks.grids import Taps, taps
 from gpufacade.networks.head import DETAIL
-from gpufacade.networks.runtimes import Program
+from gpufacade.networks.runtimes import Program, runtime
 
 # Between the areas that a second look may have. With few of them, the runtimes' rounding seldom
 # makes them choose differently.
 _SCALE_STEP = 1.25
+_PADDING_STEP = 8  # patches; cuDNN plans anew for each shape, so batches should have few
+_MOST_ELONGATED = 4  # of the pictures that share a batch, which bounds the padding
 
 
 class Budget(NamedTuple):
@@ -40,100 +44,163 @@ class Budget(NamedTuple):
         return Budget(*(max(count * tenths // 10, 1) for count in self))
 
 
-class Look(NamedTuple):
-    grid: Shape  # the patches of the picture, at this look's scale
-    picked: NDArray[np.int64]  # those that were seen, in raster order
-    tokens: Array  # (picked, width)
+class Sights(NamedTuple):
+    """What `head.log_odds` takes, for n pictures that are padded to h × w patches."""
+
+    grids: Frames  # each picture's own patches
+    present: Array | None  # (n, h, w) bool; None if nothing is padded
+    detail: Array  # (n, DETAIL h, DETAIL w, 3) uint8
+    rows: Array  # (n, h, w, k)
+    shares: Array
+    tokens: list[Array]  # a table for each look, the last one first
+
+    @property
+    def inputs(self) -> list[Array]:
+        return [self.detail, self.rows, self.shares, *self.tokens]
 
 
-class Sight(NamedTuple):
-    """What `head.log_odds` takes, for one picture of h × w patches."""
+def batches_of(frames: Frames) -> list[list[int]]:
+    """The pictures that may go through the networks together."""
+    takes_batches, shared, alone = runtime().takes_batches, [], []
+    for place, shape in enumerate(frames.shapes):
+        if takes_batches and max(shape) <= _MOST_ELONGATED * min(shape):
+            shared.append(place)
+        else:
+            alone.append([place])
+    return [shared, *alone] if shared else alone
 
-    detail: Array  # (DETAIL h, DETAIL w, 3) uint8
-    taps: Taps  # (h, w, k)
-    tokens: list[Array]  # for each look, the last one first
 
+def sights(backbone: Backbone, budget: Budget | None, guide: Program, images: Stack) -> Sights:
+    """Of one of `batches_of` RGB images, whose sides are multiples of PATCH.
 
-def sights(backbone: Backbone, budget: Budget | None, guide: Program, images: Stack) -> list[Sight]:
-    """Of RGB images whose sides are multiples of PATCH. `guide` runs `head.need`.
-
-    Without a budget, there is only one look, at all of each image as it is.
+    `guide` runs `head.need`. Without a budget, there is only one look, at all of each image.
     """
-    shapes = images.frames.shapes
-    if budget is None:
-        grids = [(height // PATCH, width // PATCH) for height, width in shapes]
-        seen = [[only] for only in look(backbone, images, grids)]
-    else:
-        budgets = [budget.for_shape(shape) for shape in shapes]
-        grids = [shape_with(it.first, shape) for it, shape in zip(budgets, shapes, strict=True)]
-        firsts = look(backbone, images, grids)
-        needs = backend.device.download(  # waits for the device
-            *(guide(first.tokens).reshape(first.grid) for first in firsts)
-        )
-        plans = map(_plan, needs, shapes, budgets)
-        seconds = look(backbone, images, *zip(*plans, strict=True))
-        seen = [[second, first] for second, first in zip(seconds, firsts, strict=True)]
-    details = resized(images, _in_patches([own[0].grid for own in seen], DETAIL), cubic=False)
-    return [
-        Sight(detail, _taps_of(*own), [it.tokens for it in own])
-        for detail, own in zip(details.pictures(), seen, strict=True)
-    ]
+    if budget:
+        return _after_two_looks(backbone, budget, guide, images)
+    grids = images.frames.in_cells(PATCH)
+    tokens, cells = look(backbone, images, grids), _padded_cells(grids)
+    return _sights(images, grids, cells, _own_taps(cells, tokens.shape[1]), [tokens])
 
 
-def look(
-    backbone: Backbone,
-    images: Stack,
-    grids: Sequence[Shape],
-    picks: Sequence[NDArray[np.int64]] = (),
-) -> list[Look]:
-    """At the picked patches, or at all, of the images resized to those grids."""
-    program, picks = backbone.program(), picks or [np.arange(prod(it)) for it in grids]
-    pictures = resized(images, _in_patches(grids, PATCH)).pictures()
-    batches = defaultdict(list)
-    for place, picked in enumerate(picks):
-        batches[len(picked) if program.takes_batches else place].append(place)
-    tokens: dict[int, Array] = {}
-    for places in batches.values():
-        inputs = (_patches(pictures[at], picks[at], backbone.build.side) for at in places)
-        found = program(*(backend.xp.stack(parts) for parts in zip(*inputs, strict=True)))
-        tokens |= {place: found[row] for row, place in enumerate(places)}
-    return [Look(grid, picks[place], tokens[place]) for place, grid in enumerate(grids)]
+def look(backbone: Backbone, images: Stack, grids: Frames, cells: Array | None = None) -> Array:
+    """(n, patches, width) tokens of those cells, or of all, of the images resized to the grids."""
+    if cells is None:
+        cells = _leading([prod(grid) for grid in grids.shapes])
+    patches = backend.patches  # type: ignore[attr-defined]
+    pixels = patches.cut(resized(images, in_patches(grids, PATCH)), cells, PATCH)
+    positions = Frames([(backbone.build.side,) * 2] * len(grids))
+    taps = patches.taps(positions, grids, cells, True)
+    return backbone.program(pixels, *taps, present=cells >= 0 if len(grids) > 1 else None)
 
 
-def _patches(picture: Array, picked: NDArray[np.int64], positions_side: int) -> list[Array]:
-    """One picture's inputs for `dinov2.tokens`."""
-    rows, columns = grid = picture.shape[0] // PATCH, picture.shape[1] // PATCH
-    patches = picture.reshape(rows, PATCH, columns, PATCH * 3).transpose(0, 2, 1, 3)
-    upload = backend.device.upload
-    pixels = backend.xp.take(patches.reshape(prod(grid), -1), upload(picked), axis=0)
-    places = taps((positions_side, positions_side), grid, cubic=True)
-    return [pixels, *(upload(it.reshape(prod(grid), -1)[picked]) for it in places)]
+def in_patches(grids: Frames, side: int) -> Frames:
+    """With a square of that side for each patch."""
+    return Frames((rows * side, columns * side) for rows, columns in grids.shapes)
 
 
-def _in_patches(grids: Sequence[Shape], side: int) -> Frames:
-    return Frames((rows * side, columns * side) for rows, columns in grids)
+def refitted(values: Stack, frames: Frames) -> Stack:
+    """Pictures padded or cropped to those shapes."""
+    if values.frames.shapes == frames.shapes:
+        return values
+    fitted: Stack = backend.patches.refit(values, frames)  # type: ignore[attr-defined]
+    return fitted
 
 
-def _plan(need: NDArray[Any], shape: Shape, budget: Budget) -> tuple[Shape, NDArray[np.int64]]:
-    """The grid of the second look, and its neediest patches."""
-    patches, share = float(budget.whole), need.clip(0, 1).mean()
+def _after_two_looks(backbone: Backbone, budget: Budget, guide: Program, images: Stack) -> Sights:
+    xp, shapes = backend.xp, images.frames.shapes
+    budgets = [budget.for_shape(shape) for shape in shapes]
+    first_grids = Frames(map(shape_with, (it.first for it in budgets), shapes))
+    first = look(backbone, images, first_grids)
+    need = guide(_table(first)).reshape(len(shapes), -1)
+    [on_host] = backend.device.download(need)  # waits for the device
+    needs = [own[: prod(grid)] for own, grid in zip(on_host, first_grids.shapes, strict=True)]
+    grids = Frames(map(_second_grid, needs, shapes, budgets))
+
+    cells = _padded_cells(grids)
+    flat_cells = cells.reshape(len(shapes), -1)
+    rows, shares = backend.patches.taps(first_grids, grids, flat_cells, False)  # type: ignore[attr-defined]
+    rows += _first_rows(*need.shape)[:, :, None]
+    terms = xp.take(need, rows) * shares
+    stretched = terms[..., 0] + terms[..., 1] + terms[..., 2] + terms[..., 3]
+    counts = [min(it.second, prod(grid)) for it, grid in zip(budgets, grids.shapes, strict=True)]
+    picked, slots = _neediest(stretched, flat_cells, counts)
+    second = look(backbone, images, grids, picked)
+
+    # A patch has its own token, if it was picked, and those of the first look around it.
+    own_rows, own_shares = _own_taps(slots, max(counts))
+    rows = xp.concatenate([own_rows, rows + picked.size], axis=2)
+    shares = xp.concatenate([own_shares, shares], axis=2)
+    return _sights(images, grids, cells, (rows, shares), [second, first])
+
+
+def _second_grid(need: NDArray[Any], shape: Shape, budget: Budget) -> Shape:
+    """The finest on which the budget covers the needy share of the picture."""
+    patches, share = float(budget.whole), need.clip(0, 1).mean(dtype=np.float32)
     while patches * share > budget.second:
         patches /= _SCALE_STEP
-    grid = shape_with(max(round(patches), budget.second), shape)
-    cells, shares = taps((need.shape[0], need.shape[1]), grid)
-    order = np.argsort(-(need.ravel()[cells] * shares).sum(axis=2), axis=None, kind="stable")
-    return grid, np.sort(order[: budget.second])
+    return shape_with(max(round(patches), budget.second), shape)
 
 
-def _taps_of(last: Look, first: Look | None = None) -> Taps:
-    """A patch has its own token, if it was picked, and those of the first look around it."""
-    rows, shares = np.zeros(prod(last.grid), np.int32), np.zeros(prod(last.grid), np.float32)
-    rows[last.picked], shares[last.picked] = np.arange(len(last.picked)), 1
-    own = Taps(rows.reshape(*last.grid, 1), shares.reshape(*last.grid, 1))
-    if first is None:
-        return own
-    around = taps(first.grid, last.grid)
-    return Taps(
-        np.dstack([own.rows, around.rows + len(last.picked)]),
-        np.dstack([own.shares, around.shares]),
+def _neediest(need: Array, cells: Array, counts: Sequence[int]) -> tuple[Array, Array]:
+    """Of (n, places) cells, so many of each picture, in raster order. Also, for each place, which
+    of those it is, or -1."""
+    xp, slots, (pictures, places) = backend.xp, _leading(counts), cells.shape
+    lack = xp.where(cells >= 0, -need, np.float32(np.inf))
+    order = xp.argsort(lack, axis=1, kind="stable")  # waits for the device
+    # Padding goes to a spare place after the last, so that sorting leaves it at the end.
+    chosen = xp.sort(xp.where(slots >= 0, order[:, : slots.shape[1]], places), axis=1)
+    chosen += _first_rows(pictures, places + 1)
+    slots_by_place = xp.full(pictures * (places + 1), -1, np.int32)
+    slots_by_place[chosen] = slots
+    with_spare = xp.concatenate([cells, xp.full((pictures, 1), -1, np.int32)], axis=1)
+    return xp.take(with_spare, chosen), slots_by_place.reshape(pictures, -1)[:, :places]
+
+
+def _leading(counts: Sequence[int]) -> Array:
+    """(n, most) int32: for each count the numbers below it, and then -1."""
+    numbers = backend.xp.arange(max(counts), dtype=np.int32)
+    ends = backend.device.upload(np.array(counts, np.int32)[:, None])
+    return backend.xp.where(numbers < ends, numbers, np.int32(-1))
+
+
+def _padded_cells(grids: Frames) -> Array:
+    """(n, h, w) int32: each grid's cells, at the top left of one shape."""
+    xp, shapes = backend.xp, np.array(grids.shapes, np.int32)
+    step = _PADDING_STEP if len(grids) > 1 else 1
+    y, x = (xp.arange(-(-int(side) // step) * step, dtype=np.int32) for side in shapes.max(axis=0))
+    sides = backend.device.upload(shapes.T[:, :, None, None])
+    is_inside = (y[:, None] < sides[0]) & (x < sides[1])
+    return xp.where(is_inside, y[:, None] * sides[1] + x, np.int32(-1))
+
+
+def _first_rows(pictures: int, each: int) -> Array:
+    """(pictures, 1): where each begins in a table that has so many rows for each."""
+    return backend.xp.arange(0, pictures * each, each, dtype=np.int32)[:, None]
+
+
+def _own_taps(slots: Array, each: int) -> tuple[Array, Array]:
+    """(n, places, 1) rows and shares that read those of each picture's tokens, and none for -1."""
+    slots = slots.reshape(len(slots), -1, 1)
+    rows = backend.xp.maximum(slots, 0) + _first_rows(len(slots), each)[:, :, None]
+    return rows, (slots >= 0).astype(np.float32)
+
+
+def _sights(
+    images: Stack, grids: Frames, cells: Array, taps: tuple[Array, Array], looks: list[Array]
+) -> Sights:
+    pictures, height, width = cells.shape
+    padded = Frames([(height * DETAIL, width * DETAIL)] * pictures)
+    detail = refitted(resized(images, in_patches(grids, DETAIL), cubic=False), padded)
+    rows, shares = (part.reshape(*cells.shape, -1) for part in taps)
+    return Sights(
+        grids,
+        cells >= 0 if pictures > 1 else None,
+        detail.values.reshape(pictures, *padded.shapes[0], 3),
+        rows,
+        shares,
+        list(map(_table, looks)),
     )
+
+
+def _table(tokens: Array) -> Array:
+    return tokens.reshape(-1, tokens.shape[2])

@@ -21,8 +21,8 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 import onnxruntime
 
 
-class Program:
-    """A network with its weights. It takes and gives arrays of the back end."""
+class Runtime:
+    """A network with its weights, as a session."""
 
     # With 8 bits, the input's largest value sets the rounding of all. So each photo goes alone.
     takes_batches = False
@@ -32,7 +32,9 @@ class Program:
         self._sessions: dict[tuple[int, int], Any] = {}
         self._starting = threading.Lock()
 
-    def __call__(self, *inputs: Array) -> Array:
+    def __call__(self, *inputs: Array, present: Array | None = None) -> Array:
+        if present is not None:
+            raise ValueError("ONNX Runtime takes one picture at a time")
         on_host = backend.device.download(*inputs)  # waits for the device
         named = {f"input {place}": array for place, array in enumerate(on_host)}
         [output] = self._session(named).run(None, named)

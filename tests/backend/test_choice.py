@@ -137,6 +137,15 @@ def test_cuda_13_on_an_older_gpu_names_the_cure(major, minor, version, cure):
             gf.label([[1]])
 
 
+def test_a_cupy_that_fails_to_import_names_the_cure(tmp_path):
+    (tmp_path / "cupy.py").write_text("raise TypeError('C function has wrong signature')")
+    script = "import sys; sys.path.insert(0, sys.argv[1]); import gpufacade.backend.cuda._runtime"
+    said = subprocess.run([sys.executable, "-c", script, tmp_path], capture_output=True, text=True)
+    last = said.stderr.splitlines()[-1]
+    for words in "BackendError", "wrong signature", "PyTorch", "`cuda12` or `cuda13`":
+        assert words in last
+
+
 def test_an_unknown_name_is_refused(chosen):
     assert chosen(GPUFACADE_BACKEND="gpu")[:2] == (
         None,

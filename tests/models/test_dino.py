@@ -20,7 +20,7 @@ from gpufacade.cli import run
 from gpufacade.datasets.synthetic import CLASS_NAMES, draw_facade, write_dataset
 from gpufacade.models.model_file import pack, unpack
 from gpufacade.networks import runtimes
-from tests.backbones import VARIABLE, assert_within_tolerance, tiny_backbone
+from tests.backbones import VARIABLE, assert_within_tolerance, pytorch_as_on_a_gpu, tiny_backbone
 from tests.backends import using
 from tests.datasets.builders import SHARED
 from tests.emulator import machine
@@ -138,15 +138,12 @@ def test_back_ends_batches_and_threads_agree_within_the_tolerance(cuda_backend, 
 @pytest.mark.dino
 @pytest.mark.backbone
 @pytest.mark.parametrize("in_half_precision", [False, True])
-def test_pytorch_as_on_a_gpu_stays_within_the_tolerance(monkeypatch, in_half_precision):
-    import torch
-
-    photo, autocast = draw_facade(0, (240, 320))[0], torch.autocast
-    expected = at_scale(400).predict_proba(photo)
-    monkeypatch.setattr(runtimes, "is_on_gpu", lambda: True)
-    if in_half_precision:
-        monkeypatch.setattr(torch, "autocast", lambda kind, dtype, enabled: autocast(kind, dtype))
-    found = at_scale(400).predict_proba(photo)
+def test_pytorch_as_on_a_gpu_stays_within_the_tolerance(in_half_precision):
+    photo = draw_facade(0, (240, 320))[0]
+    with using("numpy"):
+        expected = at_scale(400).predict_proba(photo)
+        with pytorch_as_on_a_gpu(in_half_precision):
+            found = at_scale(400).predict_proba(photo)
     assert (found != expected).any()
     assert_within_tolerance(found, expected)
 

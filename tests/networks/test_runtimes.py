@@ -10,24 +10,30 @@ import numpy as np
 import pytest
 
 import gpufacade as gf
-from gpufacade.backend.stacks import Stack
+from gpufacade.backend.stacks import Frames, Stack
 from gpufacade.datasets.synthetic import draw_facade
 from gpufacade.networks import runtimes
 from gpufacade.networks.backbone import Backbone
-from gpufacade.networks.grids import taps
-from gpufacade.networks.looks import Budget, look, sights
-from tests.backbones import tiny_backbone
+from gpufacade.networks.looks import Budget, batches_of, look, sights
+from tests.backbones import pytorch_as_on_a_gpu, tiny_backbone
+from tests.backends import using
 
 PHOTO = draw_facade(3, (84, 126))[0]  # 6 × 9 patches
 
 
-def tokens_of(backbone, photos=(PHOTO,), picks=()):
-    return [it.tokens for it in look(backbone, Stack.of(photos), [(6, 9)] * len(photos), picks)]
+@pytest.fixture(autouse=True)
+def _on_the_cpu():
+    with using("numpy"):
+        yield
+
+
+def tokens_of(backbone, photos=(PHOTO,), cells=None):
+    return look(backbone, Stack.of(photos), Frames([(6, 9)] * len(photos)), cells)
 
 
 @pytest.mark.dino
 @pytest.mark.parametrize("gated", [False, True])
-def test_both_runtimes_give_the_tokens_of_transformers(tmp_path, monkeypatch, gated):
+def test_both_runtimes_give_the_tokens_of_transformers(tmp_path, gated):
     import torch
 
     transformers = pytest.importorskip("transformers")
@@ -40,8 +46,8 @@ def test_both_runtimes_give_the_tokens_of_transformers(tmp_path, monkeypatch, ga
         expected = torch.cat([network.layernorm(state[0, 1:]) for state in states], 1).numpy()
 
     np.testing.assert_allclose(tokens_of(Backbone(folder))[0], expected, atol=0.03)
-    monkeypatch.setattr(runtimes, "is_on_gpu", lambda: True)
-    alone, beside = tokens_of(Backbone(folder), [PHOTO, PHOTO[::-1].copy()])
+    with pytorch_as_on_a_gpu():
+        alone, beside = tokens_of(Backbone(folder), [PHOTO, PHOTO[::-1].copy()])
     np.testing.assert_allclose(alone, expected, atol=1e-4)
     assert np.abs(beside - expected).max() > 0.1
 
@@ -50,7 +56,7 @@ def test_on_the_cpu_a_photo_does_not_depend_on_its_batch_or_the_threads(tmp_path
     backbone = Backbone(tiny_backbone(tmp_path / "tiny"))
     monkeypatch.setenv("GPUFACADE_THREADS", "1")
     [alone] = tokens_of(backbone)
-    np.testing.assert_array_equal(tokens_of(backbone, [PHOTO // 9, PHOTO])[1], alone)
+    assert batches_of(Frames([(84, 126)] * 2)) == [[0], [1]]
     monkeypatch.setenv("GPUFACADE_THREADS", "3")
     np.testing.assert_allclose(tokens_of(backbone)[0], alone, atol=0.03)
 
@@ -58,8 +64,8 @@ def test_on_the_cpu_a_photo_does_not_depend_on_its_batch_or_the_threads(tmp_path
 def test_picked_patches_keep_their_places(tmp_path):
     backbone = Backbone(tiny_backbone(tmp_path / "tiny"))
     plain = np.full_like(PHOTO, 90)  # so that only its place tells a patch from another
-    [whole], picked = tokens_of(backbone, [plain]), np.arange(1, 54, 2)
-    [some] = tokens_of(backbone, [plain], [picked])
+    [whole], picked = tokens_of(backbone, [plain]), np.arange(1, 54, 2, dtype=np.int32)
+    [some] = tokens_of(backbone, [plain], picked[None])
     nearest = np.linalg.norm(some[:, None] - whole, axis=2).argmin(axis=1)
     np.testing.assert_array_equal(nearest, picked)
 
@@ -73,23 +79,11 @@ def test_the_second_look_magnifies_what_the_first_finds_needy(tmp_path, needed_r
         return np.repeat(np.arange(4) < needed_rows, 6).astype(np.float32)
 
     backbone, photo = Backbone(tiny_backbone(tmp_path / "tiny")), draw_facade(3, (168, 252))[0]
-    [sight] = sights(backbone, Budget(216, 24, 54), guide, Stack.of([photo]))
-    is_picked = sight.taps.shares[..., 0] > 0
+    sight = sights(backbone, Budget(216, 24, 54), guide, Stack.of([photo]))
+    is_picked = sight.shares[0, ..., 0] > 0
     assert [len(tokens) for tokens in sight.tokens] == [54, 24]
     assert is_picked.shape == grid
     assert is_picked[: grid[0] * needed_rows // 4].all()
-
-
-@pytest.mark.dino
-@pytest.mark.parametrize("mode", ["bilinear", "bicubic"])
-@pytest.mark.parametrize("target", [(3, 4), (5, 7), (11, 1), (12, 20)])
-def test_taps_stretch_a_grid_as_pytorch_does(mode, target):
-    import torch
-
-    grid = np.random.default_rng(0).random((5, 7), np.float32)
-    rows, shares = taps(grid.shape, target, cubic=mode == "bicubic")
-    expected = torch.nn.functional.interpolate(torch.tensor(grid)[None, None], target, mode=mode)
-    np.testing.assert_allclose((grid.ravel()[rows] * shares).sum(axis=2), expected[0, 0], atol=1e-5)
 
 
 _LARGEST_PRODUCTS = """
@@ -97,7 +91,7 @@ import numpy as np
 from gpufacade.networks import on_onnx
 
 layer = {"it.weight": np.ones((32, 64), "f4"), "it.bias": np.zeros(32, "f4")}
-program = on_onnx.Program(lambda layers, values: layers.linear(values, "it", rough=True), layer)
+program = on_onnx.Runtime(lambda layers, values: layers.linear(values, "it", rough=True), layer)
 print(round(program(np.ones((8, 64), "f4")).min()))
 """
 

@@ -10,8 +10,11 @@ from gpufacade.errors import BackendError
 do_without_if_unwritable()
 try:
     import cupy
-except ImportError as error:
-    raise BackendError(f"CuPy cannot be imported: {CUPY_CURE}, {USE_THE_CPU}. {error}") from error
+except Exception as error:  # with packages for two versions of CUDA, it raises a TypeError
+    raise BackendError(
+        f"CuPy cannot be imported ({type(error).__name__}: {error}). A PyTorch for another version "
+        f"of CUDA is a common cause: in a new environment, {CUPY_CURE}, {USE_THE_CPU}"
+    ) from error
 
 cp = cupy
 

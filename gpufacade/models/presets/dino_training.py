@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpufacade import backend
-from gpufacade.backend.stacks import Stack, nearest
+from gpufacade.backend.stacks import Frames, Stack, nearest
 from gpufacade.execution.runner import Job, as_computed, run
 from gpufacade.features.exposure import evened
 from gpufacade.geometry.resizing import shape_with
@@ -19,14 +19,14 @@ from gpufacade.learning.chance import draws, some_of
 from gpufacade.models.class_list import ClassList
 from gpufacade.models.corpus import Corpus, TrainingPhoto, counter
 from gpufacade.models.model_file import Arrays, prefixed
-from gpufacade.models.presets.dino import Labeller, settings_of
+from gpufacade.models.presets.dino import guide_of, parts_of, settings_of
 from gpufacade.models.presets.variants import Original, in_gap, on_border, point_weights, variants
 from gpufacade.networks import head, runtimes
 from gpufacade.networks.backbone import Identity, find_backbone, identify
 from gpufacade.networks.dinov2 import PATCH
 from gpufacade.networks.head import POINTS
 from gpufacade.networks.layers import Weights
-from gpufacade.networks.lessons import Example, Lesson, first_weights, with_classes
+from gpufacade.networks.lessons import Example, Lesson, Sight, Taps, first_weights, with_classes
 from gpufacade.networks.looks import Budget, look, sights
 
 Found = TypeVar("Found")
@@ -51,7 +51,7 @@ class _Describer:
 
     identity: Identity
     budget: Budget | None
-    weights: Weights  # with the guide's
+    guide: runtimes.Program
     pixels: int
     windows: list[int]  # among the labels
     void_weight: float = 0
@@ -59,15 +59,15 @@ class _Describer:
     def examples(
         self, copies: int, class_weights: NDArray[np.float64], photo: Original
     ) -> list[Example]:
-        backbone, guide = find_backbone(self.identity), runtimes.runtime()(head.need, self.weights)
+        backbone = find_backbone(self.identity)
         photo, examples = photo._replace(image=backend.device.upload(photo.image)), []
         for number in range(copies):
             scale = 0.6 + 0.5 * draws(number + 1, photo.number)[number] if number else 1
             images, [class_map] = variants([photo], [int(self.pixels * scale)], number, PATCH)
-            [sight] = sights(backbone, self.budget, guide, evened(images))
-            detail, *tokens = backend.device.download(sight.detail, *sight.tokens)
-            sight = sight._replace(detail=detail, tokens=[it.astype(np.float16) for it in tokens])
-            labels = _at_points(class_map, sight.taps.rows.shape[:2])
+            seen = sights(backbone, self.budget, self.guide, evened(images))
+            [detail], [rows], [shares], *tokens = backend.device.download(*seen.inputs)
+            sight = Sight(detail, Taps(rows, shares), [it.astype(np.float16) for it in tokens])
+            labels = _at_points(class_map, rows.shape[:2])
             weights = point_weights(labels, class_weights) + self.void_weight * (labels < 0)
             weights[in_gap(np.isin(labels, self.windows))] *= _GAP_WEIGHT
             examples.append(Example(sight, labels, weights.astype(np.float16)))
@@ -97,7 +97,7 @@ def fit(
         glance = partial(_first_look, identity, is_building)
         guide = _fit_guide(_for_each("First looks", corpus, some, glance))
     windows = classes.windows_among(corpus.classes)
-    examples = _examples(corpus, _Describer(identity, budget, guide, pixels, windows))
+    examples = _examples(corpus, _Describer(identity, budget, guide_of(guide), pixels, windows))
     shapes = head.weight_shapes(backbone.token_width, n_classes, looks_twice=bool(budget))
     weights = first_weights(shapes, examples) | guide
     meanings = np.eye(n_classes + 1, n_classes, dtype=bool)
@@ -117,16 +117,17 @@ def go_on(
 
     `meanings` and `windows` are as in `Lesson`. `places` are the columns that the model had.
     """
-    start, pixels = Labeller(header["settings"], arrays, len(places)), header["working_pixels"]
+    identity, budget, start = parts_of(header["settings"], arrays)
+    pixels = header["working_pixels"]
     # A label is a window if it can mean nothing else.
     labelled = np.flatnonzero(~np.delete(meanings, windows, axis=1).any(axis=1)).tolist()
     examples = _examples(
-        corpus, _Describer(start.identity, start.budget, start.weights, pixels, labelled, _KEEPING)
+        corpus, _Describer(identity, budget, guide_of(start), pixels, labelled, _KEEPING)
     )
-    weights = with_classes(start.weights, places, meanings.shape[1])
+    weights = with_classes(start, places, meanings.shape[1])
     new_classes = [place for place in range(meanings.shape[1]) if place not in places]
     lesson = Lesson(_steps(examples), _RATE_TO_GO_ON, meanings, windows, new_classes)
-    return settings_of(start.identity, start.budget), _taught(weights, examples, lesson, corpus)
+    return settings_of(identity, budget), _taught(weights, examples, lesson, corpus)
 
 
 def _first_look(
@@ -134,14 +135,14 @@ def _first_look(
 ) -> tuple[NDArray[np.float32], NDArray[np.float64]]:
     """The tokens of the annotated patches, and the share of each that is building or border."""
     rows, columns = grid = shape_with(_FIRST_LOOK, photo.class_map.shape)
-    [first] = look(find_backbone(identity), evened(Stack.of([photo.image])), [grid])
+    first = look(find_backbone(identity), evened(Stack.of([photo.image])), Frames([grid]))
     labels = _at_points(photo.class_map, grid)
     known, needy = (
         marks.reshape(rows, POINTS, columns, POINTS).sum(axis=(1, 3)).ravel()
         for marks in (labels >= 0, np.append(is_building, False)[labels] | on_border(labels))
     )
-    [tokens] = backend.device.download(first.tokens)
-    return tokens[known > 0], needy[known > 0] / known[known > 0]
+    [[tokens]] = backend.device.download(first)
+    return tokens[known > 0].astype(np.float32), needy[known > 0] / known[known > 0]
 
 
 def _fit_guide(first_looks: Sequence[tuple[Any, Any]]) -> dict[str, NDArray[np.float32]]:
