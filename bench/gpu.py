@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from bench import gpu_boosting, gpu_peers, gpu_photos, harness, inputs
+from bench import gpu_boosting, gpu_network, gpu_peers, gpu_photos, harness, inputs
 from bench.harness import Result
 from gpufacade import backend
 
@@ -20,24 +20,29 @@ class Sizes(NamedTuple):
     copies: int  # of each photo in a folder
     camera_shape: tuple[int, int]
     largest_shape: tuple[int, int]
+    panorama_shape: tuple[int, int]
     rows: int
     stump_rounds: int
     tree_rounds: int
 
 
-FULL = Sizes(62, inputs.SHAPE, 20, (3000, 4000), (4000, 6000), 1_000_000, 500, 100)
-REHEARSED = Sizes(2, (16, 22), 1, (18, 24), (20, 30), 300, 10, 2)
+FULL = Sizes(62, inputs.SHAPE, 20, (3000, 4000), (4000, 6000), (2048, 4096), 1_000_000, 500, 100)
+REHEARSED = Sizes(2, (16, 22), 1, (18, 24), (20, 30), (24, 48), 300, 10, 2)
 
 
-def _parts(folder: Path | None, sizes: Sizes) -> dict[str, Iterator[Result]]:
+def _parts(folder: Path | None, backbone: Path | None, sizes: Sizes) -> dict[str, Iterator[Result]]:
     """Those with a target first, in case time runs out. None starts before it is iterated."""
     loaded = inputs.load_photos(folder, sizes.photos)
     photos = [inputs.resized(photo, sizes.shape) for photo in loaded]
     return {
         "first call": gpu_photos.first_call(photos[0]),
         "extraction": gpu_peers.extraction(photos),
+        "the default model": gpu_network.prediction(backbone, photos),
+        "the default model on a folder": gpu_network.predict_on_a_folder(
+            backbone, photos, 3 * sizes.copies
+        ),
+        "panoramas": gpu_network.panoramas(backbone, photos, sizes.panorama_shape, sizes.copies),
         "prediction": gpu_photos.prediction(photos),
-        "dino": gpu_photos.dino(photos),
         "kernels": gpu_photos.kernels(photos),
         "mixed sizes": gpu_photos.mixed_sizes(photos),
         "predict on folders": gpu_photos.predict_on_folders(photos, sizes.copies),
@@ -74,6 +79,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m bench.gpu", description=__doc__)
     parser.add_argument("folder", nargs="?", type=Path, help="photos; synthetic ones by default")
     parser.add_argument("--json", type=Path, help="write the JSON here, not after the table")
+    parser.add_argument("--backbone", type=Path, help="a copy from bench.gpu_backbone")
     parser.add_argument("--rehearse", action="store_true", help="on the emulator; no figures")
     options = parser.parse_args()
     setting, sizes = nullcontext, FULL
@@ -84,7 +90,7 @@ def main() -> int:
     elif backend.name != "cuda":
         parser.exit(1, f"There is no GPU to measure: {backend.reason}\n")
     failed: list[str] = []
-    parts = _parts(options.folder, sizes)
+    parts = _parts(options.folder, options.backbone, sizes)
     with setting():
         results = _surviving(parts, failed)
         notes = {"photos": str(options.folder or "synthetic"), "failed": failed}

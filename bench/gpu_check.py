@@ -99,6 +99,7 @@ def benchmark(options: argparse.Namespace) -> dict[str, str]:
     figures.unlink(missing_ok=True)  # an earlier run's must not pass for this one's
     command = [sys.executable, "-m", "bench.gpu", "--json", str(figures)]
     command += [str(options.folder.resolve())] if options.folder else []
+    command += ["--backbone", str(options.backbone.resolve())] if options.backbone else []
     command += ["--rehearse"] if options.rehearse else []
     return {"benchmark": _run([command], options.out / "benchmark.log", STEP_SECONDS)}
 
@@ -131,6 +132,7 @@ def main() -> int:
     parser.add_argument("folder", nargs="?", type=Path, help="photos; synthetic ones by default")
     parser.add_argument("--only", choices=STEPS, help="run just this step")
     parser.add_argument("--out", type=Path, default=Path("out/gpu"), help="for logs and figures")
+    parser.add_argument("--backbone", type=Path, help="a copy from bench.gpu_backbone")
     parser.add_argument("--rehearse", action="store_true", help="on the emulator; no figures")
     options = parser.parse_args()
     if not options.rehearse and (choice := choose()).name != "cuda":

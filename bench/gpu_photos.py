@@ -7,7 +7,6 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
 from statistics import mean
 from typing import Any
@@ -26,10 +25,10 @@ from gpufacade import backend, cli
 Photos = list[np.ndarray]
 
 _MIXED_TARGET = "at most 1.3×"
-_STREET = "predict --model street"  # which needs no download
+_STREET = "predict with street", ["predict", "--model", "street"]
 
 
-def _for_each_pixel(work: str, times: list[float], one_size: Photos, mixed: Photos) -> Result:
+def for_each_pixel(work: str, times: list[float], one_size: Photos, mixed: Photos) -> Result:
     """The ratio of two times, for as many photos of one size and of mixed sizes."""
     pixels = [sum(photo.size for photo in photos) for photos in (one_size, mixed)]
     ratio = (times[1] / pixels[1]) / (times[0] / pixels[0])
@@ -50,32 +49,15 @@ def prediction(photos: Photos) -> Iterator[Result]:
 
     alone = partial(model.predict, photos[-1])
     check(np.array_equal(predict_all()[-1], alone()), "a batch gives what a lone photo does")
-    yield beside_peers("predict_many, a photo", predict_all, {}, len(photos), "2 ms")
-    yield beside_peers("predict, a lone photo", alone, {})
-
-
-def dino(photos: Photos) -> Iterator[Result]:
-    """A machine without a network needs GPUFACADE_BACKBONE."""
-    if not find_spec("torch"):
-        yield Result("street-dino (PyTorch is not installed)", None)
-        return
-    model = gf.FacadeModel.load("street-dino")
-
-    def predict_all() -> Photos:
-        return list(model.predict_many(photos))
-
-    agreement = np.mean(predict_all()[-1] == model.predict(photos[-1]))
-    check(agreement >= 0.85, "a batch gives what a lone photo does, within the tolerance")
-    yield beside_peers(
-        "predict_many with street-dino, a photo", predict_all, {}, len(photos), "4 ms"
-    )
+    yield beside_peers("predict_many with street, a photo", predict_all, {}, len(photos), "2 ms")
+    yield beside_peers("predict with street, a lone photo", alone, {})
 
 
 def _batched_jobs() -> dict[str, Callable[[Photos], Any]]:
     model = gf.FacadeModel.load("street")
     return {
         "extract_many": lambda photos: list(gf.extract_many(photos)),
-        "predict_many": lambda photos: list(model.predict_many(photos)),
+        "predict_many with street": lambda photos: list(model.predict_many(photos)),
     }
 
 
@@ -89,7 +71,7 @@ def mixed_sizes(photos: Photos) -> Iterator[Result]:
     mixed = inputs.of_mixed_sizes(photos)
     for name, job in _batched_jobs().items():
         times = [harness.milliseconds(partial(job, these)) for these in (photos, mixed)]
-        yield _for_each_pixel(name, times, photos, mixed)
+        yield for_each_pixel(name, times, photos, mixed)
 
 
 def large_and_awkward(photos: Photos, large: tuple[int, int]) -> Iterator[Result]:
@@ -127,7 +109,9 @@ def _busy_shares() -> Iterator[list[int]]:
         sampler.join()
 
 
-def _on_a_folder(command: str, photos: Photos, copies: int, target: str = "") -> list[Result]:
+def on_a_folder(
+    name: str, command: list[str], photos: Photos, copies: int, target: str = ""
+) -> list[Result]:
     """A command's rate on that many JPEGs of each photo, files written, and how busy the GPU is."""
     with tempfile.TemporaryDirectory() as scratch:
         originals, timed = Path(scratch, "originals"), Path(scratch, "timed")
@@ -139,11 +123,11 @@ def _on_a_folder(command: str, photos: Photos, copies: int, target: str = "") ->
         for folder in (originals, timed):  # the first warms up
             with _busy_shares() as shares:
                 start = time.perf_counter()
-                status = cli.run([*command.split(), str(folder), "--out", f"{folder}-out"])
+                status = cli.run([*command, str(folder), "--out", f"{folder}-out"])
                 seconds = time.perf_counter() - start
-            check(status == 0, f"{command} succeeds")
+            check(status == 0, f"{name} succeeds")
     count, sizes = copies * len(photos), {f"{it.shape[1]}×{it.shape[0]}" for it in photos}
-    work = f"{command} on {count} JPEGs of {sizes.pop() if len(sizes) == 1 else 'mixed sizes'}"
+    work = f"{name} on {count} JPEGs of {sizes.pop() if len(sizes) == 1 else 'mixed sizes'}"
     return [
         Result(work, count / seconds, unit="a second", target=target),
         Result("the GPU is busy meanwhile", mean(shares) if shares else None, unit="%"),
@@ -151,21 +135,21 @@ def _on_a_folder(command: str, photos: Photos, copies: int, target: str = "") ->
 
 
 def predict_on_folders(photos: Photos, copies: int) -> Iterator[Result]:
-    rate, busy = _on_a_folder(_STREET, photos, copies, "300 a second")
+    rate, busy = on_a_folder(*_STREET, photos, copies, "300 a second")
     yield from (rate, busy)
     mixed = inputs.of_mixed_sizes(photos)
-    mixed_rate, busy = _on_a_folder(_STREET, mixed, copies)
+    mixed_rate, busy = on_a_folder(*_STREET, mixed, copies)
     yield from (mixed_rate, busy)
     times = [1 / rate.ours, 1 / mixed_rate.ours]
-    yield _for_each_pixel("predict on a folder", times, photos, mixed)
+    yield for_each_pixel("predict with street on a folder", times, photos, mixed)
 
 
 def predict_on_large_photos(
     photos: Photos, shape: tuple[int, int], copies: int
 ) -> Iterator[Result]:
     large = [inputs.as_from_a_camera(photo, shape) for photo in photos]
-    yield from _on_a_folder(_STREET, large, copies, "80 a second")
+    yield from on_a_folder(*_STREET, large, copies, "80 a second")
 
 
 def extract_on_a_folder(photos: Photos, copies: int) -> Iterator[Result]:
-    yield from _on_a_folder("extract", photos, copies)
+    yield from on_a_folder("extract", ["extract"], photos, copies)

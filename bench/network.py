@@ -17,11 +17,11 @@ from gpufacade.networks.backbone import DEFAULT
 from gpufacade.networks.dinov2 import PATCH
 
 # The peers see the whole photo once. At this area, that finds windows about as well as our looks.
-_PEERS_PIXELS = 290_000
+PEERS_PIXELS = 290_000
 
 
 def _as_network_input(photo: np.ndarray) -> np.ndarray:
-    height, width = shape_with(_PEERS_PIXELS, photo.shape, PATCH)
+    height, width = shape_with(PEERS_PIXELS, photo.shape, PATCH)
     pixels = np.asarray(Image.fromarray(photo).resize((width, height)), np.float32)
     return np.ascontiguousarray(pixels.transpose(2, 0, 1)[None] / 128 - 1)
 

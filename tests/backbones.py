@@ -11,6 +11,7 @@ from safetensors.numpy import save_file
 
 import gpufacade as gf
 from gpufacade.learning.chance import draws
+from gpufacade.models.model_file import pack
 from gpufacade.networks import runtimes
 from tests.emulator import cupy as stand_in
 
@@ -29,9 +30,9 @@ def missing_backbone():
     return None
 
 
-def tiny_backbone(folder, seed=0, gated=False):
+def tiny_backbone(folder, seed=0, gated=False, width=24):
     """A DINOv2 network as the hub has them. Its bytes depend only on the arguments."""
-    width, blocks, side = 24, 4, 5
+    blocks, side = 4, 5
     config = {
         "model_type": "dinov2",
         "hidden_size": width,
@@ -73,6 +74,13 @@ def tiny_backbone(folder, seed=0, gated=False):
     (folder / "config.json").write_text(json.dumps(config))
     save_file({name: drawn(name, it) for name, it in shapes.items()}, folder / "model.safetensors")
     return folder
+
+
+def with_budget(model, whole, first, second):
+    """A `dino` model that looks at so many patches."""
+    header, arrays = model.unpacked()
+    header["settings"]["budget"] = {"whole": whole, "first": first, "second": second}
+    return gf.FacadeModel(pack(header | {"working_pixels": whole * 14**2}, arrays))
 
 
 @contextmanager

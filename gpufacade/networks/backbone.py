@@ -42,6 +42,7 @@ class Backbone:
     """Only numbers are read from its folder, so no code from there runs."""
 
     def __init__(self, folder: Path) -> None:
+        self.folder = folder
         try:
             self.build = dinov2.Build.of(json.loads((folder / _CONFIG).read_bytes()))
             weights = dinov2.weights_from(self.build, load_file(folder / _WEIGHTS))

@@ -5,12 +5,15 @@ import os
 import subprocess
 import sys
 from argparse import Namespace
+from unittest import mock
 
 import pytest
 
-from bench import gpu, gpu_boosting, gpu_check, gpu_kernels, gpu_peers, harness
+from bench import gpu, gpu_backbone, gpu_boosting, gpu_check, gpu_kernels, gpu_peers, harness
 from bench.harness import Result
 from gpufacade import backend
+from gpufacade.datasets.synthetic import draw_facade
+from tests.backbones import assert_within_tolerance
 from tests.backend.test_launch import follow
 from tests.backends import using
 
@@ -38,9 +41,23 @@ def test_the_benchmark_is_rehearsed_and_goes_on_past_failures(monkeypatch, tmp_p
     assert found["results"][-2]["work"].startswith("extract on")
     targets = {result["target"] for result in found["results"]}
     assert targets >= {"1.5 ms, and 10×", "2 ms", "at most 1.3×", "0.15 ms, and 2×", "80 a second"}
+    assert targets >= {"2 ms, and 2×", "300 a second"}
     works = [result["work"] for result in found["results"]]
     assert "a stump round: stump_sums_uint8, 1 launches" in works
+    assert "the default model's predict on 6 JPEGs of 22×16" in works
+    assert "the default model's measure_many, a 48×24 panorama" in works
     assert {result["ours"] for result in found["results"]} == {None}
+
+
+@pytest.mark.backbone
+def test_a_half_size_copy_of_the_backbone_serves_the_default_model(monkeypatch, tmp_path):
+    photo = draw_facade(0, (120, 160))[0]
+    monkeypatch.setattr(sys, "argv", ["gpu_backbone", str(tmp_path)])
+    gpu_backbone.main()
+    assert (tmp_path / "model.safetensors").stat().st_size < 45e6
+    expected = gpu_backbone.default_model(None).predict_proba(photo)
+    with mock.patch.dict(os.environ):
+        assert_within_tolerance(gpu_backbone.default_model(tmp_path).predict_proba(photo), expected)
 
 
 def test_figures_are_written_as_they_come(tmp_path):

@@ -1,7 +1,11 @@
 """Rehearse the GPU benchmark: the emulator for the GPU, and CPU libraries for the GPU's peers."""
 
+import os
 import sys
-from contextlib import contextmanager
+import tempfile
+from contextlib import contextmanager, nullcontext
+from importlib.util import find_spec
+from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
 
@@ -10,10 +14,11 @@ from scipy import ndimage
 from skimage import filters, measure, segmentation
 
 import gpufacade as gf
-from bench import harness
+from bench import gpu_backbone, gpu_network, harness
 from gpufacade import backend
 from gpufacade.geometry.resizing import shape_with
 from gpufacade.models import view_scoring
+from tests.backbones import pytorch_as_on_a_gpu, tiny_backbone, with_budget
 from tests.backends import using
 
 
@@ -38,8 +43,22 @@ def _on_the_host(function):
 
 
 @contextmanager
+def _small_networks():
+    """The default model's head on a short, random backbone, which needs no hub and no PyTorch."""
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        mock.patch.dict(os.environ),
+        pytorch_as_on_a_gpu() if find_spec("torch") else nullcontext(),
+    ):
+        model = gpu_backbone.default_model(tiny_backbone(Path(scratch, "backbone"), width=384))
+        small = with_budget(model, 40, 20, 40)
+        with mock.patch.multiple(gpu_network, _model=lambda _: small, PEERS_PIXELS=800):
+            yield
+
+
+@contextmanager
 def rehearsing():
-    with using("emulated", checked=False):
+    with using("emulated", checked=False), _small_networks():
         peers = {
             "cucim.skimage.filters": SimpleNamespace(gaussian=_on_the_host(filters.gaussian)),
             "cucim.skimage.measure": SimpleNamespace(

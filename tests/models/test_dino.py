@@ -18,9 +18,15 @@ import gpufacade as gf
 from gpufacade import backend
 from gpufacade.cli import run
 from gpufacade.datasets.synthetic import CLASS_NAMES, draw_facade, write_dataset
-from gpufacade.models.model_file import pack, unpack
+from gpufacade.models.model_file import unpack
 from gpufacade.networks import runtimes
-from tests.backbones import VARIABLE, assert_within_tolerance, pytorch_as_on_a_gpu, tiny_backbone
+from tests.backbones import (
+    VARIABLE,
+    assert_within_tolerance,
+    pytorch_as_on_a_gpu,
+    tiny_backbone,
+    with_budget,
+)
 from tests.backends import using
 from tests.datasets.builders import SHARED
 from tests.emulator import machine
@@ -50,9 +56,7 @@ def quick(drawn, monkeypatch):
 
 def at_scale(patches):
     """The default model, made quick."""
-    header, arrays = gf.FacadeModel.load().unpacked()
-    header["settings"]["budget"] = {"whole": patches, "first": patches // 5, "second": patches // 2}
-    return gf.FacadeModel(pack(header | {"working_pixels": patches * 14**2}, arrays))
+    return with_budget(gf.FacadeModel.load(), patches, patches // 5, patches // 2)
 
 
 @pytest.mark.dino
