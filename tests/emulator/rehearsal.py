@@ -5,6 +5,7 @@ import sys
 import tempfile
 from contextlib import contextmanager, nullcontext
 from importlib.util import find_spec
+from math import prod
 from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
@@ -16,8 +17,9 @@ from skimage import filters, measure, segmentation
 import gpufacade as gf
 from bench import gpu_backbone, gpu_network, harness
 from gpufacade import backend
-from gpufacade.geometry.resizing import shape_with
-from gpufacade.models import view_scoring
+from gpufacade.backend.stacks import Frames
+from gpufacade.geometry.resizing import resized, shape_with
+from gpufacade.models.view_scoring import ViewScorer
 from tests.backbones import pytorch_as_on_a_gpu, tiny_backbone, with_budget
 from tests.backends import using
 
@@ -27,8 +29,10 @@ def _once(work, *_, **__):
     return 1  # not 0, by which ratios would divide; the benchmark blanks every figure
 
 
-def _at_their_own_scale(_, shape, step):
-    return shape_with(shape[0] * shape[1], shape, step)
+def _at_their_own_scale(scorer, images, *_):
+    step = scorer.labeller.side_step
+    frames = Frames(shape_with(prod(shape), shape, step) for shape in images.frames.shapes)
+    return scorer.labeller.scores(resized(images, frames))
 
 
 def _on_the_host(function):
@@ -77,7 +81,7 @@ def rehearsing():
         try:
             with (
                 mock.patch.object(harness, "milliseconds", _once),
-                mock.patch.object(view_scoring, "shape_with", _at_their_own_scale),
+                mock.patch.object(ViewScorer, "_at_scale", _at_their_own_scale),
             ):
                 yield
         finally:

@@ -75,7 +75,9 @@ class Labeller:
         """The head's probabilities, out of 255."""
         seen = sights(self._backbone, self._budget, self._guide, images)
         found = self._head(*seen.inputs, present=seen.present)
-        levels = (found * np.float32(255) + np.float32(0.5)).astype(np.uint8)
+        found *= np.float32(255)  # in place, as a padded batch's are large
+        found += np.float32(0.5)
+        levels = found.astype(np.uint8)
         pictures, height, width, classes = levels.shape
         padded = Stack(Frames([(height, width)] * pictures), levels.reshape(-1, classes))
         return refitted(padded, in_patches(seen.grids, head.POINTS))
