@@ -5,7 +5,7 @@ import os
 from itertools import chain
 from pathlib import Path
 
-PARTS = ("images", "stumps", "growth", "memory", "width", "commands", "default")
+PARTS = ("images", "stumps", "growth", "memory", "width", "commands", "default", "host")
 
 
 def main() -> None:
@@ -21,7 +21,7 @@ def main() -> None:
     for variable in ("GPUFACADE_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
         os.environ[variable] = str(options.cores)
     os.environ["GPUFACADE_BACKEND"] = "numpy"
-    from bench import commands, harness, inputs, network, peers, scaling, width
+    from bench import commands, harness, host, inputs, network, peers, scaling, width
 
     photos = inputs.load_photos(options.folder, options.photos)
     parts = {
@@ -32,6 +32,7 @@ def main() -> None:
         "width": width.width(photos),
         "commands": commands.commands(photos),
         "default": chain(network.default_model(photos), commands.default_model(photos)),
+        "host": host.host(photos),
     }
     notes = {
         "photos": str(options.folder or "synthetic"),

@@ -1,5 +1,6 @@
 """What the benchmarks work on."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -68,3 +69,14 @@ def as_from_a_camera(photo: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
     """Enlarged, with a sensor's noise: without it a JPEG is small and too quick to decode."""
     noise = np.random.default_rng(0).integers(-5, 6, (*shape, 1), np.int16)
     return (resized(photo, shape) + noise).clip(0, 255).astype(np.uint8)
+
+
+def write_folder(folder: Path, photos: list[np.ndarray], count: int) -> Path:
+    """That many JPEGs, which show the photos in turn."""
+    folder.mkdir()
+    for at in range(count):
+        if at < len(photos):
+            Image.fromarray(photos[at]).save(folder / f"{at}.jpg", quality=95)
+        else:
+            shutil.copyfile(folder / f"{at % len(photos)}.jpg", folder / f"{at}.jpg")
+    return folder

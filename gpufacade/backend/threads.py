@@ -4,7 +4,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import cache
 from itertools import pairwise
 from typing import Generic, Self, TypeVar
@@ -59,6 +59,10 @@ class Backlog(Generic[Result]):
     def add(self, future: Future[Result]) -> None:
         self._futures.append(future)
 
+    def wait(self) -> None:
+        """Until all of it is done. The results stay."""
+        wait(self._futures)
+
     def beyond(self, most: int) -> Iterator[Result]:
         """Wait for the oldest results, until at most that many are under way."""
         while len(self) > most:
@@ -88,8 +92,10 @@ def submit(work: Callable[[Item], Result], item: Item) -> Future[Result]:
     return _pool(count()).submit(work, item)
 
 
-def stream(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """Lazily yield `work(item)` in order, with a bounded number of items under way."""
+def stream(
+    work: Callable[[Item], Result], items: Iterable[Item], depth: int = 2
+) -> Iterator[Result]:
+    """Lazily yield `work(item)` in order, with `depth` items under way for each thread."""
     size = count()
     if size == 1:
         yield from map(work, items)
@@ -97,7 +103,7 @@ def stream(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Re
     with Backlog[Result]() as pending:
         for future in _submitted(_pool(size), work, items):
             pending.add(future)
-            yield from pending.beyond(2 * size - 1)
+            yield from pending.beyond(depth * size - 1)
         yield from pending.beyond(0)
 
 

@@ -3,7 +3,7 @@
 import errno
 import logging
 import traceback
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from math import prod
@@ -15,12 +15,14 @@ from gpufacade.backend import threads
 from gpufacade.backend.contract import Array
 from gpufacade.backend.threads import Backlog
 from gpufacade.errors import BackendError, DatasetError, ModelError, OutputError, PhotoError
+from gpufacade.execution.crew import Crew
 
 log = logging.getLogger(__name__)
 
 # About one batch of a GPU.
 _PHOTOS_AHEAD = 32
 _PIXELS_AHEAD = 12_000_000
+_PHOTOS_FOR_A_THREAD = 4  # on the CPU, so that the others go on while one has a slow photo
 
 # These would meet the next photo too. A wrong annotation must be mended, not passed over.
 _NOT_THE_PHOTOS = (BackendError, DatasetError, ImportError, ModelError, OutputError)
@@ -57,7 +59,7 @@ class Failure(NamedTuple):
 
 @dataclass(frozen=True)
 class Job(Generic[Item, Loaded, Computed, Result]):
-    """The work for each photo, in three steps. All must pickle, to run on Dask.
+    """The work for each photo, in three steps. All must pickle, to run in workers or on Dask.
 
     - `load(item)` reads files, on any thread. Its `image` says how large a batch may be.
     - `compute(loaded)` gets a batch of those, of any sizes, and returns something for each, on the
@@ -111,18 +113,44 @@ def run(
 
 
 def run_here(job: Job[Item, Any, Any, Result], items: Sequence[Item]) -> Iterator[Result | Failure]:
-    """The outcome for each item, computed in this process."""
-    load, compute, finish = partial(_load, job), partial(_compute, job), partial(_finish, job)
+    """The outcome for each item, computed on this machine."""
+    load, finish = partial(_load, job.load), partial(_finish, job.finish)
     if len(items) == 1:  # outside the pool, a lone photo's stages can use every core
-        return map(finish, compute([load(items[0])]))
-    if threads.count() == 1:
-        return map(finish, backend.device.map_batches(compute, map(load, items), _shape))
-    return _overlapped(load, compute, finish, items)
+        yield _whole(job, items[0])
+    elif threads.count() == 1:
+        yield from map(finish, _in_batches(job, map(load, items)))
+    elif backend.device.IS_THE_CPU:
+        whole = partial(_whole, job)
+        with Crew({whole: _lost}) as crew:
+            outcomes = threads.stream(partial(crew.do, whole), items, _PHOTOS_FOR_A_THREAD)
+            yield from crew.watching(outcomes, len(items))
+    else:
+        # These workers get neither `compute` nor, with it, the model.
+        with Crew(
+            {load: lambda item: (item, _lost(item)), finish: lambda it: _lost(it[0])}
+        ) as crew:
+            steps = partial(crew.do, load), partial(_in_batches, job), partial(crew.do, finish)
+            yield from crew.watching(_overlapped(*steps, items), len(items))
+
+
+def _whole(job: Job[Item, Any, Any, Result], item: Item) -> Result | Failure:
+    loaded = _load(job.load, item)
+    try:
+        [computed] = _compute(job, [loaded])
+    except MemoryError:
+        computed = _too_large(loaded)
+    return _finish(job.finish, computed)
+
+
+def _in_batches(
+    job: Job[Item, Loaded, Computed, Any], loaded: Iterable[tuple[Item, Loaded | Failure]]
+) -> Iterator[tuple[Item, Computed | Failure]]:
+    return backend.device.map_batches(partial(_compute, job), loaded, _shape, _too_large)
 
 
 def _overlapped(
     load: Callable[[Item], tuple[Item, Loaded | Failure]],
-    compute: Callable[[list[tuple[Item, Loaded | Failure]]], list[Computed]],
+    compute: Callable[[Iterable[tuple[Item, Loaded | Failure]]], Iterator[Computed]],
     finish: Callable[[Computed], Result],
     items: Sequence[Item],
 ) -> Iterator[Result]:
@@ -146,7 +174,7 @@ def _overlapped(
             yield entry
 
     with loading, finishing:
-        for computed in backend.device.map_batches(compute, loaded(), _shape):
+        for computed in compute(loaded()):
             finishing.add(threads.submit(finish, computed))
             yield from finishing.ready_or_beyond(depth)
         yield from finishing.beyond(0)
@@ -156,9 +184,9 @@ def _shape(entry: tuple[Named, HasImage | Failure]) -> tuple[int, ...]:
     return (0, 0) if isinstance(entry[1], Failure) else tuple(entry[1].image.shape)
 
 
-def _load(job: Job[Item, Loaded, Any, Any], item: Item) -> tuple[Item, Loaded | Failure]:
+def _load(load: Callable[[Item], Loaded], item: Item) -> tuple[Item, Loaded | Failure]:
     try:
-        return item, job.load(item)
+        return item, load(item)
     except Exception as error:
         return item, failure_of(item, error)
 
@@ -176,9 +204,9 @@ def _each_computed(
 ) -> Sequence[Computed | Failure]:
     try:
         return job.compute([loaded for _, loaded in batch])
+    except MemoryError:
+        raise  # the back end makes room, or tries a smaller batch
     except Exception as error:
-        if isinstance(error, MemoryError) and len(batch) > 1:
-            raise  # the back end tries a smaller batch
         failure = failure_of(batch[0][0], error)
         backend.device.raise_if_at_fault(error)
     if len(batch) == 1:
@@ -188,13 +216,13 @@ def _each_computed(
 
 
 def _finish(
-    job: Job[Item, Any, Computed, Result], entry: tuple[Item, Computed | Failure]
+    finish: Callable[[Item, Computed], Result], entry: tuple[Item, Computed | Failure]
 ) -> Result | Failure:
     item, computed = entry
     if isinstance(computed, Failure):
         return computed
     try:
-        return job.finish(item, computed)
+        return finish(item, computed)
     except Exception as error:
         return failure_of(item, error)
 
@@ -218,6 +246,10 @@ def failure_of(item: Named, error: Exception) -> Failure:
         f"{item.path}: unexpected {type(error).__name__} in {Path(place.filename).name}, "
         f"line {place.lineno}: {error}",
     )
+
+
+def _too_large(entry: tuple[Item, object]) -> tuple[Item, Failure]:
+    return entry[0], failure_of(entry[0], MemoryError())
 
 
 def _lost(item: Named) -> Failure:

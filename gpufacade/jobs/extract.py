@@ -76,8 +76,8 @@ def extract_to_store(
             job = extracting_job(data.class_names)
             results = run(job, tasks, scheduler=scheduler, progress=progress, failures=failures)
             _append(out, settings, (
-                (todo[task.name]._replace(digest=digests.files, photo_digest=digests.photo), rows)
-                for task, (digests, rows) in results
+                (todo[task.name]._replace(**done.digests._asdict()), done.rows)
+                for task, done in results
             ))  # fmt: skip
     return Tally(len(tasks) - len(failures), len(wanted) - len(tasks), len(failures))
 

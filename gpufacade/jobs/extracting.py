@@ -27,8 +27,10 @@ class Task(NamedTuple):
 
 
 class Digests(NamedTuple):
-    files: str  # of the photo's own files
-    photo: str  # of the photo alone, if there are more
+    """As in an `Origin`."""
+
+    digest: str  # of the photo's own files
+    photo_digest: str  # of the photo alone, if there are more
 
 
 class _Loaded(NamedTuple):
@@ -45,7 +47,11 @@ class _Measured(NamedTuple):
 
 class Tabulated(NamedTuple):
     digests: Digests
-    rows: pa.Table
+    packed_rows: pa.Buffer  # a table of 180 columns is slow to unpickle, and that holds the GIL
+
+    @property
+    def rows(self) -> pa.Table:
+        return pa.ipc.open_stream(self.packed_rows).read_all()
 
 
 def extracting_job(class_names: Sequence[str]) -> Job[Task, _Loaded, _Measured, Tabulated]:
@@ -85,4 +91,7 @@ def _tabulate(class_names: Sequence[str], task: Task, measured: _Measured) -> Ta
         place = rows.schema.get_field_index("polygon_columns") + 1
         rows = rows.add_column(place, "target", column)
         rows = rows.add_column(place, "split", repeated(task.split))
-    return Tabulated(digests, rows.add_column(0, "photo", repeated(task.name)))
+    rows, packed = rows.add_column(0, "photo", repeated(task.name)), pa.BufferOutputStream()
+    with pa.ipc.new_stream(packed, rows.schema) as stream:
+        stream.write_table(rows)
+    return Tabulated(digests, packed.getvalue())

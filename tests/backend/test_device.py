@@ -3,6 +3,7 @@
 import gc
 import multiprocessing
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
 from types import SimpleNamespace
@@ -13,6 +14,7 @@ import pytest
 
 import gpufacade as gf
 from gpufacade import backend
+from gpufacade.backend import pools
 from tests.backends import assert_identical, on_host, using
 from tests.emulator import machine
 from tests.shapes import textured_photo
@@ -78,16 +80,12 @@ def test_photos_of_any_sizes_are_batched_within_a_budget(counts):
     assert batches([]) == []
 
 
-def test_a_batch_that_runs_out_of_memory_is_halved(counts):
-    assert [len(batch) for batch in batches([(512, 683, 3)] * 40, limit=10)] == [
-        7,
-        7,
-        7,
-        7,
-        3,
-        7,
-        2,
-    ]
+@pytest.mark.parametrize(
+    ("threads", "sizes"), [("1", [7, 7, 7, 7, 3, 7, 2]), ("2", [9, 7, 7, 7, 7, 3])]
+)
+def test_a_batch_that_runs_out_of_memory_is_halved(counts, monkeypatch, threads, sizes):
+    monkeypatch.setenv("GPUFACADE_THREADS", threads)
+    assert [len(batch) for batch in batches([(512, 683, 3)] * 40, limit=10)] == sizes
     with pytest.raises(gf.BackendError, match="too little memory for a 683×512 photo"):
         batches([(512, 683, 3)] * 4, limit=0)
 
@@ -99,7 +97,50 @@ def test_extraction_survives_a_small_memory(counts):
         assert_identical(on_host(list(gf.extract_many(photos))), expected)
 
 
-def test_batches_are_lazy_and_an_unreadable_item_loses_none_before_it(counts):
+def test_the_next_batch_is_queued_before_this_one_is_waited_for(counts, monkeypatch):
+    def work(batch):
+        together.wait(60)
+        return [backend.xp.cuda.get_current_stream()] * len(batch)
+
+    monkeypatch.setenv("GPUFACADE_THREADS", "2")
+    together = threading.Barrier(2)
+    with backend.xp.cuda.Stream() as stream:
+        assert set(backend.device.map_batches(work, range(128), lambda _: (9, 9))) == {stream}
+
+
+def test_photos_that_do_not_fit_together_go_one_after_the_other(counts, monkeypatch):
+    def work(batch):
+        if batch[0] < 2 and batch[0] not in tried:
+            tried.add(batch[0])
+            together.wait(60)
+            raise backend.xp.cuda.memory.OutOfMemoryError
+        return batch
+
+    monkeypatch.setenv("GPUFACADE_THREADS", "2")
+    tried, together = set(), threading.Barrier(2)
+    results = backend.device.map_batches(work, range(4), lambda _: (4000, 6000), lambda _: None)
+    assert list(results) == [0, 1, 2, 3]
+
+
+def test_both_libraries_pools_are_emptied_before_a_batch_is_halved(counts, monkeypatch):
+    def work(batch):
+        if emptied != ["CuPy", "PyTorch"]:
+            raise backend.xp.cuda.memory.OutOfMemoryError
+        return [len(batch)] * len(batch)
+
+    emptied = []
+    pool = SimpleNamespace(free_all_blocks=lambda: emptied.append("CuPy"))
+    monkeypatch.setattr(backend.xp, "get_default_memory_pool", lambda: pool)
+    monkeypatch.setattr(pools, "_emptiers", [lambda: emptied.append("PyTorch")])
+    assert list(backend.device.map_batches(work, range(5), lambda _: (9, 9))) == [5] * 5
+
+
+@pytest.mark.parametrize(("threads", "read"), [("1", 32), ("2", 64)])
+def test_batches_are_lazy_and_an_unreadable_item_loses_none_before_it(
+    counts, monkeypatch, threads, read
+):
+    monkeypatch.setenv("GPUFACADE_THREADS", threads)
+
     def items():
         yield from range(100)
         raise gf.PhotoError("damaged")
@@ -107,7 +148,7 @@ def test_batches_are_lazy_and_an_unreadable_item_loses_none_before_it(counts):
     source = items()
     results = backend.device.map_batches(list, source, lambda _: (9, 9))
     assert next(results) == 0
-    assert next(source) == 32
+    assert next(source) == read
     assert [next(results) for _ in range(98)][-1] == 99
     with pytest.raises(gf.PhotoError):
         next(results)

@@ -97,18 +97,21 @@ class Stream:
 
     def __init__(self, non_blocking=False):
         self.ptr, self._copies = id(self), []
+        self._outer = threading.local()  # as in CuPy, threads may enter one stream at once
 
     def __enter__(self):
-        self._before, _current.streams[_current.device] = get_current_stream(), self
+        self._outer.streams = [*getattr(self._outer, "streams", []), get_current_stream()]
+        _current.streams[_current.device] = self
         return self
 
     def __exit__(self, *_):
-        _current.streams[_current.device] = self._before
+        _current.streams[_current.device] = self._outer.streams.pop()
 
     def synchronize(self):
-        state.counts.waits += 1
-        while self._copies:
-            np.copyto(*self._copies.pop())
+        with machine.lock:
+            state.counts.waits += 1
+            while self._copies:
+                np.copyto(*self._copies.pop())
 
 
 def get_current_stream():

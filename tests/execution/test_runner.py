@@ -139,8 +139,10 @@ def test_a_gpu_that_another_library_broke_ends_the_run(cuda_backend, monkeypatch
         list(run(failing_job("compute", RuntimeError("CUDA error")), items(5)))
 
 
-@pytest.mark.parametrize(("side", "most"), [(4, 110), (4000, 12)])
+@pytest.mark.parametrize(("side", "most"), [(4, 4 * 32 + 14), (4000, 12)])
 def test_photos_under_way_are_bounded_by_their_size(each_backend, monkeypatch, side, most):
+    """A GPU has one batch being read, two being computed and one being finished."""
+
     def counted_load(item):
         loaded.append(item)
         return Loaded(np.broadcast_to(np.uint8(0), (side, side, 3)), int(item.name))

@@ -3,13 +3,9 @@
 All work is queued on the caller's current device and stream.
 """
 
-import logging
 import weakref
-from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
-from itertools import accumulate, groupby
-from math import prod
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -18,17 +14,15 @@ from numpy.typing import NDArray
 from gpufacade.backend.arrays import on_device
 from gpufacade.backend.choice import USE_THE_CPU
 from gpufacade.backend.contract import Array
+from gpufacade.backend.cuda._batches import PIXELS_AT_ONCE, Batcher
 from gpufacade.backend.cuda._runtime import cp, is_out_of_memory, refuse_forked, start
 from gpufacade.errors import BackendError, InputError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_log = logging.getLogger(__name__)
+IS_THE_CPU = False
 
-_PIXELS_AT_ONCE = 1 << 25
-_BATCH_PIXELS = _PIXELS_AT_ONCE // 3  # so that three layers of a whole batch go at once
-_BATCH_PHOTOS = 32  # a model takes about 35 MB for each, however small it is
 _RUNS_HELD = 1 << 26
 # Past this size a copy takes far longer than a wait, and pinning its memory would not pay.
 _MAX_PINNED_BYTES = 1 << 26
@@ -107,7 +101,7 @@ def holding(*arrays: Any) -> AbstractContextManager[None]:
 
 
 def layers_at_once(pixels: int) -> int:
-    return max(1, _PIXELS_AT_ONCE // pixels)
+    return max(1, PIXELS_AT_ONCE // pixels)
 
 
 def runs_to_hold() -> int:
@@ -118,28 +112,9 @@ def map_batches(
     work: Callable[[list[Item]], list[Result]],
     items: Iterable[Item],
     shape_of: Callable[[Item], tuple[int, ...]],
+    too_large: Callable[[Item], Result] | None = None,
 ) -> Iterator[Result]:
-    most_pixels = _BATCH_PIXELS
-    for window in _windows(items, shape_of):
-        for home, group in groupby(window, _home_of):
-            waiting = list(group)
-            while waiting:
-                totals = list(accumulate(prod(shape_of(item)[:2]) for item in waiting))
-                size = max(1, bisect_right(totals, most_pixels))
-                with nullcontext() if home is None else cp.cuda.Device(home):
-                    done = _unless_out_of_memory(work, waiting[:size])
-                if done is not None:
-                    del waiting[:size]
-                    yield from done
-                elif size > 1:
-                    _log.info("out of GPU memory: going on in batches of %d", size // 2)
-                    most_pixels = totals[size // 2 - 1]
-                else:
-                    height, width = shape_of(waiting[0])[:2]
-                    raise BackendError(
-                        f"the GPU has too little memory for a {width}×{height} photo: "
-                        f"free some, {USE_THE_CPU}"
-                    )
+    return Batcher(work, shape_of, too_large).results(items)
 
 
 def raise_if_at_fault(error: Exception) -> None:
@@ -154,47 +129,6 @@ def raise_if_at_fault(error: Exception) -> None:
         cp.arange(1).get()  # waits for the device
     except Exception as fault:
         raise BackendError(f"the GPU has failed ({fault}): run again, {USE_THE_CPU}") from error
-
-
-def _home_of(item: Any) -> int | None:
-    """The GPU that holds an image, or the image that a tuple starts with."""
-    image = item[0] if isinstance(item, tuple) else item
-    return int(image.device.id) if isinstance(image, cp.ndarray) else None
-
-
-def _unless_out_of_memory(
-    work: Callable[[list[Item]], list[Result]], batch: list[Item]
-) -> list[Result] | None:
-    """Leaving this function drops the traceback, and with it the failed attempt's arrays."""
-    try:
-        return work(batch)
-    except Exception as error:
-        if is_out_of_memory(error):
-            return None
-        raise
-
-
-def _windows(
-    items: Iterable[Item], shape_of: Callable[[Item], tuple[int, ...]]
-) -> Iterator[list[Item]]:
-    """Consecutive items that hold up to a batch's worth of pixels, or one item that has more."""
-    window: list[Item] = []
-    total = 0
-    try:
-        for item in items:
-            pixels = prod(shape_of(item)[:2])
-            if window and total + pixels > _BATCH_PIXELS:
-                yield window
-                window, total = [], 0
-            window.append(item)
-            total += pixels
-            if len(window) == _BATCH_PHOTOS:
-                yield window
-                window, total = [], 0
-    except Exception:
-        yield window  # the items before one that cannot be read still get their results
-        raise
-    yield window
 
 
 def describe() -> dict[str, str]:

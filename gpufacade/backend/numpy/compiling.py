@@ -1,15 +1,13 @@
 """Compile on two cores in a first run. Numba's threads take turns, so that needs a process."""
 
 import logging
-import os
 import subprocess
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from glob import glob
 
-from gpufacade.backend import threads
+from gpufacade.backend import processes, threads
 from gpufacade.backend.caches import none_writable
 
 _NO_CACHE = none_writable("NUMBA_CACHE_DIR")
@@ -26,15 +24,9 @@ def ahead(rehearsal: Callable[[], None]) -> Iterator[None]:
     with ExitStack() as cleanup:
 
         def start() -> None:
-            script = f"from {rehearsal.__module__} import {rehearsal.__name__} as run; run()"
+            quiet = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.DEVNULL)
             with suppress(OSError):  # the block then compiles everything itself
-                process = subprocess.Popen(
-                    [sys.executable, "-P", "-c", script],
-                    env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
-                    stdin=subprocess.DEVNULL,
-                    stdout=subprocess.DEVNULL,
-                    stderr=subprocess.DEVNULL,
-                )
+                process = processes.start(rehearsal, {}, **quiet)
                 cleanup.enter_context(process)
                 cleanup.callback(process.kill)
 

@@ -16,6 +16,8 @@ Result = TypeVar("Result")
 
 xp = np
 
+IS_THE_CPU = True  # so the work on a photo may be done in any process
+
 # Layers worked on side by side may hold this many pixels in all, which bounds memory.
 _PIXELS_AT_ONCE = 1 << 24
 _LAYERS_AT_ONCE = 6  # which share the preparing of the photo
@@ -65,13 +67,24 @@ def map_batches(
     work: Callable[[list[Item]], list[Result]],
     items: Iterable[Item],
     shape_of: Callable[[Item], tuple[int, ...]],
+    too_large: Callable[[Item], Result] | None = None,
 ) -> Iterator[Result]:
     """Lazily yield a result for each item, in order; `work` gets batches of any mix of shapes.
 
-    The CPU gives each thread a photo. A GPU batches them, in the caller's thread and stream, and
-    halves a batch that runs out of memory.
+    The CPU gives each thread a photo. A GPU batches them, on the caller's stream, and halves a
+    batch that runs out of memory. For an item that does so alone, `too_large` gives the result;
+    without it, that is a MemoryError.
     """
-    return threads.stream(lambda item: work([item])[0], items)
+
+    def alone(item: Item) -> Result:
+        try:
+            return work([item])[0]
+        except MemoryError:
+            if too_large is None:
+                raise
+        return too_large(item)
+
+    return threads.stream(alone, items)
 
 
 def raise_if_at_fault(error: Exception) -> None:
