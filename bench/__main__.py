@@ -5,7 +5,7 @@ import os
 from itertools import chain
 from pathlib import Path
 
-PARTS = ("images", "stumps", "growth", "memory", "width", "commands", "default", "host")
+PARTS = ("images", "stumps", "growth", "memory", "width", "commands", "default", "host", "cores")
 
 
 def main() -> None:
@@ -33,6 +33,7 @@ def main() -> None:
         "commands": commands.commands(photos),
         "default": chain(network.default_model(photos), commands.default_model(photos)),
         "host": host.host(photos),
+        "cores": commands.beside_separate_runs(photos),
     }
     notes = {
         "photos": str(options.folder or "synthetic"),

@@ -268,6 +268,13 @@ def predict(
             help="Facades to take instead of searching. Header: photo,x1,y1,x2,y2,x3,y3,x4,y4.",
         ),
     ] = None,
+    positions: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE.csv",
+            help="Where photos were taken, and which way. Header: id,lon,lat,compass_angle or so.",
+        ),
+    ] = None,
     list_file: Annotated[
         Path | None,
         typer.Option(
@@ -308,6 +315,7 @@ def predict(
             facades=facades,
             rectify=rectify,
             corners=corners,
+            positions=positions,
             list_file=list_file,
             export=export and export.value,
             projection=projection and projection.value,

@@ -2,6 +2,7 @@
 
 import io
 import re
+import zlib
 from contextlib import suppress
 from pathlib import Path
 
@@ -34,7 +35,7 @@ def jpeg_of(image: NDArray[np.uint8], quality: int = 88, subsampling: str = "420
 def palette_png_of(indices: NDArray[np.uint8], palette: NDArray[np.uint8]) -> bytes:
     picture = Image.fromarray(indices)
     picture.putpalette(palette.tobytes())
-    return _png_of(picture)
+    return _png_of(picture, zlib.Z_RLE)  # for labels, three times as quick and half the size
 
 
 def bare_mask(path: Path) -> bytes:
@@ -63,9 +64,9 @@ def bare_photo(path: Path) -> tuple[str, bytes]:
     return ".jpg", jpeg_of(image, _COPY_QUALITY, "444")
 
 
-def _png_of(picture: Image.Image) -> bytes:
+def _png_of(picture: Image.Image, strategy: int = -1) -> bytes:
     content = io.BytesIO()
-    picture.save(content, "PNG", bits=8, compress_level=1)
+    picture.save(content, "PNG", bits=8, compress_level=1, compress_type=strategy)
     return content.getvalue()
 
 

@@ -89,6 +89,11 @@ def digest_of(files: Iterable[Path]) -> str:
     return whole.hexdigest()
 
 
+def digest_of_bytes(content: bytes) -> str:
+    """`digest_of` a file with that content."""
+    return hashlib.sha256(hashlib.sha256(content).digest()).hexdigest()
+
+
 def plan(
     known: Sequence[Origin],
     wanted: Sequence[Wanted],

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,6 +29,7 @@ from gpufacade.models.presets import MAX_CLASSES, MAX_WORKING_PIXELS, PRESETS, p
 from gpufacade.models.view_scoring import Labeller, ViewScorer
 
 Answer = TypeVar("Answer")
+Framer: TypeAlias = Callable[[Sequence[Decoded]], list[Framing]]
 
 DEFAULT_MODEL = "street-dino"
 BUNDLED = (DEFAULT_MODEL, "street", "rectified")
@@ -269,9 +270,18 @@ class FacadeModel:
 
     def framings(self, photos: Sequence[Decoded], projection: str = "auto") -> list[Framing]:
         """How this model looks at each photo of a job's batch."""
+        return self.framer(projection)(photos)
+
+    def framer(self, projection: str = "auto") -> Framer:
+        """`framings` as a function that does not hold the model, for a job's first step."""
         check_projection(projection)
-        rig = self._labeller.rig
-        return find_framings(photos, self.working_pixels, self._aspect, rig, projection)
+        return partial(
+            find_framings,
+            working_pixels=self.working_pixels,
+            usual_aspect=self._aspect,
+            rig=self._labeller.rig,
+            projection=projection,
+        )
 
     def measure_batch(
         self,

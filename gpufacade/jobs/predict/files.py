@@ -17,7 +17,7 @@ from gpufacade.io.files import remove_with_empty_folders, unfinished_in, write_a
 from gpufacade.io.layout import RESULTS_MARKER
 from gpufacade.io.listing import some
 from gpufacade.jobs.predict.ledger import Ledger, Table
-from gpufacade.jobs.resume import digest_of, stamp_of
+from gpufacade.jobs.resume import digest_of, digest_of_bytes, stamp_of
 
 log = logging.getLogger(__name__)
 
@@ -71,22 +71,24 @@ class Files:
 
     def write(self, contents: Mapping[str, Content], keep_edited: Collection[str] = ()) -> None:
         """Put files in place, once all of them are whole. One that is right already stays."""
-        staged = {name: unfinished_in((self._out / name).parent) for name in contents}
+        paths = {name: self._out / name for name in contents}
+        staged = {name: unfinished_in(path.parent) for name, path in paths.items()}
         try:
             digests = {name: _stage(staged[name], contents[name]) for name in contents}
-            changed = [name for name in contents if not _holds(self._out / name, digests[name])]
-            for name in set(changed).intersection(keep_edited):
+            present = [name for name in contents if os.path.lexists(paths[name])]
+            right = {name for name in present if _holds(paths[name], digests[name])}
+            for name in set(present).intersection(keep_edited) - right:
                 if self.state(name) is State.EDITED:
-                    changed.remove(name)
                     del digests[name]
-            self.remove(changed)
+            self.remove([name for name in present if name in digests and name not in right])
             self.entries.update({name: Entry(digest) for name, digest in digests.items()})
             self._ledger.commit()
-            for name in changed:
-                staged[name].replace(self._out / name)
-                del staged[name]
+            for name in digests:
+                if name not in right:
+                    staged[name].replace(paths[name])
+                    del staged[name]
             for name, digest in digests.items():
-                self.entries[name] = Entry(digest, stamp_of([self._out / name]))
+                self.entries[name] = Entry(digest, stamp_of([paths[name]]))
         finally:
             for path in staged.values():
                 with suppress(OSError):
@@ -138,8 +140,8 @@ def _stage(path: Path, content: Content) -> str:
     path.parent.mkdir(parents=True, exist_ok=True)
     if isinstance(content, bytes):
         path.write_bytes(content)
-    else:
-        content(path)
+        return digest_of_bytes(content)
+    content(path)
     return digest_of([path])
 
 

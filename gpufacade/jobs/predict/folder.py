@@ -100,7 +100,7 @@ class Folder:
         # An edited label always stays. Another picture does if it still shows the same facades,
         # and is known to have been edited: a migrated one has no digest.
         keep = [paths["labels"]]
-        if before and before.work.corners == work.corners:
+        if before and before.work.given == work.given:
             keep += [it for it in paths.values() if self.files.entries.get(it, [None])[0]]
         self.files.write({paths[kind]: content for kind, content in pictures.items()}, keep)
         self.objects[name], self.notes["labelled"] = objects, date.today().isoformat()

@@ -17,8 +17,9 @@ from gpufacade.geometry.framing import Framing
 from gpufacade.io.encoding import jpeg_of, palette_png_of
 from gpufacade.io.photos import Decoded, decoded
 from gpufacade.jobs.predict.corners import Corners
+from gpufacade.jobs.predict.positions import Position
 from gpufacade.jobs.resume import digest_of
-from gpufacade.models.model import FacadeModel
+from gpufacade.models.model import FacadeModel, Framer
 from gpufacade.report.thumbnails import plain, thumbnail
 
 Record: TypeAlias = dict[str, Any]
@@ -34,13 +35,19 @@ class Work(NamedTuple):
     facades: bool
     rectify: bool
     corners: list[Corners]
+    position: list[float | None] | None = None  # a `Position`, as the ledger gives it back
+
+    @property
+    def given(self) -> object:
+        """What the user's files say of the photo. With other values, its figures are others."""
+        return self.corners, self.position
 
     def added_to(self, earlier: "Work") -> "Work":
         """A run takes nothing away that an earlier one made, but for other corners' facades."""
         if self.corners != earlier.corners:
             return self._replace(overlays=self.overlays or earlier.overlays)
         overlays, facades, rectify = map(any, zip(self[:3], earlier[:3], strict=True))
-        return Work(overlays, facades, rectify, self.corners)
+        return self._replace(overlays=overlays, facades=facades, rectify=rectify)
 
 
 class Task(NamedTuple):
@@ -52,6 +59,7 @@ class Task(NamedTuple):
 class _Loaded(NamedTuple):
     digest: str
     photo: Decoded
+    framing: Framing
     has_overlay: bool
 
     @property
@@ -61,7 +69,6 @@ class _Loaded(NamedTuple):
 
 class _Measured(NamedTuple):
     loaded: _Loaded
-    framing: Framing
     result: FacadeResult
 
 
@@ -73,24 +80,27 @@ class Labelled(NamedTuple):
 
 
 def labelling_job(model: FacadeModel, projection: str) -> Job[Task, _Loaded, _Measured, Labelled]:
-    load, measure = partial(_load, model.working_pixels), partial(_measure, model, projection)
-    return Job("Labelling", load, measure, partial(_encode, model.colours))
+    load = partial(_load, model.working_pixels, model.framer(projection))
+    return Job("Labelling", load, partial(_measure, model), partial(_encode, model.colours))
 
 
-def _load(working_pixels: int, task: Task) -> _Loaded:
-    digest = digest_of([task.path])
-    return _Loaded(digest, decoded(task.path, working_pixels), task.work.overlays)
+def _load(working_pixels: int, framer: Framer, task: Task) -> _Loaded:
+    digest, photo = digest_of([task.path]), decoded(task.path, working_pixels)
+    if task.work.position:
+        photo = Position(*task.work.position).applied_to(photo)
+    [framing] = framer([photo])
+    return _Loaded(digest, photo, framing, task.work.overlays)
 
 
-def _measure(model: FacadeModel, projection: str, batch: list[_Loaded]) -> list[_Measured]:
+def _measure(model: FacadeModel, batch: list[_Loaded]) -> list[_Measured]:
     photos, images = [it.photo for it in batch], Stack.of([it.image for it in batch])
-    framings, paint = model.framings(photos, projection), any(it.has_overlay for it in batch)
+    framings, paint = [it.framing for it in batch], any(it.has_overlay for it in batch)
     results = model.measure_batch(photos, images, framings, paint=paint)
-    return [_Measured(*it) for it in zip(batch, framings, results, strict=True)]
+    return [_Measured(*it) for it in zip(batch, results, strict=True)]
 
 
 def _encode(palette: NDArray[np.uint8], task: Task, measured: _Measured) -> Labelled:
-    (loaded, framing, result), work = measured, task.work
+    (loaded, result), work = measured, task.work
     if work.corners:
         try:  # only now is it known whether the corners are a panorama's
             result = result.with_corners(work.corners)
@@ -98,7 +108,7 @@ def _encode(palette: NDArray[np.uint8], task: Task, measured: _Measured) -> Labe
             raise PhotoError(f"{task.path} cannot be rectified: {error}") from error
     facades = result.facades if work.facades else ()
 
-    small = draw_outlines(thumbnail(loaded.image, result), facades, framing)
+    small = draw_outlines(thumbnail(loaded.image, result), facades, loaded.framing)
     pictures = {
         "labels": palette_png_of(result.classes, palette),
         "thumbnail": jpeg_of(small, _PAGE_QUALITY),

@@ -26,6 +26,7 @@ from gpufacade.jobs.predict.folder import Done, Folder, Settings, failure_in_wri
 from gpufacade.jobs.predict.ledger import LEDGER
 from gpufacade.jobs.predict.lists import read_list
 from gpufacade.jobs.predict.photo import Labelled, Task, Work, labelling_job
+from gpufacade.jobs.predict.positions import Position, read_positions
 from gpufacade.jobs.predict.tables import own_tables, report_blanks, write_tables
 from gpufacade.jobs.resume import Origin, Tally, Wanted
 from gpufacade.models.model import BUNDLED, FacadeModel
@@ -51,6 +52,7 @@ def predict_to_folder(
     facades: bool = True,
     rectify: bool = False,
     corners: PathLike | None = None,
+    positions: PathLike | None = None,
     list_file: PathLike | None = None,
     export: str | None = None,
     projection: str | None = None,
@@ -79,6 +81,7 @@ def predict_to_folder(
     given = None if model is None else Choice.of(model)
     photos, folders = _find(paths, out)
     outlined = None if corners is None else read_corners(Path(corners), photos)
+    placed = {} if positions is None else read_positions(Path(positions), photos)
     if not (out / LEDGER).exists():  # fail before the folder is made
         if list_file is not None:
             read_list(Path(list_file), photos, quiet=True)
@@ -88,8 +91,11 @@ def predict_to_folder(
     with open_ledger(out) as ledger:
         folder = migration.upgrade(out, ledger, given, overwrite)
         # All that can be refused is refused before anything changes.
-        if corners and Path(corners).resolve() in [out / it for it in own_tables(folder)]:
-            raise OutputError(f"this run would replace {corners}: give a copy of it as the corners")
+        for option, file in {"corners": corners, "positions": positions}.items():
+            if file and Path(file).resolve() in [out / it for it in own_tables(folder)]:
+                raise OutputError(
+                    f"this run would replace {file}: give a copy of it as the {option}"
+                )
         known = {} if overwrite else folder.photos
         has_begun = "settings" in folder.notes and not overwrite
         if known or (has_begun and not given):
@@ -100,7 +106,8 @@ def predict_to_folder(
         others = list(known)  # that are exported too
         if list_file is not None:
             (photos, others), folders = _listed(Path(list_file), photos, known), []
-        plan = _plan(folder, known, photos, folders, Work(overlays, facades, rectify, []), outlined)
+        asked = Work(overlays, facades, rectify, [])
+        plan = _plan(folder, known, photos, folders, asked, outlined, placed)
         failures: list[Failure] = []
         if choice is None:
             plan, failures = plan._replace(tasks=[]), _without_model(folder, plan)
@@ -173,8 +180,10 @@ def _plan(
     folders: Sequence[Path],
     asked: Work,
     corners: Mapping[Path, list[Corners]] | None,
+    positions: Mapping[Path, Position],
 ) -> _Plan:
-    """Without a file of `corners`, a photo keeps those that it had."""
+    """Without a file of `corners`, a photo keeps those that it had; and without a row in the file
+    of `positions`, its position."""
     wanted = [Wanted(name, path, (path,)) for path, name in photos]
     found = resume.plan([done.origin for done in known.values()], wanted, folders, _EXTENSIONS)
 
@@ -182,6 +191,8 @@ def _plan(
         path, done = Path(origin.path), known[origin.name] if origin.digest else None
         own = corners.get(path, []) if corners is not None else done.work.corners if done else []
         work = Work(asked.overlays, True, True, own) if own else asked
+        position = list(positions[path]) if path in positions else done and done.work.position
+        work = work._replace(position=position)
         work = work.added_to(done.work) if done else work
         is_finished = done and work == done.work and folder.has_pictures(done, asked)
         return None if is_finished else Task(origin.name, path, work)
@@ -201,7 +212,7 @@ def _without_model(folder: Folder, plan: _Plan) -> list[Failure]:
     failures, lacking = [], []
     for task in plan.tasks:
         done = folder.photos[task.name] if plan.origins[task.name].digest else None
-        if done and done.work.corners == task.work.corners:
+        if done and done.work.given == task.work.given:
             lacking.append(task.name)
             continue
         try:
