@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.linear_model import LogisticRegression
 
-from gpufacade.backend.stacks import Stack, nearest
+from gpufacade.backend.stacks import Frames, Stack, nearest
 from gpufacade.features.exposure import evened
 from gpufacade.geometry.resizing import resized_picture, shape_with
 from gpufacade.learning.chance import some_of
@@ -31,8 +31,8 @@ _POINTS_FILE = Path(__file__).with_name("street_points.csv")
 
 def describe(image: NDArray[np.uint8]) -> Tokens:
     grid = shape_with(_PATCHES, image.shape)
-    [seen] = look(find_backbone(DEFAULT), evened(Stack.of([image])), [grid])
-    _, deeper_half = np.hsplit(seen.tokens, 2)
+    [tokens] = look(find_backbone(DEFAULT), evened(Stack.of([image])), Frames([grid]))
+    _, deeper_half = np.hsplit(tokens, 2)
     return deeper_half.astype(np.float16).reshape(*grid, -1)
 
 
