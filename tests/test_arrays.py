@@ -56,7 +56,10 @@ class NeedsGradients:
 @pytest.mark.parametrize(
     ("image", "cure"),
     [
-        (IMAGE / 255, r"float64.*\* 255"),
+        (IMAGE * 1.0, r"float64.*0 to 1, but.*astype\('uint8'\)"),
+        (IMAGE / 127.5 - 1, "values from -"),
+        (np.full((5, 5, 3), np.nan), "NaN"),
+        (IMAGE.astype(np.int64), "not int64"),
         (IMAGE.transpose(2, 0, 1), r"transpose\(1, 2, 0\)"),
         (IMAGE[..., 0], "dstack"),
         (np.zeros((5, 5, 4), np.uint8), "alpha"),

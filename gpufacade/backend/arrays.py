@@ -1,6 +1,7 @@
 """Take in callers' arrays, check them, and answer in kind."""
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
@@ -114,7 +115,11 @@ def check_size(shape: tuple[int, ...], name: str) -> None:
 
 
 def checked_image(image: Any, name: str = "image") -> Array:
-    """A view of an (H, W, 3) uint8 image; for anything else the error names the conversion."""
+    """An (H, W, 3) uint8 image, where the given one is: a view, if that is uint8 too.
+
+    Floats count from 0 to 1 and uint16 to 65,535, as in scikit-image and cuCIM. For anything else
+    the error names the conversion.
+    """
     image = view(image, name)
     shape = tuple(image.shape)
     if len(shape) != 3 or shape[2] != 3:
@@ -127,15 +132,31 @@ def checked_image(image: Any, name: str = "image") -> Array:
         else:
             cure = ""
         raise InputError(f"{name} must have shape (H, W, 3), not {shape}{cure}")
-    if image.dtype != np.uint8:
-        cure = (
-            f"for values in 0..1 pass ({name} * 255).round().astype('uint8')"
-            if image.dtype.kind == "f"
-            else f"scale it to 0..255 and pass {name}.astype('uint8')"
-        )
-        raise InputError(f"{name} must have dtype uint8, not {image.dtype}: {cure}")
     check_size(shape, name)
-    return image
+    if image.dtype == np.uint8:
+        return image
+    with backend.device.holding(image) if on_device(image) else nullcontext():
+        return _as_bytes(image, name)
+
+
+def _as_bytes(image: Array, name: str) -> Array:
+    """Refuses values that do not fit their dtype's range, since their scale would be a guess."""
+    is_float = image.dtype.kind == "f"
+    if not is_float and image.dtype != np.uint16:
+        raise InputError(
+            f"{name} must have dtype uint8, uint16 or float, not {image.dtype}: "
+            f"scale it to 0..255 and pass {name}.astype('uint8')"
+        )
+    low, high = float(image.min()), float(image.max())  # waits for the device
+    # Filters overshoot by rounding: floats may be off by less than half a level.
+    if not (-0.5 < 255 * low <= 255 * high < 255.5 if is_float else not 0 < high <= 255):
+        found = "NaN" if low != low or high != high else f"values from {low:g} to {high:g}"
+        raise InputError(
+            f"a {image.dtype} {name} must count from 0 to {1 if is_float else '65,535'}, but has "
+            f"{found}: for values in 0..255 pass {name}.round().astype('uint8')"
+        )
+    levels = image.astype(np.result_type(image.dtype, np.float32), copy=False)
+    return (levels * 255 if is_float else levels / 257).round().clip(0, 255).astype(np.uint8)
 
 
 def checked_plane(plane: Any, name: str) -> Array:

@@ -1,9 +1,11 @@
 """Annotated photos: choose among them, and rename or unite their classes."""
 
 import logging
+import operator
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import SupportsIndex, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,6 +45,21 @@ class Dataset:
 
     def __iter__(self) -> Iterator[Sample]:
         return iter(self.samples)
+
+    @overload
+    def __getitem__(self, index: SupportsIndex) -> Sample: ...
+
+    @overload
+    def __getitem__(self, index: slice) -> "Dataset": ...
+
+    def __getitem__(self, index: SupportsIndex | slice) -> "Sample | Dataset":
+        """A sample, or for a slice the `subset` of those samples."""
+        if isinstance(index, slice):
+            return self.subset(self.samples[index])
+        place = operator.index(index)
+        if not -len(self) <= place < len(self):
+            raise IndexError(f"there is no sample {place}: the data set has {len(self)}")
+        return self.samples[place]
 
     def __repr__(self) -> str:
         return f"<Dataset of {len(self)} photos in {self.path}: {', '.join(self.class_names)}>"

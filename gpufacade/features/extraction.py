@@ -1,15 +1,18 @@
 """From photos to their stable regions and features."""
 
+import math
 import operator
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from gpufacade import backend
 from gpufacade.backend import arrays
-from gpufacade.backend.contract import Array, Polygons, RegionSet
+from gpufacade.backend.contract import MAX_PIXELS, Array, Polygons, RegionSet
 from gpufacade.backend.stacks import Frames, Stack
 from gpufacade.errors import InputError
 from gpufacade.features.paper.names import FEATURE_NAMES
@@ -23,7 +26,14 @@ from gpufacade.io.photos import as_image, read_ahead
 from gpufacade.regions import sets
 from gpufacade.regions.hierarchy import STABILITY_LAYERS
 from gpufacade.regions.layers import SIGMAS
-from gpufacade.regions.stability import LEAST_AREA, LEAST_STABILITY, LayerWatcher, find_stable
+from gpufacade.regions.stability import (
+    LEAST_AREA,
+    LEAST_STABILITY,
+    USUAL_LIMITS,
+    LayerWatcher,
+    Limits,
+    find_stable,
+)
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -58,7 +68,7 @@ class StableRegions:
     sigma: Array  # float32: the layer that represents the region
     sigma_min: Array  # with sigma_max, the span over which it is stable
     sigma_max: Array
-    stability: Array  # float32, from 0.75 to 1
+    stability: Array  # float32, from `min_stability` to 1
     parent: Array  # int32 row of the nearest stable ancestor, or -1
     layer: Array  # int32 index of `sigma` in SIGMAS
     box: Array  # (n, 4) int32: top, left, row after the last, column after the last
@@ -87,6 +97,19 @@ class StableRegions:
             rank = backend.xp.zeros(1, np.int32)
             ranks = backend.runs.lowest_ranks(sets.to_backend(region), rank, Frames([region.shape]))
             return (ranks == 0).reshape(region.shape)
+
+    def labels(self) -> Array:
+        """An (H, W) int32 image of the smallest region at each pixel, or -1.
+
+        Its values are rows of the columns. Of equal areas the first wins. A region that smaller
+        ones cover does not show. scikit-image and cuCIM want 0 for no region: add 1 for them.
+        """
+        with backend.device.holding(self.regions.runs):
+            xp, frames = backend.xp, Frames([self.regions.shape])
+            canvas = Stack(frames, xp.full(frames.pixels, -1, np.int32))
+            rows = xp.arange(len(self), dtype=np.int32)
+            (painted,) = sets.paint(sets.to_backend(self.regions), rows, canvas).pictures()
+            return arrays.in_kind(painted, self.regions.runs)
 
     def polygon(self, index: int) -> Array:
         """A region's simplified outline: (v, 2) int32 pixel corners as (row, column), clockwise."""
@@ -121,11 +144,11 @@ def _rows_from(top: int, table: Array, *columns: int) -> Array:
 
 
 def extract_batch(
-    images: Sequence[Array], on_layers: LayerWatcher | None = None
+    images: Sequence[Array], on_layers: LayerWatcher | None = None, limits: Limits = USUAL_LIMITS
 ) -> list[StableRegions]:
     """`extract` for checked images of any sizes, in one pass through the kernels."""
     stack = Stack.of(images)
-    stable = find_stable(stack, on_layers)
+    stable = find_stable(stack, on_layers, limits)
     features, boxes, polygons = measure(describe_pixels(stack), stable.regions)
     layers = np.stack([stable.layer, stable.first_layer, stable.last_layer])
     scales = np.vstack([np.array(SIGMAS, np.float32)[layers], stable.stability])
@@ -172,14 +195,32 @@ def extract_batch(
     return results
 
 
+def _checked_limits(min_area: Any, min_stability: Any) -> Limits:
+    def is_number(value: Any) -> bool:
+        return isinstance(value, Real) and not isinstance(value, bool)
+
+    if not (is_number(min_area) and 0 <= min_area < math.inf):
+        raise InputError(f"min_area must be a number of pixels from 0, not {min_area!r}")
+    if not (is_number(min_stability) and 0 < min_stability <= 1):
+        raise InputError(f"min_stability must be above 0 and at most 1, not {min_stability!r}")
+    return Limits(min(math.ceil(min_area), MAX_PIXELS + 1), float(min_stability))
+
+
 @arrays.on_callers_device
-def extract(image: Any) -> StableRegions:
+def extract(
+    image: Any, min_area: float = LEAST_AREA, min_stability: float = LEAST_STABILITY
+) -> StableRegions:
     """Find the stable regions of a photo, and measure the paper's 164 features on each.
 
     Parameters
     ----------
     image : photo
-        An (H, W, 3) uint8 array, a path, bytes, a file object or a PIL image.
+        An (H, W, 3) array, a path, bytes, a file object or a PIL image.
+    min_area : number
+        Regions with fewer pixels are left out.
+    min_stability : float
+        Above 0 and at most 1: the share of a region that must stay in it while the blur doubles.
+        A lower one gives more regions, and wider spans of σ.
 
     Returns
     -------
@@ -191,17 +232,24 @@ def extract(image: Any) -> StableRegions:
     >>> regions = gf.extract(np.zeros((40, 60, 3), np.uint8))
     >>> regions.features.shape, regions.stability.tolist()
     ((1, 164), [1.0])
+    >>> len(gf.extract(np.zeros((40, 60, 3), np.uint8), min_area=2500))
+    0
     """
-    return extract_batch([as_image(image)])[0]
+    limits = _checked_limits(min_area, min_stability)
+    return extract_batch([as_image(image)], limits=limits)[0]
 
 
-def extract_many(photos: Iterable[Any]) -> Iterator[StableRegions]:
+def extract_many(
+    photos: Iterable[Any], min_area: float = LEAST_AREA, min_stability: float = LEAST_STABILITY
+) -> Iterator[StableRegions]:
     """`extract` for many photos: lazily, in order, in batches and on all cores.
 
     Parameters
     ----------
     photos : iterable of photos
         Of any sizes, each in any form that `extract` takes.
+    min_area, min_stability : number
+        As for `extract`.
 
     Yields
     ------
@@ -213,5 +261,6 @@ def extract_many(photos: Iterable[Any]) -> Iterator[StableRegions]:
     >>> [len(regions) for regions in gf.extract_many(np.zeros((2, 40, 60, 3), np.uint8))]
     [1, 1]
     """
+    work = partial(extract_batch, limits=_checked_limits(min_area, min_stability))
     images = (photo.image for photo in read_ahead(photos))
-    return backend.device.map_batches(extract_batch, images, lambda image: image.shape)
+    return backend.device.map_batches(work, images, lambda image: image.shape)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +22,16 @@ _TRACK = np.dtype(
     [(name, np.int32) for name in ("start", "middle", "area", "lowest", "highest")]
     + [("stability", np.float64)]
 )
+
+
+class Limits(NamedTuple):
+    """The least that a stable region has."""
+
+    area: int = LEAST_AREA
+    stability: float = LEAST_STABILITY  # above 0, which even a track that is too short has
+
+
+USUAL_LIMITS = Limits()
 
 
 class LayerWatcher(Protocol):
@@ -54,14 +64,14 @@ class Stable:
     coarsest: Partitions
 
 
-def _windows(tree: Hierarchy, cores: Array) -> Array:
+def _windows(tree: Hierarchy, cores: Array, least: float) -> Array:
     """The windows that may pass and that end in the newest regions, whose cores are given.
 
     Rows: the track's first region, the middle one, its area, the core and the largest area.
     """
     xp, first = backend.xp, tree.offsets[-1] - len(cores)
     # A window's last area is a lower bound for its largest. Waits for the device.
-    ends = xp.flatnonzero(cores >= LEAST_STABILITY * tree.areas[first : tree.offsets[-1]])
+    ends = xp.flatnonzero(cores / tree.areas[first : tree.offsets[-1]] >= least)
     chain = [(ends + first).astype(np.int32)]
     for _ in range(STABILITY_LAYERS - 1):
         chain.append(tree.predecessors[chain[-1]])
@@ -70,14 +80,14 @@ def _windows(tree: Hierarchy, cores: Array) -> Array:
     return xp.stack([starts, chain[_HALF], areas[_HALF], cores[ends], areas.max(axis=0)])
 
 
-def _passing(columns: Array, wanted: Array) -> NDArray[Any]:
+def _passing(columns: Array, wanted: Array, least: float) -> NDArray[Any]:
     """A track on the host for each of the wanted windows that passes. Waits for the device."""
     picked = backend.xp.take(columns, backend.xp.flatnonzero(wanted), axis=1)
     start, middle, area, core, largest = backend.device.download(picked)[0]
     windows = np.empty(len(middle), _TRACK)
     windows["start"], windows["area"], windows["stability"] = start, area, core / largest
     windows["middle"] = windows["lowest"] = windows["highest"] = middle
-    return np.compress(core >= LEAST_STABILITY * largest, windows)
+    return np.compress(windows["stability"] >= least, windows)
 
 
 def _merged(tracks: NDArray[Any]) -> NDArray[Any]:
@@ -117,9 +127,11 @@ def _rows_of(numbers: Array, chosen: NDArray[np.int32]) -> Array:
     return backend.xp.where(ascending[at] == numbers, rows[at], np.int32(-1))
 
 
-def _stable_layers(tree: Hierarchy, windows: Array, starts: NDArray[np.int32]) -> NDArray[np.bool_]:
+def _stable_layers(
+    tree: Hierarchy, windows: Array, starts: NDArray[np.int32], least: float
+) -> NDArray[np.bool_]:
     """For the tracks with these starts, the layers of all their windows that pass."""
-    passing = _passing(windows, _rows_of(windows[0], starts) >= 0)
+    passing = _passing(windows, _rows_of(windows[0], starts) >= 0, least)
     order = np.argsort(starts)
     rows = order[np.searchsorted(starts, passing["start"], sorter=order)]
     middles = tree.place(passing["middle"])[0]
@@ -128,7 +140,9 @@ def _stable_layers(tree: Hierarchy, windows: Array, starts: NDArray[np.int32]) -
     return stable_in
 
 
-def find_stable(images: Stack, on_layers: LayerWatcher | None = None) -> Stable:
+def find_stable(
+    images: Stack, on_layers: LayerWatcher | None = None, limits: Limits = USUAL_LIMITS
+) -> Stable:
     """The stable regions of RGB images."""
     xp, tree = backend.xp, Hierarchy(images)
     no_labels = xp.empty((0, images.frames.pixels), np.int32)
@@ -142,8 +156,8 @@ def find_stable(images: Stack, on_layers: LayerWatcher | None = None) -> Stable:
         cores.append(new_cores)
         is_last = tree.layers == len(SIGMAS)
         if is_last or sum(len(old.runs) for _, old in held) > backend.device.runs_to_hold():
-            windows.append(_windows(tree, xp.concatenate(cores)))
-            large = _passing(windows[-1], windows[-1][2] >= LEAST_AREA)
+            windows.append(_windows(tree, xp.concatenate(cores), limits.stability))
+            large = _passing(windows[-1], windows[-1][2] >= limits.area, limits.stability)
             tracks, cores = _merged(np.concatenate([tracks, large])), []
             if not is_last:  # keep the best regions so far, and let their layers go
                 saved += _runs_of(tracks["middle"][tracks["middle"] >= judged], held)
@@ -152,13 +166,14 @@ def find_stable(images: Stack, on_layers: LayerWatcher | None = None) -> Stable:
 
     # Most windows are too small, and matter only in a track that also has a large one.
     every = xp.concatenate(windows, axis=1)
-    small = _passing(every, (every[2] < LEAST_AREA) & (_rows_of(every[0], tracks["start"]) >= 0))
+    matters = (every[2] < limits.area) & (_rows_of(every[0], tracks["start"]) >= 0)
+    small = _passing(every, matters, limits.stability)
     tracks = _merged(np.concatenate([tracks, small]))
-    tracks = tracks[tracks["area"] >= LEAST_AREA]
+    tracks = tracks[tracks["area"] >= limits.area]
     tracks = tracks[np.lexsort((tracks["middle"], tree.place(tracks["middle"])[1]))]
     layer, photo = tree.place(tracks["middle"])
     if on_layers is not None:
-        on_layers.see_stable_layers(_stable_layers(tree, every, tracks["start"]))
+        on_layers.see_stable_layers(_stable_layers(tree, every, tracks["start"], limits.stability))
     found = [(xp.empty(0, np.int32), xp.empty((0, 3), np.int32))]
     if saved:
         numbers, runs = map(xp.concatenate, zip(*saved, strict=True))

@@ -8,6 +8,7 @@ from PIL import Image
 
 import gpufacade as gf
 from gpufacade.features.extraction import extract_batch
+from tests.backends import using
 from tests.shapes import textured_photo
 
 PHOTOS = [textured_photo(seed) for seed in range(3)]
@@ -50,6 +51,41 @@ def test_a_tiny_photo_has_no_regions(shape):
     assert regions.to_arrow().schema == table_of(PHOTOS[0]).schema
     with pytest.raises(gf.InputError, match="no region 0"):
         regions.mask(0)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("min_area", bad) for bad in (-1, np.nan, np.inf, "50", None, True)]
+    + [("min_stability", bad) for bad in (0, 75, np.nan, "0.8", None)],
+)
+def test_a_wrong_limit_is_refused_at_the_call(name, value):
+    for function, given in (gf.extract, PHOTOS[0]), (gf.extract_many, PHOTOS):
+        with pytest.raises(gf.InputError, match=name):
+            function(given, **{name: value})
+
+
+def test_many_takes_the_limits(each_backend):
+    photo, limits = textured_photo(0, 30, 40), {"min_area": np.int64(5), "min_stability": 0.4}
+    (found,) = gf.extract_many([photo], **limits)
+    with using("numpy"):
+        assert found.to_arrow() == gf.extract(photo, **limits).to_arrow()
+        assert len(found) > len(gf.extract(photo))
+    assert len(gf.extract(photo, min_area=10**12)) == 0
+
+
+@pytest.mark.parametrize("min_area", [1, 10**6])
+def test_labels_show_the_smallest_region_where_the_photo_was(each_backend, min_area):
+    photo = textured_photo(0, 30, 40)
+    regions = gf.extract(photo, min_area, 0.3)
+    masks = [regions.mask(row) for row in range(len(regions))]
+    assert min_area > 1 or np.sum(masks, axis=0).max() > 1
+    expected = np.full((30, 40), -1, np.int32)
+    for row in sorted(range(len(masks)), key=lambda row: (masks[row].sum(), row), reverse=True):
+        expected[masks[row]] = row
+    np.testing.assert_array_equal(regions.labels(), expected, strict=True)
+    remote = gf.extract(gf.backend.device.upload(photo), min_area, 0.3).labels()
+    assert isinstance(remote, gf.backend.xp.ndarray)
+    np.testing.assert_array_equal(gf.to_numpy(remote), expected, strict=True)
 
 
 def test_the_thread_count_changes_nothing(monkeypatch):

@@ -28,7 +28,7 @@ def trace_by_brute_force(image):
     return masks, parents, tracks
 
 
-def stable_by_brute_force(masks, tracks):
+def stable_by_brute_force(masks, tracks, min_area=50, min_stability=0.75):
     found = {}
     for track in tracks:
         windows = [track[first : first + 11] for first in range(len(track) - 10)]
@@ -37,14 +37,19 @@ def stable_by_brute_force(masks, tracks):
             / max(masks[region].sum() for region in window)
             for window in windows
         ]
-        passing = [window for window, score in zip(windows, scores, strict=True) if score >= 0.75]
-        if passing and masks[middle := windows[np.argmax(scores)][5]].sum() >= 50:
+        passing = [
+            window for window, score in zip(windows, scores, strict=True) if score >= min_stability
+        ]
+        if passing and masks[middle := windows[np.argmax(scores)][5]].sum() >= min_area:
             found[middle] = max(scores), passing[0][0][0], passing[-1][-1][0]
     return dict(sorted(found.items()))
 
 
-@pytest.mark.parametrize(("seed", "threads"), [(0, 1), (3, 2), (2, 5)])
-def test_hierarchy_and_stable_regions_equal_brute_force(seed, threads, monkeypatch):
+@pytest.mark.parametrize(
+    ("seed", "threads", "limits"),
+    [(0, 1, ()), (3, 2, ()), (2, 5, ()), (0, 1, (1, 0.05)), (3, 1, (20.5, 0.55)), (2, 2, (0, 0.8))],
+)
+def test_hierarchy_and_stable_regions_equal_brute_force(seed, threads, limits, monkeypatch):
     monkeypatch.setenv("GPUFACADE_THREADS", str(threads))
     image = textured_photo(seed, 72, 96)
     masks, parents, tracks = trace_by_brute_force(image)
@@ -55,7 +60,7 @@ def test_hierarchy_and_stable_regions_equal_brute_force(seed, threads, monkeypat
         index[parents.get(region, region)] for region in masks
     ]
 
-    expected, regions = stable_by_brute_force(masks, tracks), gf.extract(image)
+    expected, regions = stable_by_brute_force(masks, tracks, *limits), gf.extract(image, *limits)
     assert len(regions) == len(expected) > 8
     sigmas = np.float32(gf.SIGMAS)
     for row, (region, (score, first, last)) in enumerate(expected.items()):
