@@ -32,7 +32,7 @@ class Frames:
         # Each picture's first pixel and first row, and then the totals.
         self.starts = [0, *accumulate(height * width for height, width in self.shapes)]
         self.tops = [0, *accumulate(height for height, _ in self.shapes)]
-        self.uploaded: dict[object, Any] = {}  # the tables that a back end has made of these
+        self.uploaded: dict[object, Any] = {}  # what a back end has made for these, to reuse
 
     def __len__(self) -> int:
         return len(self.shapes)

@@ -65,6 +65,20 @@ OPERATIONS = {
 }
 
 
+def test_store_places_and_either_equal_their_plain_forms():
+    @numba.njit
+    def places(flags, out):
+        count = 0
+        for at in range(0, len(flags), 64):
+            count = vectors.store_places(out, count, at, vectors.load(flags, at, 64) != 0)
+        return vectors.either(count > 0, count, -1)
+
+    flags = np.unpackbits(np.arange(256, dtype=np.uint8))
+    out = np.zeros(len(flags), np.uint32)
+    np.testing.assert_array_equal(out[: places(flags, out)], np.flatnonzero(flags))
+    assert places(0 * flags, out) == -1
+
+
 @pytest.mark.parametrize("name", OPERATIONS)
 def test_an_operation_equals_its_plain_form(name):
     compiled, plain, dtype = OPERATIONS[name]

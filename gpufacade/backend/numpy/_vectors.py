@@ -24,6 +24,8 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 from gpufacade.backend.contract import Array
 
 _I32 = ir.IntType(32)
+# For each byte, eight numbers: first those of its bits that are set.
+_SET_BITS = np.argsort(~np.arange(256)[:, None] >> np.arange(8) & 1, kind="stable").astype(np.uint8)
 
 
 def aligned(shape: tuple[int, ...], dtype: Any) -> Array:
@@ -57,8 +59,8 @@ def _lane_numbers(numbers: Any) -> Any:
     return ir.Constant(ir.VectorType(_I32, len(numbers)), numbers)
 
 
-def _has_avx2(context: Any) -> bool:
-    return "+avx2" in context.codegen().magic_tuple()[2].split(",")
+def _has(context: Any, feature: str) -> bool:
+    return f"+{feature}" in context.codegen().magic_tuple()[2].split(",")
 
 
 def _call(builder: Any, name: str, result: Any, *values: Any) -> Any:
@@ -214,17 +216,17 @@ def pair_products(_: Any, left: Any, right: Any) -> Any:
         def taken(vector: Any, lanes: range) -> Any:
             return builder.shuffle_vector(vector, vector, _lane_numbers(lanes))
 
-        if not _has_avx2(context):
+        if not _has(context, "avx2"):
             products = builder.mul(
                 *(builder.sext(v, ir.VectorType(_I32, left.lanes)) for v in values)
             )
             return builder.add(*(taken(products, range(k, left.lanes, 2)) for k in (0, 1)))
-        parts = []
-        for first in range(0, left.lanes, 16):
-            operands = (taken(vector, range(first, first + 16)) for vector in values)
-            parts.append(
-                _call(builder, "llvm.x86.avx2.pmadd.wd", ir.VectorType(_I32, 8), *operands)
-            )
+        is_wide = left.lanes > 16 and _has(context, "avx512bw")
+        name, lanes = ("avx512.pmaddw.d.512", 32) if is_wide else ("avx2.pmadd.wd", 16)
+        result, parts = ir.VectorType(_I32, lanes // 2), []
+        for first in range(0, left.lanes, lanes):
+            operands = (taken(vector, range(first, first + lanes)) for vector in values)
+            parts.append(_call(builder, f"llvm.x86.{name}", result, *operands))
         while len(parts) > 1:
             both = _lane_numbers(range(2 * parts[0].type.count))
             pairs = zip(parts[::2], parts[1::2], strict=True)
@@ -254,7 +256,7 @@ def pick(_: Any, vector: Any, lanes: Any) -> Any:
     """`vector[lanes]`, for 8 float32 and 8 int32 lane numbers."""
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        if _has_avx2(context):  # LLVM does not find this instruction by itself
+        if _has(context, "avx2"):  # LLVM does not find this instruction by itself
             return _call(builder, "llvm.x86.avx2.permps", values[0].type, *values)
         picked = values[0]
         for lane in map(_I32, range(vector.lanes)):
@@ -301,6 +303,48 @@ def mask_of(_: Any, bits: Any) -> Any:
 def count_bits(_: Any, bits: Any) -> Any:
     """How many bits of a uint64 are set."""
     return types.int64(types.uint64), lambda _, builder, __, values: builder.ctpop(values[0])
+
+
+@_intrinsic
+def store_places(_: Any, array: Any, count: Any, first: Any, mask: Any) -> Any:
+    """Put `first + np.flatnonzero(mask)` into a uint32 array from `count` on, with no branch.
+
+    Gives the new count, past which 8 entries may change. The mask has a multiple of 8 lanes.
+    """
+    require_contiguous(array)
+    eight, byte = Vector(types.uint32, 8), ir.IntType(8)
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        out, count, first, flags = values
+        table = context.insert_const_bytes(builder.module, _SET_BITS.tobytes(), "set_bits")
+        table = builder.bitcast(table, ir.VectorType(byte, 8).as_pointer())
+        bits = builder.bitcast(flags, ir.IntType(mask.lanes))
+        firsts = _emit_splat(context, builder, first, types.intp, eight)
+        for lane in range(0, mask.lanes, 8):
+            own = builder.trunc(builder.lshr(bits, bits.type(lane)), byte)
+            own = builder.zext(own, count.type)
+            places = builder.zext(builder.load(builder.gep(table, [own]), align=1), firsts.type)
+            to = _address(context, builder, array, (out, count), eight)
+            builder.store(builder.add(places, firsts), to, align=1)
+            count = builder.add(count, builder.ctpop(own))
+            firsts = builder.add(firsts, _lane_numbers([8] * 8))
+        return count
+
+    fits = array.dtype == types.uint32 and mask.lanes % 8 == 0
+    return (types.intp(array, types.intp, types.intp, mask), emit) if fits else None
+
+
+@_intrinsic
+def either(_: Any, condition: Any, chosen: Any, other: Any) -> Any:
+    """`chosen if condition else other`, as the type of `chosen`, with no branch to guess."""
+    kind = types.unliteral(chosen)
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        choice = builder.select(*values)
+        choice.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return choice
+
+    return kind(types.boolean, kind, kind), emit
 
 
 def minimum(left: Any, right: Any) -> Any:

@@ -4,7 +4,6 @@ Layer k of `fine` is compared with layer k of `coarse`. Regions are indices into
 their own `Partitions`.
 """
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,17 @@ import numpy as np
 from gpufacade.backend import threads
 from gpufacade.backend.contract import Array, Partitions
 from gpufacade.backend.jit import helper, jit
+from gpufacade.backend.numpy._vectors import (
+    either,
+    load,
+    load_some,
+    store_places,
+    store_some,
+    where,
+)
+
+_LANES = 64
+_STRETCH = 2048  # pixels that go through all steps while they are in the cache
 
 
 def best_overlaps(fine: Partitions, coarse: Partitions) -> tuple[Array, Array]:
@@ -21,12 +31,12 @@ def best_overlaps(fine: Partitions, coarse: Partitions) -> tuple[Array, Array]:
 
     def match(layer: int) -> None:
         regions = slice(*fine.region_offsets[layer : layer + 2])
-        runs, count = (_runs(fine, layer), _runs(coarse, layer)), len(parents[regions])
-        pieces = np.empty((sum(map(len, runs)), 3), np.uint32)
-        tallies, best = np.zeros((count + 1, 2), np.uint32), np.zeros(count + 1, np.int64)
-        _best_overlaps(
-            *runs, fine.frames.pixels, pieces, tallies, np.empty(count + 1, np.uint32), best
-        )
+        labels = fine.labels[layer].view(np.uint32), coarse.labels[layer].view(np.uint32)
+        areas = fine.areas[regions]
+        most = _LANES + sum(np.diff(it.run_offsets)[layer] for it in (fine, coarse))
+        starts, pieces = np.empty(most, np.uint32), np.empty((most, 3), np.uint32)
+        tallies, best = np.zeros((len(areas) + 1, 2), np.uint32), np.zeros(len(areas) + 1, np.int64)
+        _best_overlaps(*labels, areas, starts, pieces, tallies, best)
         overlaps[regions] = (best[1:] >> 32) + 1
         parents[regions] = (-best[1:] & 0xFFFFFFFF) + (coarse.region_offsets[layer] - 1)
 
@@ -64,30 +74,26 @@ def count_cores(
     (pixels,) uint8 and is updated in place, layer after layer: a pixel's age rises by one if its
     coarse region is the link of its fine region, and else returns to 0.
     """
-    frames = fine.frames
 
-    def follow_rows(photo: int, start: int, stop: int) -> Array:
-        counts = np.zeros(len(coarse.areas), np.int32)
+    def follow_pixels(start: int, stop: int) -> Array:
+        counts = np.zeros(len(coarse.areas) + 1, np.int32)
+        scratch = np.zeros((2, _STRETCH + _LANES), np.uint32)
         for layer in range(len(fine.labels)):
-            first = coarse.region_offsets[layer]
+            first, own = int(coarse.region_offsets[layer]), fine.region_offsets[layer : layer + 2]
+            linked = np.empty(own[1] - own[0] + 1, np.int32)
+            np.subtract(links[slice(*own)], first - 1, out=linked[1:])
             _count_cores(
-                frames.split(fine.labels[layer])[photo][start:stop],
-                frames.split(coarse.labels[layer])[photo][start:stop],
-                _runs(coarse, layer),
-                frames.starts[photo] + start * frames.shapes[photo][1],
-                links[slice(*fine.region_offsets[layer : layer + 2])],
-                first - 1,
-                frames.split(ages)[photo][start:stop],
+                fine.labels[layer, start:stop].view(np.uint32),
+                coarse.labels[layer, start:stop].view(np.uint32),
+                linked.view(np.uint32),
+                ages[start:stop],
                 least_age,
+                *scratch,
                 counts[first:],
             )
-        return counts
+        return counts[1:]
 
-    return sum(
-        counts
-        for photo, (height, width) in enumerate(frames.shapes)
-        for counts in threads.split(partial(follow_rows, photo), height, 1 + 100_000 // width)
-    )
+    return sum(threads.split(follow_pixels, len(ages), 100_000))
 
 
 def follow(pointers: Array, starts: Array) -> Array:
@@ -95,14 +101,16 @@ def follow(pointers: Array, starts: Array) -> Array:
     return _follow(pointers, starts)
 
 
-def _runs(partitions: Partitions, layer: int) -> Array:
-    return partitions.runs[slice(*partitions.run_offsets[layer : layer + 2])].view(np.uint32)
+@helper
+def _steps(labels: Array, at: int, count: int) -> Any:
+    """Whether each of up to `count` pixels from `at` on has another label than the one before."""
+    return load_some(labels, at, _LANES, count) != load_some(labels, at - 1, _LANES, count)
 
 
 @helper
 def _is_tallied(tallies: Array, own: Any, other: Any, pixels: Any) -> bool:
     """Count a piece if it has the first coarse label that its fine one met in this round."""
-    counted = tallies[own, 0] if tallies[own, 0] else np.uint32(other)
+    counted = either(tallies[own, 0] != 0, tallies[own, 0], other)
     tallies[own, 0] = counted
     tallies[own, 1] += pixels * (counted == other)
     return bool(counted == other)
@@ -118,37 +126,38 @@ def _settle(tallies: Array, own: Any, best: Array) -> None:
 def _best_overlaps(
     fine: Array,
     coarse: Array,
-    size: int,
+    areas: Array,
+    starts: Array,  # scratch: each piece's first pixel, and later the fine labels of a round
     pieces: Array,  # scratch: the fine label, coarse label and pixels of what is left to count
     tallies: Array,  # scratch, zeros: for each fine label, a coarse one and their pixels
-    met: Array,  # scratch: the fine labels of a round
     best: Array,  # OUT, from zeros: for each fine label, pixels * 2^32 less the coarse label
 ) -> None:
-    """The two layers' runs cut each other into pieces. Each round counts one coarse label for each
+    """The two layers cut each other into pieces. Each round counts one coarse label for each
     fine one, and leaves the other pieces to the next. That takes no branch, unlike a search."""
-    one = np.uint64(1)
-    i = j = left = np.uint64(0)
-    at = 0
-    while at < size:
-        fine_stop = fine[i + one, 0] if i + one < len(fine) else size
-        coarse_stop = coarse[j + one, 0] if j + one < len(coarse) else size
-        stop = min(fine_stop, coarse_stop)
-        own, other = fine[i, 1], coarse[j, 1]
-        pieces[left, 0], pieces[left, 1], pieces[left, 2] = own, other, stop - at
-        left += np.uint64(not _is_tallied(tallies, own, other, stop - at))
-        at = stop
-        i += np.uint64(fine_stop == stop)
-        j += np.uint64(coarse_stop == stop)
+    size, count, starts[0] = len(fine), 1, 0
+    for at in range(1, size, _LANES):
+        steps = _steps(fine, at, size - at) | _steps(coarse, at, size - at)
+        count = store_places(starts, count, at, steps)
+    starts[count] = size
+    left = np.uint64(0)
+    for piece in range(count):
+        at = starts[np.uint64(piece)]
+        own, other, pixels = fine[at], coarse[at], np.uint32(starts[np.uint64(piece + 1)] - at)
+        pieces[left, 0], pieces[left, 1], pieces[left, 2] = own, other, pixels
+        left += np.uint64(not _is_tallied(tallies, own, other, pixels))
     for label in range(len(best)):
         _settle(tallies, np.uint32(label), best)
+    met = starts
     while left:
-        count, left, labels = left, np.uint64(0), np.uint64(0)
-        for piece in range(count):
+        waiting, left, labels = left, np.uint64(0), np.uint64(0)
+        for piece in range(waiting):
             own, other, pixels = pieces[piece, 0], pieces[piece, 1], pieces[piece, 2]
             met[labels] = own
             labels += np.uint64(tallies[own, 0] == 0)
             pieces[left, 0], pieces[left, 1], pieces[left, 2] = own, other, pixels
-            left += np.uint64(not _is_tallied(tallies, own, other, np.int64(pixels)))
+            # A label that has more than half of its region cannot be beaten.
+            is_open = 2 * (best[own] >> 32) < areas[np.uint64(own - 1)]
+            left += np.uint64(is_open & ~_is_tallied(tallies, own, other, pixels))
         for place in range(labels):
             _settle(tallies, met[place], best)
 
@@ -177,48 +186,33 @@ def _link(
 def _count_cores(
     fine: Array,
     coarse: Array,
-    runs: Array,
-    first_pixel: int,
-    links: Array,
-    base: int,
+    linked: Array,  # for each fine label, the coarse label that continues its track
     ages: Array,
     least_age: int,
-    cores: Array,
+    expected: Array,  # scratch: `linked` for each pixel of a stretch
+    starts: Array,  # scratch: where the coarse label of old pixels changes, or old pixels end
+    cores: Array,  # OUT, from zeros: for each coarse label
 ) -> None:
-    height, width = ages.shape
-    linked = np.empty(len(links) + 1, np.int32)
-    for region in range(len(links)):
-        linked[region + 1] = links[region] - base
-    expected = np.empty(width, np.int32)
-    # Flags are added eight at a time: times 0x0101..., each byte holds the sum up to itself.
-    words = np.zeros(width // 8 + 1, np.uint64)
-    flags, within, before = (
-        words.view(np.uint8),
-        np.empty_like(words),
-        np.zeros(len(words) + 1, np.int64),
-    )
-    in_word = within.view(np.uint8)
-    run = np.uint64(np.searchsorted(runs[:, 0], first_pixel))
-    for y in range(height):
-        fine_row, coarse_row, age_row = fine[y], coarse[y], ages[y]
-        for x in range(width):
-            expected[x] = linked[np.uint32(fine_row[x])]
-        for x in range(width):
-            age = np.uint8((age_row[x] + 1) * (expected[x] == coarse_row[x]))
-            age_row[x], flags[x] = age, age >= np.uint8(least_age)
-        total: Any = 0
-        for word in range(len(words)):
-            sums = words[word] * np.uint64(0x0101010101010101)
-            within[word], before[word] = sums << np.uint64(8), total
-            total += np.int64(sums >> np.uint64(56))
-        row, counted, x = first_pixel + y * width, 0, 0
-        while x < width:
-            label = runs[run, 1]
-            run += np.uint64(1)
-            x = runs[run, 0] - row if run < len(runs) else width
-            up_to = before[np.uint64(x >> 3)] + in_word[np.uint64(x)]
-            cores[np.uint64(label - 1)] += up_to - counted
-            counted = up_to
+    for first in range(0, len(ages), _STRETCH):
+        stop = min(first + _STRETCH, len(ages))
+        for at in range(stop - first):
+            expected[np.uint64(at)] = linked[fine[np.uint64(first + at)]]
+        for at in range(first, stop, _LANES):
+            rest = stop - at
+            is_followed = load_some(coarse, at, _LANES, rest) == load(expected, at - first, _LANES)
+            older = load_some(ages, at, _LANES, rest) + 1
+            store_some(ages, at, where(is_followed, older, 0), rest)
+        count, starts[0] = 1, first
+        for at in range(first + 1, stop, _LANES):
+            rest = stop - at
+            is_old = load_some(ages, at, _LANES, rest) >= least_age
+            was_old = load_some(ages, at - 1, _LANES, rest) >= least_age
+            steps = (is_old != was_old) | (is_old & _steps(coarse, at, rest))
+            count = store_places(starts, count, at, steps)
+        starts[count] = stop
+        for piece in range(count):
+            start, end = starts[np.uint64(piece)], starts[np.uint64(piece + 1)]
+            cores[coarse[start]] += (end - start) * (ages[start] >= least_age)
 
 
 @jit

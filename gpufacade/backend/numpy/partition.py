@@ -3,20 +3,23 @@
 from typing import Any
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from gpufacade.backend import threads
 from gpufacade.backend.contract import Array, Partitions
 from gpufacade.backend.jit import helper, jit
 from gpufacade.backend.numpy._vectors import (
+    aligned,
     bits_of,
     convert,
+    either,
     load,
     load_some,
+    mask_of,
     maximum,
     minimum,
     splat,
     store,
+    store_places,
     store_some,
     where,
 )
@@ -26,7 +29,8 @@ _COMPARED = 64  # values compared with their neighbours at once
 _FILLED = 16  # labels written at once
 _LANES = 8
 _NO_EXIT = np.iinfo(np.uint32).max
-_LANE_NUMBERS = np.arange(_LANES, dtype=np.int32)
+_STEPPED = 16  # pixels that are pointed downhill at once
+_LANE_NUMBERS = np.arange(_STEPPED, dtype=np.int32)
 
 
 def label(values: Array) -> Array:
@@ -71,7 +75,7 @@ def _bits(values: Array) -> Array:
 def _starts_of(values: Array, scratch: Array | None = None) -> Array:
     """The first pixel of every row run of equal values, and then the number of pixels."""
     # NumPy asks for huge pages and Numba does not, so arrays are made outside the loops.
-    starts = np.empty(values.size + 1, np.uint32) if scratch is None else scratch
+    starts = np.empty(values.size + _COMPARED, np.uint32) if scratch is None else scratch
     return starts[: _run_starts(_bits(values), values.shape[1], starts)]
 
 
@@ -99,9 +103,10 @@ def _equal_areas(values: Array, labels: Array) -> tuple[Array, Array]:
 
 def _watershed(relief: Array, floor: int, labels: Array) -> tuple[Array, Array]:
     """Fill one photo's labels, and give its areas and runs."""
-    width, scratch = relief.shape[1], np.empty(relief.size + 1, np.uint32)
+    width, scratch = relief.shape[1], np.empty(relief.size + _COMPARED, np.uint32)
     pointers = labels.view(np.uint32)  # until the labels are painted over them
-    flat, ring = np.empty(relief.shape, np.uint8), np.zeros((3, width + 2 * _LANES), np.int64)
+    flat = np.empty(relief.shape, np.uint8)
+    ring = aligned((3, (width // _STEPPED + 3) * _STEPPED), np.int64)
     _point_downhill(relief, floor, ring, labels, flat)
     plateaus, roots = _areas_of(flat, _starts_of(flat, scratch))
     exits = np.full(len(roots), _NO_EXIT, np.uint32)
@@ -134,21 +139,18 @@ def _joined(parts: tuple[Array, ...]) -> Array:
 
 @jit
 def _run_starts(values: Array, width: int, starts: Array) -> int:
-    size, count, one = len(values), np.uint64(0), np.uint64(1)
+    size, count, one = len(values), 0, np.uint64(1)
     for row in range(0, size, width):
         starts[count] = row
-        count += one
+        count += 1
         for at in range(row + 1, row + width, _COMPARED):
             here = load_some(values, at, _COMPARED, size - at)
             bits = bits_of(here != load_some(values, at - 1, _COMPARED, size - at))
             if row + width - at < _COMPARED:
                 bits &= (one << np.uint64(row + width - at)) - one
-            while bits:
-                starts[count] = at + np.int64(trailing_zeros(bits))
-                count += one
-                bits &= bits - one
+            count = store_places(starts, count, at, mask_of(bits))
     starts[count] = size
-    return int(np.int64(count) + 1)
+    return count + 1
 
 
 @helper
@@ -208,28 +210,27 @@ def _point_downhill(relief: Array, floor: int, ring: Array, pointers: Array, fla
     """Point each pixel at its lowest neighbour or itself. Flag it if that one is its equal."""
     height, width = relief.shape
     length = ring.shape[1]
+    margin = _STEPPED  # before each row of the ring
     for y in range(-1, height):
-        if y + 1 < height:
-            newest = (y + 1) % 3
-            for x in range(0, width, _LANES):
-                at = (y + 1) * width + x
-                levels = maximum(load_some(relief, at, _LANES, relief.size - at), floor)
-                store(ring, newest * length + 1 + x, levels)
-            ring[newest, 0], ring[newest, width + 1] = ring[newest, 1], ring[newest, width]
-        if y < 0:
-            continue
-        above, below = max(y - 1, 0) % 3 * length + 1, min(y + 1, height - 1) % 3 * length + 1
-        middle = y % 3 * length + 1
-        for x in range(0, width, _LANES):
-            up, left = load(ring, above + x, _LANES), load(ring, middle + x - 1, _LANES)
-            right, down = load(ring, middle + x + 1, _LANES), load(ring, below + x, _LANES)
+        above, middle = max(y - 1, 0) % 3 * length + margin, y % 3 * length + margin
+        below, next_row = (y + 1) % 3 * length + margin, min(y + 1, height - 1) * width
+        ring[y % 3, margin - 1] = ring[y % 3, margin]
+        ring[y % 3, margin + width] = ring[y % 3, margin + width - 1]
+        for x in range(0, width, _STEPPED):
+            at = next_row + x
+            down = maximum(load_some(relief, at, _STEPPED, relief.size - at), floor)
+            store(ring, below + x, down)
+            if y < 0:
+                continue
+            up, left = load(ring, above + x, _STEPPED), load(ring, middle + x - 1, _STEPPED)
+            own, right = load(ring, middle + x, _STEPPED), load(ring, middle + x + 1, _STEPPED)
             before, after = minimum(left, up), minimum(down, right)
-            back = where(left < up, splat(-1, np.int64, _LANES), -width)
-            on = where(down < right, splat(width, np.int64, _LANES), 1)
-            lowest, own = minimum(after, before), load(ring, middle + x, _LANES)
-            step = convert(where(lowest < own, where(after < before, on, back), 0), np.int32)
+            back = where(left < up, splat(-1, np.int32, _STEPPED), -width)
+            on = where(down < right, splat(width, np.int32, _STEPPED), 1)
+            lowest = minimum(after, before)
+            step = where(lowest < own, where(after < before, on, back), 0)
             at = y * width + x  # spare lanes spill into the next row, which is written later
-            store_some(pointers, at, load(_LANE_NUMBERS, 0, _LANES) + at + step, flat.size - at)
+            store_some(pointers, at, load(_LANE_NUMBERS, 0, _STEPPED) + at + step, flat.size - at)
             store_some(flat, at, convert(lowest == own, np.uint8), flat.size - at)
 
 
@@ -297,7 +298,7 @@ def _number(starts: Array, runs: Array, areas: Array, out: Array) -> int:
         fresh = out[minimum] >= 0
         areas[np.uint64(count)] = 0
         count += fresh
-        number = runs[run, 1] = count * fresh - min(out[minimum], 0)
+        number = runs[run, 1] = either(fresh, count, -out[minimum])
         out[minimum] = -number
         areas[np.uint64(number - 1)] += starts[run + 1] - starts[run]
     for run in range(len(runs)):

@@ -11,7 +11,6 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from gpufacade.backend import threads
 from gpufacade.backend.contract import Array
@@ -28,6 +27,7 @@ from gpufacade.backend.numpy._vectors import (
     shuffler,
     splat,
     store,
+    store_places,
     store_some,
 )
 from gpufacade.backend.stacks import Frames, Stack
@@ -35,18 +35,23 @@ from gpufacade.backend.stacks import Frames, Stack
 _BLOCK = 64  # samples whose sums stay in registers
 _HALF = _BLOCK // 2
 _BAND = 16  # rows of the first pass that are done together, while their sources are in the cache
-_MARGIN = 8  # before a blurred row: a whole vector, of which the relief needs one sample
+_MARGIN = 16  # before a blurred row: a whole vector, of which the relief needs one sample
+_USUAL_MARGIN = 34  # rows: enough for σ = 8
 _MOST_WEIGHT = (1 << 15) - 1
+_SAMPLE = 1024  # values that are sorted to bracket a quantile
+_LEEWAY = 44  # places in the sample to either side: three standard deviations
+# Shares of 2^32, by the golden ratio. Even steps could keep to a few columns of a picture.
+_SCATTERED = np.sort(np.arange(_SAMPLE, dtype=np.int64) * 0x9E3779B9 % (1 << 32))
 
 # The orders in which x86 pairs two vectors up: the first or last four lanes of every eight.
-_FIRST_FOURS = [lane for lane in range(_BLOCK) if lane % 8 < 4]
-_LAST_FOURS = [lane for lane in range(_BLOCK) if lane % 8 >= 4]
-_first_fours_paired = shuffler(lane + side for lane in _FIRST_FOURS for side in (0, _BLOCK))
-_last_fours_paired = shuffler(lane + side for lane in _LAST_FOURS for side in (0, _BLOCK))
-_fours_joined = shuffler(np.argsort(_FIRST_FOURS + _LAST_FOURS))
+_FIRST_FOURS = [lane for lane in range(_HALF) if lane % 8 < 4]
+_LAST_FOURS = [lane for lane in range(_HALF) if lane % 8 >= 4]
+_first_fours_paired = shuffler(lane + side for lane in _FIRST_FOURS for side in (0, _HALF))
+_last_fours_paired = shuffler(lane + side for lane in _LAST_FOURS for side in (0, _HALF))
+_low_halves = shuffler(2 * np.argsort(_FIRST_FOURS + _LAST_FOURS))
 _alternating = shuffler(np.arange(_BLOCK).reshape(2, -1).T.ravel())
 _reds, _greens, _blues = (shuffler(range(channel, 48, 3)) for channel in range(3))
-_eight_alternating = shuffler([0, 4, 1, 5, 2, 6, 3, 7])
+_sixteen_alternating = shuffler(np.arange(16).reshape(2, -1).T.ravel())
 
 
 class _Filter(NamedTuple):
@@ -60,7 +65,10 @@ class _Filter(NamedTuple):
 
 def blur(image: Array, taps: Array) -> Array:
     """(H, W, 3) uint8 to (layers, H, W, 3) float32 grey levels, which hold 16.16 exactly."""
-    layers, samples = np.empty((len(taps), *image.shape), np.float32), _samples(image, taps)
+    layers, samples = (
+        np.empty((len(taps), *image.shape), np.float32),
+        _samples(image, _margin(taps)),
+    )
 
     def fill(at: int) -> None:
         _blur(samples, *_scratch(taps[at], image.shape[1]), layers[at])
@@ -83,9 +91,8 @@ def relief(layer: Array) -> Array:
 def blurred_reliefs(images: Stack, taps: Array) -> Array:
     """The reliefs of the blurs of RGB uint8 images: (layers, pixels) int64."""
     out = np.empty((len(taps), images.frames.pixels), np.int64)
-    for photo, image in enumerate(images.pictures()):
-        planes = [images.frames.split(layer)[photo] for layer in out]
-        _fill_reliefs(_samples(image, taps), taps, planes)
+    for photo, samples in enumerate(_kept_samples(images, _margin(taps))):
+        _fill_reliefs(samples, taps, [images.frames.split(layer)[photo] for layer in out])
     return out
 
 
@@ -113,9 +120,24 @@ def _mirrored(indices: Array, size: int) -> Array:
     return np.minimum(indices, 2 * size - 1 - indices)
 
 
-def _samples(image: Array, taps: Array) -> Array:
-    """(rows, 3, columns) int16, with as many mirrored rows above and below as a filter reads."""
-    (height, width, _), margin = image.shape, taps.shape[1]
+def _margin(taps: Array) -> int:
+    """How many rows the filters read past a border, at most. The 42 layers all get one answer."""
+    return max(int(taps.shape[1]) + 1, _USUAL_MARGIN)
+
+
+def _kept_samples(images: Stack, margin: int) -> list[Array]:
+    """`_samples` of each image, made once for a stack that is blurred a layer at a time."""
+    key = "samples", margin
+    source, samples = images.frames.uploaded.get(key, (None, []))
+    if source is not images.values:
+        samples = [_samples(image, margin) for image in images.pictures()]
+        images.frames.uploaded[key] = images.values, samples
+    return list(samples)
+
+
+def _samples(image: Array, margin: int) -> Array:
+    """(rows, 3, columns) int16, with that many mirrored rows above and below."""
+    height, width, _ = image.shape
     # With an odd number of blocks in a row, a column's samples do not crowd into one cache set.
     samples = aligned((height + 2 * margin, 3, _whole_blocks(width) | _BLOCK), np.int16)
     _split_channels(image, samples[margin:])
@@ -131,7 +153,7 @@ def _ring(width: int) -> Array:
 
 def _scratch(taps: Array, width: int) -> tuple[_Filter, Array, Array]:
     """The filter, a band of rows for its first pass, and a ring for its second."""
-    weights = _filter(tuple(np.trim_zeros(taps, "b").tolist()), width)
+    weights = _filter(tuple(taps[: taps.nonzero()[0][-1] + 1].tolist()), width)
     band = aligned((_BAND, 3, _whole_blocks(width + len(weights.mirrors)) + _BLOCK), np.int16)
     return weights, band, _ring(width)
 
@@ -173,36 +195,61 @@ def _weights(packed: int) -> Any:
 
 
 @helper
+def _weighted(sums: tuple[Any, Any], nearer: Any, farther: Any, packed: int) -> tuple[Any, Any]:
+    """Add two rows of samples, each times its weight, to the sums of the first and last fours."""
+    pair = reinterpret(splat(packed, np.int32, 16), np.int16)
+    return (
+        sums[0] + pair_products(_first_fours_paired(nearer, farther), pair),
+        sums[1] + pair_products(_last_fours_paired(nearer, farther), pair),
+    )
+
+
+@helper
+def _started(own: Any, centre: int) -> tuple[Any, Any]:
+    """The sums after the centre's weight, which int16 may not hold. They are less 2^23."""
+    start = 128 - (1 << 23)
+    return (
+        reinterpret(_first_fours_paired(own, 0 * own), np.int32) * centre + start,
+        reinterpret(_last_fours_paired(own, 0 * own), np.int32) * centre + start,
+    )
+
+
+@helper
+def _rounded(sums: tuple[Any, Any]) -> Any:
+    return _low_halves(reinterpret(sums[0] >> 8, np.int16), reinterpret(sums[1] >> 8, np.int16))
+
+
+@helper
 def _blur_down(
     samples: Array, top: int, height: int, width: int, weights: _Filter, band: Array
 ) -> None:
-    """Fill the band with the rows from `top` on. They are stored less 2^15, to fit int16."""
+    """Fill the band with the rows from `top` on. They are stored less 2^15, to fit int16.
+
+    Two rows are done together, since they read the same samples.
+    """
     centre, down, _, mirrors = weights
     rows, _, length = samples.shape
-    pitch, start = 3 * length, 128 - (1 << 23)
+    pitch = 3 * length
     for channel in range(3):
-        for x in range(0, width, _BLOCK):
-            for y in range(min(_BAND, height - top)):
-                at = ((rows - height) // 2 + top + y) * pitch + channel * length + x
-                own = load(samples, at, _BLOCK)
-                first = reinterpret(_first_fours_paired(own, 0 * own), np.int32) * centre + start
-                last = reinterpret(_last_fours_paired(own, 0 * own), np.int32) * centre + start
+        for x in range(0, width, _HALF):
+            for y in range(0, min(_BAND, height - top), 2):
+                up = ((rows - height) // 2 + top + y) * pitch + channel * length + x
+                low = up + pitch
+                above, below = load(samples, up, _HALF), load(samples, low, _HALF)
+                upper, lower = _started(above, centre), _started(below, centre)
                 for term in range(len(down)):
-                    near, far, pair = (
-                        (2 * term + 1) * pitch,
-                        (2 * term + 2) * pitch,
-                        _weights(down[term]),
+                    over, under = (
+                        load(samples, up - pitch, _HALF),
+                        load(samples, low + pitch, _HALF),
                     )
-                    nearer = load(samples, at - near, _BLOCK) + load(samples, at + near, _BLOCK)
-                    farther = load(samples, at - far, _BLOCK) + load(samples, at + far, _BLOCK)
-                    first += pair_products(_first_fours_paired(nearer, farther), pair)
-                    last += pair_products(_last_fours_paired(nearer, farther), pair)
+                    up, low = up - 2 * pitch, low + 2 * pitch
+                    highest, lowest = load(samples, up, _HALF), load(samples, low, _HALF)
+                    upper = _weighted(upper, over + below, highest + under, down[term])
+                    lower = _weighted(lower, above + under, over + lowest, down[term])
+                    above, below = highest, lowest
                 to = (3 * y + channel) * band.shape[2] + len(mirrors) // 2 + x
-                store(
-                    band,
-                    to,
-                    _fours_joined(convert(first >> 8, np.int16), convert(last >> 8, np.int16)),
-                )
+                store(band, to, _rounded(upper))
+                store(band, to + 3 * band.shape[2], _rounded(lower))
 
 
 @helper
@@ -249,18 +296,18 @@ def _relief_row(ring: Array, y: int, out: Array) -> None:
     for channel in range(3):
         ring[here, channel, _MARGIN - 1] = ring[here, channel, _MARGIN]
         ring[here, channel, _MARGIN + width] = ring[here, channel, _MARGIN + width - 1]
-    for x in range(0, width, 8):
-        even = odd = splat(0, np.int64, 4)
+    for x in range(0, width, 16):
+        even = odd = splat(0, np.int64, 8)
         for channel in range(3):
             at = channel * length + _MARGIN + x
             middle = 3 * here * length + at
-            dx = load(ring, middle + 1, 8) - load(ring, middle - 1, 8)
-            dy = load(ring, 3 * below * length + at, 8) - load(ring, 3 * above * length + at, 8)
+            dx = load(ring, middle + 1, 16) - load(ring, middle - 1, 16)
+            dy = load(ring, 3 * below * length + at, 16) - load(ring, 3 * above * length + at, 16)
             for step in (dx, dy):  # the CPU multiplies the halves of 64-bit lanes
                 halves = reinterpret(step, np.int64)
                 even += (halves << 32 >> 32) * (halves << 32 >> 32)
                 odd += (halves >> 32) * (halves >> 32)
-        store_some(out, y * width + x, _eight_alternating(even, odd), width - x)
+        store_some(out, y * width + x, _sixteen_alternating(even, odd), width - x)
 
 
 @jit
@@ -288,30 +335,37 @@ def _blurred_relief(samples: Array, weights: _Filter, band: Array, ring: Array, 
 
 def _select(values: Array, rank: int) -> int:
     # A sample brackets the answer, so that only the few values in the bracket need ordering.
-    sample = np.sort(values[:: len(values) // 4096 | 1])
-    at = rank * len(sample) // len(values)
-    low, high = sample[max(at - 72, 0)], sample[min(at + 72, len(sample) - 1)]
-    between = np.empty(len(values), np.int64)
-    below, count = _bracket(values, low - 1, high, between)
-    if below <= rank < below + count:
+    while len(values) > 4 * _SAMPLE:
+        sample = np.sort(values.take(_SCATTERED * len(values) >> 32))
+        at = rank * len(sample) // len(values)
+        low, high = sample[max(at - _LEEWAY, 0)], sample[min(at + _LEEWAY, len(sample) - 1)]
+        between, places = np.empty(len(values), np.int64), np.empty(_SAMPLE + 8, np.uint32)
+        below, count = _bracket(values, low - 1, high, places, between)
+        if not below <= rank < below + count:
+            break
+        if low == high:
+            return int(low)
+        is_stuck = 2 * count > len(values)  # among many equal values
         values, rank = between[:count], rank - below
+        if is_stuck:
+            break
     return int(np.partition(values, rank)[rank])
 
 
 @jit
-def _bracket(values: Array, low: int, high: int, between: Array) -> tuple[int, int]:
+def _bracket(values: Array, low: int, high: int, places: Array, between: Array) -> tuple[int, int]:
     """Count the values up to `low`, and copy out and count those in (low, high]."""
     whole = len(values) // 64 * 64
     below = count = 0
-    for at in range(0, whole, 64):
-        block = load(values, at, 64)
-        bits = bits_of(block > low)
-        below += 64 - count_bits(bits)
-        bits &= ~bits_of(block > high)
-        while bits:
-            between[np.uint64(count)] = values[np.uint64(at) + trailing_zeros(bits)]
-            count += 1
-            bits &= bits - np.uint64(1)
+    for start in range(0, whole, _SAMPLE):
+        found = 0
+        for at in range(start, min(start + _SAMPLE, whole), 64):
+            block = load(values, at, 64)
+            below += count_bits(bits_of(block <= low))
+            found = store_places(places, found, at, (block > low) & (block <= high))
+        for place in range(found):
+            between[np.uint64(count + place)] = values[places[np.uint64(place)]]
+        count += found
     for at in range(whole, len(values)):
         below += values[at] <= low
         between[count] = values[at]
