@@ -54,17 +54,16 @@ extern "C" __global__ void unpack_best(const u64* __restrict__ best, int regions
 // A thread does a fine region. No two can share more than half of one coarse region.
 extern "C" __global__ void link_tracks(const i32* __restrict__ areas,
                                        const i32* __restrict__ coarse_areas,
-                                       const i32* __restrict__ overlaps, int regions, int first_fine,
+                                       const u64* __restrict__ pairs, int regions, int first_fine,
                                        int first_coarse, i32* __restrict__ links,
                                        i32* __restrict__ parents, i32* __restrict__ predecessors) {
     i64 region = thread_number();
     if (region >= regions) return;
-    int best = links[region];
+    int best = ~(u32)pairs[region], overlap = pairs[region] >> 32;
+    bool linked = 3 * overlap > areas[region] + coarse_areas[best];
     parents[first_fine + region] = first_coarse + best;
-    if (3 * overlaps[region] > areas[region] + coarse_areas[best])
-        predecessors[first_coarse + best] = first_fine + region;
-    else
-        links[region] = -1;
+    links[region] = linked ? best : -1;
+    if (linked) predecessors[first_coarse + best] = first_fine + region;
 }
 
 // A warp follows a stretch through the layers, with the ages in registers.

@@ -1,8 +1,8 @@
 """A batch of pictures of any sizes, as one array. One launch then serves them all."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import accumulate, pairwise
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from gpufacade import backend
 
 Shape: TypeAlias = tuple[int, int]
+Made = TypeVar("Made")
 
 
 def nearest(source: int, target: int) -> NDArray[np.int64]:
@@ -90,6 +91,13 @@ class Stack(NamedTuple):
         for place, picture in zip(frames.split(values), pictures, strict=True):
             place[...] = backend.device.upload(picture)
         return cls(frames, values)
+
+    def once(self, key: object, make: Callable[[], Made]) -> Made:
+        """What `make` gave when first asked for these values, which must not have changed."""
+        if self.frames.uploaded.get(key, (None,))[0] is not self.values:
+            self.frames.uploaded[key] = self.values, make()
+        made: Made = self.frames.uploaded[key][1]
+        return made
 
     def pictures(self) -> list[Any]:
         """An (H, W) or (H, W, channels) view of each."""

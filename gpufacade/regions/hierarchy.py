@@ -70,12 +70,10 @@ class Hierarchy:
             newest = stop - self.offsets[-1 - self.photos]
             room = stop + newest * min(len(SIGMAS) - self.layers, 13)
             for name in ("areas", "parents", "predecessors"):
-                table = xp.empty(room, np.int32)
+                table = xp.arange(room, dtype=np.int32)  # each points at itself until it is linked
                 table[:start] = getattr(self, name)[:start]
                 setattr(self, name, table)
         self.areas[start:stop] = stack.areas
-        own = xp.arange(start, stop, dtype=np.int32)
-        self.parents[start:stop] = self.predecessors[start:stop] = own
 
     def _link(self, fine: Partitions, coarse: Partitions, layer: int, ages: Array) -> Array:
         firsts = self.first_of(layer), self.first_of(layer + 1)

@@ -109,13 +109,14 @@ def _runs_of(
     wanted: NDArray[np.int32], held: list[tuple[int, Partitions]]
 ) -> Iterator[tuple[Array, Array]]:
     """The wanted regions' numbers and runs, from the layers that are still held."""
+    if not len(wanted):
+        return
+    lowest, stop = held[0][0], held[-1][0] + len(held[-1][1].areas)
+    numbers, slots = backend.device.upload(wanted), backend.xp.full(stop - lowest, -1, np.int32)
+    slots[numbers - lowest] = numbers
     for first, stack in held:
-        own = wanted[(wanted >= first) & (wanted < first + len(stack.areas))]
-        if len(own):
-            numbers = backend.device.upload(own)
-            slots = backend.xp.full(len(stack.areas), -1, np.int32)
-            slots[numbers - first] = numbers
-            yield backend.runs.collect(stack, slots)
+        if ((wanted >= first) & (wanted < first + len(stack.areas))).any():
+            yield backend.runs.collect(stack, slots[first - lowest :])
 
 
 def _rows_of(numbers: Array, chosen: NDArray[np.int32]) -> Array:

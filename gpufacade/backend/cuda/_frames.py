@@ -20,6 +20,14 @@ def table_of(frames: Frames) -> Array:
     return frames.uploaded["table"]
 
 
+def numbers_for(frames: Frames, numbers: Iterable[int]) -> Array:
+    """An int32 table that several launches for these frames read. It is uploaded once."""
+    key = "numbers", *numbers
+    if key not in frames.uploaded:
+        frames.uploaded[key] = upload(np.array(key[1:], np.int32))
+    return frames.uploaded[key]
+
+
 def runs_of(partitions: Partitions) -> tuple[Array | int, ...]:
     """The arguments of `layer_run`, after the first."""
     offsets = np.array([partitions.run_offsets, partitions.region_offsets], np.int32)

@@ -3,20 +3,13 @@
 import numpy as np
 
 from gpufacade.backend.contract import Array, Partitions
+from gpufacade.backend.cuda._frames import numbers_for
 from gpufacade.backend.cuda._launch import STEPS, THREADS, blocks, launch
 from gpufacade.backend.cuda._runtime import cp
-from gpufacade.backend.cuda.device import upload
 
 
 def best_overlaps(fine: Partitions, coarse: Partitions) -> tuple[Array, Array]:
-    (layers, pixels), regions = fine.labels.shape, len(fine.areas)
-    # A new pair can only begin where a run does. Photos fill about a tenth of the table.
-    slots = 5 * min(len(fine.runs) + len(coarse.runs), layers * pixels) // 4 + 1
-    keys, counts = cp.zeros(slots, np.uint64), cp.zeros(slots, np.int32)
-    grid, labels = (blocks(pixels, STEPS * THREADS), layers), _labels(fine, coarse)
-    launch("hierarchy.count_pairs", grid, THREADS, *labels, pixels, slots, keys, counts)
-    best = cp.zeros(regions, np.uint64)
-    launch("hierarchy.offer_pairs", blocks(slots), THREADS, keys, counts, slots, best)
+    best, regions = _best_pairs(fine, coarse), len(fine.areas)
     parents, overlaps = cp.empty(regions, np.int32), cp.empty(regions, np.int32)
     launch("hierarchy.unpack_best", blocks(regions), THREADS, best, regions, parents, overlaps)
     return parents, overlaps
@@ -30,8 +23,8 @@ def link(
     parents: Array,
     predecessors: Array,
 ) -> Array:
-    links, overlaps = best_overlaps(fine, coarse)
-    given = fine.areas, coarse.areas, overlaps, len(links), first_fine, first_coarse
+    best, links = _best_pairs(fine, coarse), cp.empty(len(fine.areas), np.int32)
+    given = fine.areas, coarse.areas, best, len(links), first_fine, first_coarse
     launch(
         "hierarchy.link_tracks", blocks(len(links)), THREADS, *given, links, parents, predecessors
     )
@@ -54,7 +47,20 @@ def follow(pointers: Array, starts: Array) -> Array:
     return ends
 
 
+def _best_pairs(fine: Partitions, coarse: Partitions) -> Array:
+    """For each fine region, its best overlap as `offer_pairs` packs it."""
+    layers, pixels = fine.labels.shape
+    # A new pair can only begin where a run does. Photos fill about a tenth of the table.
+    slots = 5 * min(len(fine.runs) + len(coarse.runs), layers * pixels) // 4 + 1
+    keys, counts = cp.zeros(slots, np.uint64), cp.zeros(slots, np.int32)
+    grid, labels = (blocks(pixels, STEPS * THREADS), layers), _labels(fine, coarse)
+    launch("hierarchy.count_pairs", grid, THREADS, *labels, pixels, slots, keys, counts)
+    best = cp.zeros(len(fine.areas), np.uint64)
+    launch("hierarchy.offer_pairs", blocks(slots), THREADS, keys, counts, slots, best)
+    return best
+
+
 def _labels(fine: Partitions, coarse: Partitions) -> tuple[Array, Array, Array]:
     """Both stacks of labels, and what turns each layer's labels into indices of regions."""
-    bases = np.array([fine.region_offsets[:-1], coarse.region_offsets[:-1]], np.int32) - 1
-    return fine.labels, coarse.labels, upload(bases)
+    firsts = fine.region_offsets[:-1].tolist() + coarse.region_offsets[:-1].tolist()
+    return fine.labels, coarse.labels, numbers_for(fine.frames, (first - 1 for first in firsts))

@@ -5,15 +5,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from gpufacade.backend.contract import Array
-from gpufacade.backend.cuda._frames import pieces_of, table_of, tiles_of
+from gpufacade.backend.cuda._frames import numbers_for, pieces_of, table_of, tiles_of
 from gpufacade.backend.cuda._launch import THREADS, blocks, launch
 from gpufacade.backend.cuda._runtime import cp
-from gpufacade.backend.cuda.device import resident, upload
+from gpufacade.backend.cuda.device import resident
 from gpufacade.backend.stacks import Frames, Stack
 
 # As in the kernels.
 _STRIP, _GROUP, _BINS = 128, 4, 4096
 _STRIP_ROWS = 64
+_USUAL_MARGIN = 33  # enough for σ = 8, so that the 42 layers share their padded images
 _VALUES_PER_BLOCK = 16_384
 _PASSES = 5  # the first leaves at most 47 bits, and each other one takes 12
 
@@ -53,7 +54,7 @@ def order_statistics(layers: Array, frames: Frames, ranks: Sequence[int]) -> Arr
     state = lows, searches, cp.zeros((*planes, _BINS), np.int32)
     pieces, first_pieces = pieces_of(frames, _VALUES_PER_BLOCK)
     values = layers, first_pieces, table_of(frames), len(frames), _VALUES_PER_BLOCK
-    wanted = upload(np.array(ranks, np.int32))
+    wanted = numbers_for(frames, ranks)
     for done in range(_PASSES):
         launch("scale.count_in_range", (pieces, len(layers)), THREADS, *values, done == 0, *state)
         launch("scale.narrow_range", planes[::-1], THREADS, wanted, done == 0, *state)
@@ -62,11 +63,16 @@ def order_statistics(layers: Array, frames: Frames, ranks: Sequence[int]) -> Arr
 
 def _padded(images: Stack, taps: Array) -> tuple[Stack, int, int]:
     """The images with mirrored margins, the first margin's width, and a block's shared bytes."""
-    margin = taps.shape[1]  # the radius, and the relief's one pixel
-    # Outputs and taps are both rounded up to whole groups, and read that much farther.
-    more = 2 * (margin + _GROUP)
-    frames = Frames((height + more, width + more) for height, width in images.frames.shapes)
-    padded = cp.empty(frames.pixels, np.uint32)
-    tables = table_of(images.frames), table_of(frames), len(frames)
-    launch("scale.pad_images", blocks(len(padded)), THREADS, images.values, *tables, margin, padded)
-    return Stack(frames, padded), margin, 8 * (_GROUP + 1) * (_STRIP + 2 * margin)
+    reach = taps.shape[1]  # the radius, and the relief's one pixel
+    margin = max(reach, _USUAL_MARGIN)
+
+    def pad() -> Stack:
+        # Outputs and taps are both rounded up to whole groups, and read that much farther.
+        more = 2 * (margin + _GROUP)
+        frames = Frames((height + more, width + more) for height, width in images.frames.shapes)
+        padded = cp.empty(frames.pixels, np.uint32)
+        source = images.values, table_of(images.frames), table_of(frames), len(frames)
+        launch("scale.pad_images", blocks(len(padded)), THREADS, *source, margin, padded)
+        return Stack(frames, padded)
+
+    return images.once(("padded", margin), pad), margin, 8 * (_GROUP + 1) * (_STRIP + 2 * reach)

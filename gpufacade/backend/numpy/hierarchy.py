@@ -33,12 +33,13 @@ def best_overlaps(fine: Partitions, coarse: Partitions) -> tuple[Array, Array]:
         regions = slice(*fine.region_offsets[layer : layer + 2])
         labels = fine.labels[layer].view(np.uint32), coarse.labels[layer].view(np.uint32)
         areas = fine.areas[regions]
-        most = _LANES + sum(np.diff(it.run_offsets)[layer] for it in (fine, coarse))
+        most = _LANES + sum(
+            it.run_offsets[layer + 1] - it.run_offsets[layer] for it in (fine, coarse)
+        )
         starts, pieces = np.empty(most, np.uint32), np.empty((most, 3), np.uint32)
         tallies, best = np.zeros((len(areas) + 1, 2), np.uint32), np.zeros(len(areas) + 1, np.int64)
         _best_overlaps(*labels, areas, starts, pieces, tallies, best)
-        overlaps[regions] = (best[1:] >> 32) + 1
-        parents[regions] = (-best[1:] & 0xFFFFFFFF) + (coarse.region_offsets[layer] - 1)
+        _unpack(best, int(coarse.region_offsets[layer]), parents[regions], overlaps[regions])
 
     threads.each(match, range(len(fine.labels)))
     return parents, overlaps
@@ -77,7 +78,7 @@ def count_cores(
 
     def follow_pixels(start: int, stop: int) -> Array:
         counts = np.zeros(len(coarse.areas) + 1, np.int32)
-        scratch = np.zeros((2, _STRETCH + _LANES), np.uint32)
+        expected, starts = np.zeros((2, _STRETCH + _LANES), np.uint32)
         for layer in range(len(fine.labels)):
             first, own = int(coarse.region_offsets[layer]), fine.region_offsets[layer : layer + 2]
             linked = np.empty(own[1] - own[0] + 1, np.int32)
@@ -88,7 +89,8 @@ def count_cores(
                 linked.view(np.uint32),
                 ages[start:stop],
                 least_age,
-                *scratch,
+                expected,
+                starts,
                 counts[first:],
             )
         return counts[1:]
@@ -160,6 +162,13 @@ def _best_overlaps(
             left += np.uint64(is_open & ~_is_tallied(tallies, own, other, pixels))
         for place in range(labels):
             _settle(tallies, met[place], best)
+
+
+@jit
+def _unpack(best: Array, first_coarse: int, parents: Array, overlaps: Array) -> None:
+    for region in range(len(parents)):
+        overlaps[region] = (best[region + 1] >> 32) + 1
+        parents[region] = (-best[region + 1] & 0xFFFFFFFF) + first_coarse - 1
 
 
 @jit

@@ -91,7 +91,11 @@ def relief(layer: Array) -> Array:
 def blurred_reliefs(images: Stack, taps: Array) -> Array:
     """The reliefs of the blurs of RGB uint8 images: (layers, pixels) int64."""
     out = np.empty((len(taps), images.frames.pixels), np.int64)
-    for photo, samples in enumerate(_kept_samples(images, _margin(taps))):
+    margin = _margin(taps)
+    kept = images.once(
+        ("samples", margin), lambda: [_samples(it, margin) for it in images.pictures()]
+    )
+    for photo, samples in enumerate(kept):
         _fill_reliefs(samples, taps, [images.frames.split(layer)[photo] for layer in out])
     return out
 
@@ -121,18 +125,8 @@ def _mirrored(indices: Array, size: int) -> Array:
 
 
 def _margin(taps: Array) -> int:
-    """How many rows the filters read past a border, at most. The 42 layers all get one answer."""
+    """Enough rows past a border for the filters. All 42 layers get the same, and share samples."""
     return max(int(taps.shape[1]) + 1, _USUAL_MARGIN)
-
-
-def _kept_samples(images: Stack, margin: int) -> list[Array]:
-    """`_samples` of each image, made once for a stack that is blurred a layer at a time."""
-    key = "samples", margin
-    source, samples = images.frames.uploaded.get(key, (None, []))
-    if source is not images.values:
-        samples = [_samples(image, margin) for image in images.pictures()]
-        images.frames.uploaded[key] = images.values, samples
-    return list(samples)
 
 
 def _samples(image: Array, margin: int) -> Array:
