@@ -12,7 +12,7 @@ from tests.backends import using
 from tests.shapes import textured_photo
 
 PHOTO = textured_photo(0, 36, 48)
-PARTS = ("color", "filters", "measure", "segmentation", "util")
+PARTS = ("color", "filters", "measure", "util")
 
 
 @pytest.fixture(params=["skimage", pytest.param("cucim.skimage", marks=pytest.mark.gpu)])
@@ -73,8 +73,7 @@ def test_stable_regions_come_out_as_a_label_image(library):
     table = library.measure.regionprops_table(labels, properties=("area",))
     assert len(table["area"]) > 1
     assert_same(table["area"], gf.region_features(library.photo, labels, background=0)[:, 0])
-    edges = gf.to_numpy(library.segmentation.find_boundaries(labels))
-    assert 0 < edges.sum() < edges.size
+    assert_same(library.measure.label(labels) > 0, labels > 0)
 
 
 def test_floats_are_rounded_alike_on_every_back_end(each_backend):

@@ -40,6 +40,7 @@ def test_extraction_takes_at_most_50_launches_and_2_waits_a_photo(count):
         counts.waits = 0
         found = list(gf.extract_many(photos))
     assert counts.launches["describe_pixels"] == 1 < counts.launches["blurred_reliefs"]
+    assert counts.launches["pad_images"] == 1
     assert counts.launches.total() <= 50 * count
     assert counts.waits <= 2 * count
     with using("numpy"):

@@ -79,3 +79,14 @@ def test_relief_names_values_that_are_no_grey_levels(value, named):
     layer[1, 1, 1] = value
     with pytest.raises(gf.InputError, match=named):
         gf.relief(layer)
+
+
+@pytest.mark.parametrize("levels", [1, 3, 40, 1 << 50])
+def test_the_floor_of_a_large_layer_is_its_quantile(levels):
+    """Large enough to be bracketed twice, with ties and without."""
+    values = np.random.default_rng(0).integers(levels, size=(1, 300 * 401))
+    for rank in (0, 36_089, 40_100, values.size - 1):
+        found = gf.backend.scale.order_statistics(
+            gf.backend.device.upload(values), Frames([(300, 401)]), [rank]
+        )
+        assert gf.to_numpy(found).item() == np.sort(values[0])[rank]
