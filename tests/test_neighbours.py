@@ -50,12 +50,13 @@ def test_its_labels_give_the_rows_of_its_regionprops(library, dtype):
     """A view of a part of them has gaps in its numbers, and regions in several pieces."""
     labels = library.measure.label(library.photo[..., 0] // 4 % 5).astype(dtype)[::2, :30]
     image = library.util.img_as_float(library.photo)[::2, :30]
-    table = library.measure.regionprops_table(labels, image, ("label", "area", "intensity_mean"))
+    table = library.measure.regionprops_table(labels, image, ("area", "intensity_mean"))
+    present = table["area"] > 0  # cuCIM has rows for the gaps too
     assert int(labels.min()) == 0
-    assert int(labels.max()) > len(table["label"]) > 1
+    assert int(labels.max()) > int(present.sum()) > 1
     features = gf.region_features(image, labels, background=0)
-    assert_same(features[:, 0], table["area"])
-    reds = gf.to_numpy(table["intensity_mean-0"])
+    assert_same(features[:, 0], table["area"][present])
+    reds = gf.to_numpy(table["intensity_mean-0"][present])
     np.testing.assert_allclose(gf.to_numpy(features[:, 6]), 255 * reds, rtol=1e-5)
     np.testing.assert_allclose(gf.to_numpy(gf.pool(image, labels, background=0)[:, 0]), reds, 1e-5)
 
