@@ -70,7 +70,8 @@ def test_store_places_and_either_equal_their_plain_forms():
     def places(flags, out):
         count = 0
         for at in range(0, len(flags), 64):
-            count = vectors.store_places(out, count, at, vectors.load(flags, at, 64) != 0)
+            bits = vectors.bits_of(vectors.load(flags, at, 64) != 0)
+            count = vectors.store_places(out, count, at, bits)
         return vectors.either(count > 0, count, -1)
 
     flags = np.unpackbits(np.arange(256, dtype=np.uint8))

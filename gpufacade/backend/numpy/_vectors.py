@@ -306,21 +306,20 @@ def count_bits(_: Any, bits: Any) -> Any:
 
 
 @_intrinsic
-def store_places(_: Any, array: Any, count: Any, first: Any, mask: Any) -> Any:
-    """Put `first + np.flatnonzero(mask)` into a uint32 array from `count` on, with no branch.
+def store_places(_: Any, array: Any, count: Any, first: Any, bits: Any) -> Any:
+    """Put `first + k` for each set bit k of a uint64 into a uint32 array, from `count` on.
 
-    Gives the new count, past which 8 entries may change. The mask has a multiple of 8 lanes.
+    It takes no branch. Gives the new count, past which 8 entries may change.
     """
     require_contiguous(array)
     eight, byte = Vector(types.uint32, 8), ir.IntType(8)
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        out, count, first, flags = values
+        out, count, first, bits = values
         table = context.insert_const_bytes(builder.module, _SET_BITS.tobytes(), "set_bits")
         table = builder.bitcast(table, ir.VectorType(byte, 8).as_pointer())
-        bits = builder.bitcast(flags, ir.IntType(mask.lanes))
         firsts = _emit_splat(context, builder, first, types.intp, eight)
-        for lane in range(0, mask.lanes, 8):
+        for lane in range(0, 64, 8):
             own = builder.trunc(builder.lshr(bits, bits.type(lane)), byte)
             own = builder.zext(own, count.type)
             places = builder.zext(builder.load(builder.gep(table, [own]), align=1), firsts.type)
@@ -330,8 +329,8 @@ def store_places(_: Any, array: Any, count: Any, first: Any, mask: Any) -> Any:
             firsts = builder.add(firsts, _lane_numbers([8] * 8))
         return count
 
-    fits = array.dtype == types.uint32 and mask.lanes % 8 == 0
-    return (types.intp(array, types.intp, types.intp, mask), emit) if fits else None
+    signature = types.intp(array, types.intp, types.intp, types.uint64)
+    return (signature, emit) if array.dtype == types.uint32 else None
 
 
 @_intrinsic

@@ -20,6 +20,7 @@ IS_THE_CPU = True  # so the work on a photo may be done in any process
 
 # Layers worked on side by side may hold this many pixels in all, which bounds memory.
 _PIXELS_AT_ONCE = 1 << 24
+_LAYERS_AT_ONCE = 6  # which threads share out
 _PIXELS_IN_CACHE = 1 << 19  # of layers that go through all stages together, on one thread
 _RUNS_HELD = 1 << 23
 
@@ -55,7 +56,9 @@ def holding(*arrays: Any) -> AbstractContextManager[None]:
 
 def layers_at_once(pixels: int) -> int:
     """How many layers of that many pixels to blur and label in one call."""
-    return max(1, min(max(threads.count(), _PIXELS_IN_CACHE // pixels), _PIXELS_AT_ONCE // pixels))
+    if threads.count() == 1:
+        return max(1, _PIXELS_IN_CACHE // pixels)
+    return max(1, min(max(threads.count(), _LAYERS_AT_ONCE), _PIXELS_AT_ONCE // pixels))
 
 
 def runs_to_hold() -> int:

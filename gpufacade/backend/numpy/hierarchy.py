@@ -12,6 +12,7 @@ from gpufacade.backend import threads
 from gpufacade.backend.contract import Array, Partitions
 from gpufacade.backend.jit import helper, jit
 from gpufacade.backend.numpy._vectors import (
+    bits_of,
     either,
     load,
     load_some,
@@ -105,8 +106,8 @@ def follow(pointers: Array, starts: Array) -> Array:
 
 @helper
 def _steps(labels: Array, at: int, count: int) -> Any:
-    """Whether each of up to `count` pixels from `at` on has another label than the one before."""
-    return load_some(labels, at, _LANES, count) != load_some(labels, at - 1, _LANES, count)
+    """A bit for each of up to `count` pixels from `at` on: its label is not the one before."""
+    return bits_of(load_some(labels, at, _LANES, count) != load_some(labels, at - 1, _LANES, count))
 
 
 @helper
@@ -214,10 +215,11 @@ def _count_cores(
         count, starts[0] = 1, first
         for at in range(first + 1, stop, _LANES):
             rest = stop - at
-            is_old = load_some(ages, at, _LANES, rest) >= least_age
-            was_old = load_some(ages, at - 1, _LANES, rest) >= least_age
-            steps = (is_old != was_old) | (is_old & _steps(coarse, at, rest))
-            count = store_places(starts, count, at, steps)
+            is_old = bits_of(load_some(ages, at, _LANES, rest) >= least_age)
+            was_old = bits_of(load_some(ages, at - 1, _LANES, rest) >= least_age)
+            if is_old | was_old:
+                steps = (is_old ^ was_old) | (is_old & _steps(coarse, at, rest))
+                count = store_places(starts, count, at, steps)
         starts[count] = stop
         for piece in range(count):
             start, end = starts[np.uint64(piece)], starts[np.uint64(piece + 1)]

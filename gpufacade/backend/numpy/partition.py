@@ -14,7 +14,6 @@ from gpufacade.backend.numpy._vectors import (
     either,
     load,
     load_some,
-    mask_of,
     maximum,
     minimum,
     splat,
@@ -148,7 +147,7 @@ def _run_starts(values: Array, width: int, starts: Array) -> int:
             bits = bits_of(here != load_some(values, at - 1, _COMPARED, size - at))
             if row + width - at < _COMPARED:
                 bits &= (one << np.uint64(row + width - at)) - one
-            count = store_places(starts, count, at, mask_of(bits))
+            count = store_places(starts, count, at, bits)
     starts[count] = size
     return count + 1
 

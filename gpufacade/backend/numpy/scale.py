@@ -355,8 +355,9 @@ def _bracket(values: Array, low: int, high: int, places: Array, between: Array) 
         found = 0
         for at in range(start, min(start + _SAMPLE, whole), 64):
             block = load(values, at, 64)
-            below += count_bits(bits_of(block <= low))
-            found = store_places(places, found, at, (block > low) & (block <= high))
+            is_above = bits_of(block > low)
+            below += 64 - count_bits(is_above)
+            found = store_places(places, found, at, is_above & ~bits_of(block > high))
         for place in range(found):
             between[np.uint64(count + place)] = values[places[np.uint64(place)]]
         count += found
