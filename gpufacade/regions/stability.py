@@ -70,8 +70,9 @@ def _windows(tree: Hierarchy, cores: Array, least: float) -> Array:
     Rows: the track's first region, the middle one, its area, the core and the largest area.
     """
     xp, first = backend.xp, tree.offsets[-1] - len(cores)
-    # A window's last area is a lower bound for its largest. Waits for the device.
-    ends = xp.flatnonzero(cores / tree.areas[first : tree.offsets[-1]] >= least)
+    # A window's last area is a lower bound for its largest; 0.999 allows for rounding.
+    # Waits for the device.
+    ends = xp.flatnonzero(cores >= 0.999 * least * tree.areas[first : tree.offsets[-1]])
     chain = [(ends + first).astype(np.int32)]
     for _ in range(STABILITY_LAYERS - 1):
         chain.append(tree.predecessors[chain[-1]])

@@ -316,6 +316,8 @@ def store_places(_: Any, array: Any, count: Any, first: Any, bits: Any) -> Any:
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
         out, count, first, bits = values
+        # Hide where the bits come from: without AVX-512, LLVM would take their mask apart slowly.
+        bits = builder.asm(ir.FunctionType(bits.type, [bits.type]), "", "=r,0", [bits], False)
         table = context.insert_const_bytes(builder.module, _SET_BITS.tobytes(), "set_bits")
         table = builder.bitcast(table, ir.VectorType(byte, 8).as_pointer())
         firsts = _emit_splat(context, builder, first, types.intp, eight)

@@ -106,8 +106,8 @@ def follow(pointers: Array, starts: Array) -> Array:
 
 @helper
 def _steps(labels: Array, at: int, count: int) -> Any:
-    """A bit for each of up to `count` pixels from `at` on: its label is not the one before."""
-    return bits_of(load_some(labels, at, _LANES, count) != load_some(labels, at - 1, _LANES, count))
+    """For up to `count` pixels from `at` on, the label less the one before."""
+    return load_some(labels, at, _LANES, count) - load_some(labels, at - 1, _LANES, count)
 
 
 @helper
@@ -140,7 +140,7 @@ def _best_overlaps(
     size, count, starts[0] = len(fine), 1, 0
     for at in range(1, size, _LANES):
         steps = _steps(fine, at, size - at) | _steps(coarse, at, size - at)
-        count = store_places(starts, count, at, steps)
+        count = store_places(starts, count, at, bits_of(steps != 0))
     starts[count] = size
     left = np.uint64(0)
     for piece in range(count):
@@ -218,7 +218,7 @@ def _count_cores(
             is_old = bits_of(load_some(ages, at, _LANES, rest) >= least_age)
             was_old = bits_of(load_some(ages, at - 1, _LANES, rest) >= least_age)
             if is_old | was_old:
-                steps = (is_old ^ was_old) | (is_old & _steps(coarse, at, rest))
+                steps = (is_old ^ was_old) | (is_old & bits_of(_steps(coarse, at, rest) != 0))
                 count = store_places(starts, count, at, steps)
         starts[count] = stop
         for piece in range(count):

@@ -354,10 +354,10 @@ def _bracket(values: Array, low: int, high: int, places: Array, between: Array) 
     for start in range(0, whole, _SAMPLE):
         found = 0
         for at in range(start, min(start + _SAMPLE, whole), 64):
-            block = load(values, at, 64)
-            is_above = bits_of(block > low)
-            below += 64 - count_bits(is_above)
-            found = store_places(places, found, at, is_above & ~bits_of(block > high))
+            over = load(values, at, 64) - (low + 1)
+            below += count_bits(bits_of(over < 0))
+            inside = bits_of(reinterpret(over, np.uint64) < np.uint64(high - low))
+            found = store_places(places, found, at, inside)
         for place in range(found):
             between[np.uint64(count + place)] = values[places[np.uint64(place)]]
         count += found
