@@ -13,7 +13,6 @@ from gpufacade.backend.contract import Array, Partitions
 from gpufacade.backend.jit import helper, jit
 from gpufacade.backend.numpy._vectors import (
     bits_of,
-    either,
     load,
     load_some,
     store_places,
@@ -111,18 +110,8 @@ def _steps(labels: Array, at: int, count: int) -> Any:
 
 
 @helper
-def _is_tallied(tallies: Array, own: Any, other: Any, pixels: Any) -> bool:
-    """Count a piece if it has the first coarse label that its fine one met in this round."""
-    counted = either(tallies[own, 0] != 0, tallies[own, 0], other)
-    tallies[own, 0] = counted
-    tallies[own, 1] += pixels * (counted == other)
-    return bool(counted == other)
-
-
-@helper
-def _settle(tallies: Array, own: Any, best: Array) -> None:
-    best[own] = max(best[own], (np.int64(tallies[own, 1]) << 32) - np.int64(tallies[own, 0]))
-    tallies[own, 0] = tallies[own, 1] = 0
+def _packed(tallies: Array, own: Any) -> Any:
+    return (np.int64(tallies[own, 1]) << 32) - np.int64(tallies[own, 0])
 
 
 @jit
@@ -130,10 +119,10 @@ def _best_overlaps(
     fine: Array,
     coarse: Array,
     areas: Array,
-    starts: Array,  # scratch: each piece's first pixel, and later the fine labels of a round
+    starts: Array,  # scratch: each piece's first pixel
     pieces: Array,  # scratch: the fine label, coarse label and pixels of what is left to count
     tallies: Array,  # scratch, zeros: for each fine label, a coarse one and their pixels
-    best: Array,  # OUT, from zeros: for each fine label, pixels * 2^32 less the coarse label
+    best: Array,  # OUT: for each fine label, pixels * 2^32 less the coarse label
 ) -> None:
     """The two layers cut each other into pieces. Each round counts one coarse label for each
     fine one, and leaves the other pieces to the next. That takes no branch, unlike a search."""
@@ -142,27 +131,34 @@ def _best_overlaps(
         steps = _steps(fine, at, size - at) | _steps(coarse, at, size - at)
         count = store_places(starts, count, at, bits_of(steps != 0))
     starts[count] = size
+    for piece in range(count):
+        at, stop = starts[np.uint64(piece)], starts[np.uint64(piece + 1)]
+        own, other = fine[at], coarse[at]
+        pieces[piece, 0], pieces[piece, 1], pieces[piece, 2] = own, other, stop - at
+        tallies[own, 0] = other
     left = np.uint64(0)
     for piece in range(count):
-        at = starts[np.uint64(piece)]
-        own, other, pixels = fine[at], coarse[at], np.uint32(starts[np.uint64(piece + 1)] - at)
+        own, other, pixels = pieces[piece, 0], pieces[piece, 1], pieces[piece, 2]
+        is_counted = tallies[own, 0] == other
+        tallies[own, 1] += pixels * is_counted
         pieces[left, 0], pieces[left, 1], pieces[left, 2] = own, other, pixels
-        left += np.uint64(not _is_tallied(tallies, own, other, pixels))
+        left += np.uint64(not is_counted)
     for label in range(len(best)):
-        _settle(tallies, np.uint32(label), best)
-    met = starts
+        best[label] = _packed(tallies, label)
     while left:
-        waiting, left, labels = left, np.uint64(0), np.uint64(0)
+        waiting, left = left, np.uint64(0)
         for piece in range(waiting):
             own, other, pixels = pieces[piece, 0], pieces[piece, 1], pieces[piece, 2]
-            met[labels] = own
-            labels += np.uint64(tallies[own, 0] == 0)
             pieces[left, 0], pieces[left, 1], pieces[left, 2] = own, other, pixels
             # A label that has more than half of its region cannot be beaten.
             is_open = 2 * (best[own] >> 32) < areas[np.uint64(own - 1)]
-            left += np.uint64(is_open & ~_is_tallied(tallies, own, other, pixels))
-        for place in range(labels):
-            _settle(tallies, met[place], best)
+            left += np.uint64(is_open & (tallies[own, 0] != other))
+        for piece in range(left):
+            tallies[pieces[piece, 0], 0], tallies[pieces[piece, 0], 1] = pieces[piece, 1], 0
+        for piece in range(left):
+            own = pieces[piece, 0]
+            tallies[own, 1] += pieces[piece, 2] * (tallies[own, 0] == pieces[piece, 1])
+            best[own] = max(best[own], _packed(tallies, own))
 
 
 @jit
