@@ -152,7 +152,7 @@ def test_a_cpu_without_avx2_gives_the_same_bits(tmp_path):
 import pickle, sys
 from numba.core.registry import cpu_target
 from tests.backend.{Path(__file__).stem} import results, vectors
-assert not vectors._has_avx2(cpu_target.target_context)
+assert not vectors._has(cpu_target.target_context, "avx2")
 pickle.dump(results(), sys.stdout.buffer)
 """
     plain = {"NUMBA_CPU_NAME": "x86-64", "NUMBA_CPU_FEATURES": "", "NUMBA_CACHE_DIR": str(tmp_path)}
