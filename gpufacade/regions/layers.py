@@ -59,7 +59,7 @@ def scale_space(image: Any, sigmas: Iterable[float] = SIGMAS) -> Array:
     Parameters
     ----------
     image : photo
-        An (H, W, 3) uint8 array, a path, bytes, a file object or a PIL image.
+        An (H, W, 3) array, a path, bytes, a file object or a PIL image.
     sigmas : list of float
         Each from 0 to 64. By default the 42 of `SIGMAS`.
 

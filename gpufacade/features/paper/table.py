@@ -101,7 +101,7 @@ def region_features(image: Any, labels: Any, *, background: int | None = None) -
     Parameters
     ----------
     image : photo
-        An (H, W, 3) uint8 array, a path, bytes, a file object or a PIL image.
+        An (H, W, 3) array, a path, bytes, a file object or a PIL image.
     labels : (H, W) integer array
         Labels may be sparse, negative or in several pieces.
     background : int, optional
