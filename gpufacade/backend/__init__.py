@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from gpufacade.backend.numpy import scale as scale
     from gpufacade.backend.numpy import scoring as scoring
     from gpufacade.backend.numpy import seams as seams
+    from gpufacade.backend.numpy import spheres as spheres
     from gpufacade.backend.numpy import splits as splits
     from gpufacade.backend.numpy import sums as sums
     from gpufacade.backend.numpy import tallies as tallies

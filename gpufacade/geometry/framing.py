@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,17 +13,18 @@ from gpufacade.backend.arrays import to_numpy
 from gpufacade.backend.contract import Array
 from gpufacade.backend.stacks import Shape, Stack
 from gpufacade.geometry.borders import Box, may_have_bars, opaque_box, without_bars
+from gpufacade.geometry.panoramas import find_coverage
 from gpufacade.geometry.spheres import Rig, Sphere
 from gpufacade.geometry.tiles import Tiles
+from gpufacade.geometry.unstitched import middle_lines, unstitched_kind
 from gpufacade.io.photos import Decoded
-from gpufacade.io.photosphere import LEAST_PANORAMA_ASPECT, MOST_SPHERE_ASPECT, Coverage
+from gpufacade.io.photosphere import LEAST_PANORAMA_ASPECT, Coverage
 
 # A photo is tiled past these ratios of its long side to its short one, into tiles of the second.
 _WIDE, _WIDE_TILE = 2.2, 1.0
 _TALL, _TALL_TILE = 3.0, 1.5
 _LEEWAY = 1.25  # for a model whose own training photos were that long
 _LEAST_TILE_SIDE = 64  # pixels: a sliver shows no facade, however it is cut
-_LEAST_PANORAMA_ROWS = 100
 _NEARLY_FLAT = 40  # degrees from the horizon, within which a panorama is as good as a wide photo
 
 
@@ -40,6 +41,7 @@ class Framing:
     focal_length: float | None = None  # of a flat photo, in its pixels, if it is known
     heading: float | None = None  # of the ray straight ahead, in degrees clockwise from north
     warning: str | None = None  # the code of a kind of picture that cannot be measured
+    coverage: Coverage | None = None  # of the box, if it is a panorama
 
     @classmethod
     def whole(cls, photo: Decoded) -> "Framing":
@@ -81,11 +83,13 @@ def find_framings(
     photos: Sequence[Decoded], working_pixels: int, usual_aspect: float, rig: Rig, projection: str
 ) -> list[Framing]:
     """For a model of that scale, whose training photos had that width over height."""
-    # Of an image on a GPU, only the corners are fetched, unless they give cause for more.
-    corners = backend.device.download(*(_corners(photo.image) for photo in photos))
+    # Of an image on a GPU, only a few pixels are fetched, unless they give cause for more.
+    few = backend.device.download(
+        *(look(photo.image) for photo in photos for look in (_corners, middle_lines))
+    )
     return [
-        _framing(photo, may_have_bars(own), working_pixels, usual_aspect, rig, projection)
-        for photo, own in zip(photos, corners, strict=True)
+        _framing(photo, corners, middle, working_pixels, usual_aspect, rig, projection)
+        for photo, corners, middle in zip(photos, few[::2], few[1::2], strict=True)
     ]
 
 
@@ -95,14 +99,17 @@ def _corners(image: Array) -> Array:
 
 def _framing(
     photo: Decoded,
-    has_bars: bool,
+    corners: NDArray[np.uint8],
+    middle: NDArray[np.uint8],
     working_pixels: int,
     usual_aspect: float,
     rig: Rig,
     projection: str,
 ) -> Framing:
+    if projection != "flat" and (kind := unstitched_kind(photo.image, corners, middle)):
+        return replace(Framing.whole(photo), warning=kind)
     inner = Box(0, 0, *photo.image.shape[:2]) if photo.opaque is None else opaque_box(photo.opaque)
-    if has_bars:
+    if may_have_bars(corners):
         inner = without_bars(to_numpy(photo.image), inner)
     box = Box(
         *(min(at * photo.reduction, end) for at, end in zip(inner, photo.shape * 2, strict=True))
@@ -110,18 +117,28 @@ def _framing(
     opaque = None if photo.opaque is None else photo.opaque[box.slices]
     opaque = None if opaque is None or opaque.all() else opaque
 
-    coverage = None
+    coverage, shot = None, photo.shot
     learnt_from_panoramas = usual_aspect >= LEAST_PANORAMA_ASPECT  # whole: training cuts no photo
     if projection == "sphere" or (projection == "auto" and not learnt_from_panoramas):
-        coverage = _coverage(photo, inner, is_known=projection == "sphere")
-    views: Tiles | Sphere | None
-    if coverage and max(coverage.top, -coverage.bottom) > _NEARLY_FLAT:
-        views = Sphere(box.shape, coverage, working_pixels, rig)
-    else:
-        views = _tiles(box.shape, working_pixels, usual_aspect)
-    wraps, shot = bool(coverage and coverage.width == 360), photo.shot
-    focal_length = shot.focal_length and shot.focal_length * math.hypot(*photo.shape)
-    return Framing(photo.shape, box, inner, opaque, views, wraps, focal_length, shot.heading)
+        coverage = find_coverage(photo, inner, corners, is_known=projection == "sphere")
+        if photo.coverage and not coverage:  # outdated tags
+            shot = shot._replace(heading=None)
+    framing = Framing(photo.shape, box, inner, opaque)
+    tiles = _tiles(box.shape, working_pixels, usual_aspect)
+    if coverage is None:
+        focal_length = shot.focal_length and shot.focal_length * math.hypot(*photo.shape)
+        return replace(framing, views=tiles, focal_length=focal_length, heading=shot.heading)
+
+    is_nearly_flat = max(coverage.top, -coverage.bottom) + coverage.tilt <= _NEARLY_FLAT
+    # Bars on one side move the middle.
+    moved = coverage.middle - (photo.coverage or coverage).middle
+    return replace(
+        framing,
+        views=tiles if is_nearly_flat else Sphere(box.shape, coverage, working_pixels, rig),
+        wraps=coverage.width == 360,
+        heading=None if shot.heading is None else (shot.heading + moved) % 360,
+        coverage=coverage,
+    )
 
 
 def _tiles(shape: Shape, working_pixels: int, usual_aspect: float) -> Tiles | None:
@@ -132,43 +149,3 @@ def _tiles(shape: Shape, working_pixels: int, usual_aspect: float) -> Tiles | No
         limit, tile = usual * _LEEWAY, usual
     is_long = max(shape) > limit * min(shape) and min(shape) >= _LEAST_TILE_SIDE
     return Tiles(shape, tile, working_pixels) if is_long else None
-
-
-def _coverage(photo: Decoded, box: Box, is_known: bool) -> Coverage | None:
-    """What the box of a panorama shows; None if the photo is none."""
-    height, width = photo.image.shape[:2]
-    whole = photo.coverage
-    if whole is None:
-        # Bars may pad a whole sphere, or else stand for its sky and ground.
-        is_padded = _is_two_to_one(box.shape)
-        if not is_padded and not (_is_two_to_one((height, width)) and box.shape[1] == width):
-            reach = min(180 * box.shape[0] / box.shape[1], 90)
-            return Coverage(reach, -reach) if is_known else None
-        if not is_known and not _is_closed(to_numpy(photo.image)[box.slices]):
-            return None
-        if is_padded:
-            return Coverage()
-        whole = Coverage()
-    top, bottom = (whole.top - (whole.top - whole.bottom) * row / height for row in box[::2])
-    return Coverage(top, bottom, whole.width * box.shape[1] / width)
-
-
-def _is_two_to_one(shape: Shape) -> bool:
-    rows, columns = shape
-    is_sphere = LEAST_PANORAMA_ASPECT * rows <= columns <= MOST_SPHERE_ASPECT * rows
-    return is_sphere and rows >= _LEAST_PANORAMA_ROWS
-
-
-def _is_closed(image: NDArray[np.uint8]) -> bool:
-    """Whether the left and right edges join, as two neighbouring columns would."""
-    inner_left, left, right, inner_right = image[:, [1, 0, -1, -2]].astype(np.int16).swapaxes(0, 1)
-    usual = np.maximum(_step(inner_left, left), _step(right, inner_right))
-    joining = np.mean(_step(left, right) <= 2 * usual + 8)
-    # Two houses may meet just at the edge. But the first and last rows each show a single point.
-    poles = image[[0, -1]].astype(np.int16)
-    has_poles = np.ptp(poles, axis=1).max() <= 24
-    return bool(joining >= (0.35 if has_poles else 0.8))
-
-
-def _step(first: NDArray[np.int16], second: NDArray[np.int16]) -> NDArray[np.int16]:
-    return np.asarray(np.abs(first - second).max(axis=1))

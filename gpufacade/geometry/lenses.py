@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from gpufacade.geometry.borders import Box
 from gpufacade.geometry.framing import Framing
-from gpufacade.geometry.spheres import Sphere
+from gpufacade.geometry.spheres import levelling
 from gpufacade.io.photosphere import Coverage
 
 Floats = NDArray[np.float64]
@@ -50,7 +50,8 @@ class FlatLens(NamedTuple):
 
 
 class SphereLens(NamedTuple):
-    """An equirectangular panorama in the box. Ahead is its middle column, on the horizon."""
+    """An equirectangular panorama in the box. Its rays are level, however the camera was held, and
+    ahead is the way of its middle column."""
 
     box: Box
     coverage: Coverage
@@ -62,12 +63,12 @@ class SphereLens(NamedTuple):
         latitudes, longitudes = top - down * (top - bottom), (across - 0.5) * width
         level = np.cos(latitudes)
         parts = -np.sin(latitudes), level * np.sin(longitudes), level * np.cos(longitudes)
-        return np.stack(parts, axis=-1)
+        return np.asarray(np.stack(parts, axis=-1) @ levelling(self.coverage).T)
 
     def places(self, rays: Floats) -> Floats:
         """(..., 2) rows and columns."""
         top, bottom, width = np.radians(self.coverage[:3])
-        down, right, ahead = np.moveaxis(rays, -1, 0)
+        down, right, ahead = np.moveaxis(rays @ levelling(self.coverage), -1, 0)
         latitudes, longitudes = np.arctan2(-down, np.hypot(right, ahead)), np.arctan2(right, ahead)
         shares = np.stack([(top - latitudes) / (top - bottom), longitudes / width + 0.5], axis=-1)
         return np.asarray(shares * self.box.shape + self.box[:2])
@@ -82,8 +83,8 @@ Lens = FlatLens | SphereLens
 
 
 def lens_of(framing: Framing) -> Lens:
-    if isinstance(framing.views, Sphere):
-        return SphereLens(framing.box, framing.views.coverage)
+    if framing.coverage:
+        return SphereLens(framing.box, framing.coverage)
     return FlatLens(framing.box, framing.focal_length)
 
 

@@ -1,6 +1,7 @@
 """Resize in integers, so that a model sees the same pixels on every machine."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,9 +22,10 @@ def shape_with(pixels: int, shape: tuple[int, ...], step: int = 1) -> Shape:
     return height, width
 
 
-def frames_with(pixels: int, frames: Frames, step: int = 1) -> Frames:
-    """`shape_with` for each picture."""
-    return Frames(shape_with(pixels, shape, step) for shape in frames.shapes)
+def frames_with(pixels: int | Sequence[int], frames: Frames, step: int = 1) -> Frames:
+    """`shape_with` for each picture, with the same pixels for all or with its own."""
+    areas = pixels if isinstance(pixels, Sequence) else [pixels] * len(frames)
+    return Frames(shape_with(*own, step) for own in zip(areas, frames.shapes, strict=True))
 
 
 def resized(values: Stack, frames: Frames, *, cubic: bool = True, mirrored: bool = False) -> Stack:

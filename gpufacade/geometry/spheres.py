@@ -1,16 +1,18 @@
 """See an equirectangular panorama through ordinary cameras, and merge what is found there."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpufacade import backend
 from gpufacade.backend.contract import Array
-from gpufacade.backend.stacks import Shape
+from gpufacade.backend.rays import Panorama, Rays
+from gpufacade.backend.stacks import Shape, Stack
+from gpufacade.geometry.ground import Ground
 from gpufacade.geometry.resizing import resized_picture, shape_with
 from gpufacade.io.photosphere import Coverage
 
@@ -29,12 +31,19 @@ class _Ring(NamedTuple):
     weight: int  # where rings overlap
     share: float = 1  # of a photo's pixels, and so of its time, that each view gets
 
-    def pixels(self, working_pixels: int) -> int:
-        return max(round(self.share * working_pixels), 1)
+    def rays(self, working_pixels: int, side_step: int) -> Rays:
+        """Of a view's pixels, before it is turned."""
+        sides = round(100 * (self.top - self.bottom)), round(200 * self.half_width)
+        pixels = max(round(self.share * working_pixels), 1)
+        down, across = map(_centres, shape_with(pixels, sides, side_step))
+        rows = down * (self.top - self.bottom) - self.top
+        return Rays(_pairs(rows, 1), _pairs((2 * across - 1) * self.half_width, 1))
 
-    def shape_with(self, working_pixels: int) -> Shape:
-        sides = self.top - self.bottom, 2 * self.half_width
-        return shape_with(self.pixels(working_pixels), tuple(round(100 * side) for side in sides))
+    @property
+    def camera(self) -> Floats:
+        """From those rays to places in the view, from 0 to 1 down and across."""
+        height, width = self.top - self.bottom, 2 * self.half_width
+        return np.array([[1 / height, 0, self.top / height], [0, 1 / width, 0.5], [0, 0, 1]])
 
 
 class Rig(NamedTuple):
@@ -42,7 +51,7 @@ class Rig(NamedTuple):
 
     level: tuple[_Ring, ...]
     sky: _Ring
-    ground: _Ring
+    ground: tuple[_Ring, ...]
     reach: tuple[int, int]  # degrees, between which the level rings see everything
     view_area: int  # square degrees of one of their views
     sharpness: float  # pixels a degree in the sharpest view, over the mean in that one
@@ -55,7 +64,11 @@ MANY_VIEWS = Rig(
         _Ring(0, 36, 0.55, 0.65, -0.25, 32),  # for low or distant houses, which it shows larger
     ),
     sky=_Ring(66, 90, 0.62, 0.62, -0.62, 1),
-    ground=_Ring(-45, 90, 1.25, 1.25, -1.1, 1),  # the horizon in sight tells it from sky
+    ground=(
+        # Level too: in a view that looks down, the road is where training photos have their walls.
+        _Ring(0, 90, 1.25, 3, -1.5, 2, share=0.7),
+        _Ring(-90, 360, 1.05, 1.05, -1.05, 1, share=0.1),
+    ),
     reach=(-26, 50),
     view_area=58 * 80,
     sharpness=1.4,
@@ -64,114 +77,111 @@ MANY_VIEWS = Rig(
 FEW_VIEWS = Rig(
     level=(_Ring(0, 72, 0.8, 1.45, -0.55, 16, share=0.8),),
     sky=_Ring(90, 360, 0.95, 0.95, -0.95, 1, share=0.2),
-    ground=MANY_VIEWS.ground._replace(share=0.1),
+    ground=(
+        _Ring(0, 120, 1.75, 1, -1.2, 2, share=0.1),  # for the feet of near walls
+        _Ring(-45, 120, 1.75, 1.25, -1.1, 1, share=0.1),  # the horizon in sight tells it from sky
+    ),
     reach=(-23, 49),
     view_area=77 * 84,
     sharpness=0.85,
 )
-_FRACTION = 16  # of a pixel, to which places are rounded
-_VIEWS_KEPT = 56  # whose tables stay in memory: those of two kinds of panorama
-
-
-class _View(NamedTuple):
-    yaw: float  # degrees from the panorama's left edge
-    ring: _Ring
-
-
-class _Lookup(NamedTuple):
-    """Places in a picture that has one more row and column, from `_padded`."""
-
-    pixels: NDArray[np.int32]  # above and to the left of each place
-    fractions: NDArray[np.uint8]  # (2, n, 1): how far down and across from there
+_CELLS_A_PIXEL = 0.4  # along a side: scores are coarser than pixels
 
 
 class Sphere:
-    """The views of one panorama."""
+    """The views of one panorama. They are level, however its camera was held."""
 
     def __init__(self, shape: Shape, coverage: Coverage, working_pixels: int, rig: Rig) -> None:
         self.coverage, self._pixels = coverage, working_pixels
+        tilt = coverage.tilt
+        self._level = level = Coverage(
+            min(coverage.top + tilt, 90),
+            max(coverage.bottom - tilt, -90),
+            min(coverage.width + 2 * tilt, 360),
+        )
         needs = {
             **dict.fromkeys(rig.level, True),
-            rig.sky: coverage.top > rig.reach[1],
-            rig.ground: coverage.bottom < rig.reach[0],
+            rig.sky: level.top > rig.reach[1],
+            **dict.fromkeys(rig.ground, level.bottom < rig.reach[0]),
         }
-        self._views = [
-            _View(coverage.width * (place + 0.5) / count, ring)
-            for ring, is_needed in needs.items()
-            if is_needed and (count := math.ceil(coverage.width / ring.spacing))
-            for place in range(count)
-        ]
-        degrees = coverage.top - coverage.bottom, coverage.width
-        self.view_area = round(math.prod(shape) * rig.view_area / math.prod(degrees))
-        # The views are taken from a copy that is about as sharp as they are.
-        pixels_a_degree = rig.sharpness * math.sqrt(working_pixels / rig.view_area)
-        height, width = (max(round(span * pixels_a_degree), 3) for span in degrees)
-        self._source_shape = height, width
-        self._map_shape = height * 2 // 5, width * 2 // 5  # scores are coarser than pixels
+        counts = {ring: math.ceil(level.width / ring.spacing) for ring in needs if needs[ring]}
+        self._rings = [ring for ring, count in counts.items() for _ in range(count)]
+        self._turns = np.array(
+            [
+                _turn(yaw, ring.pitch)
+                for ring, count in counts.items()
+                for yaw in (_centres(count) - 0.5) * level.width
+            ]
+        )
+        degrees = (coverage.top - coverage.bottom) * coverage.width
+        self.view_area = round(math.prod(shape) * rig.view_area / degrees)
+        self._pixels_a_degree = rig.sharpness * math.sqrt(working_pixels / rig.view_area)
 
     def __len__(self) -> int:
-        return len(self._views)
+        return len(self._rings)
 
-    def cut(self, image: Array) -> Iterator[tuple[Array, int]]:
-        """The picture that each view shows, and the pixels at which the model is to see it."""
-        source = _padded(resized_picture(image, self._source_shape), self.coverage.width == 360)
-        for view in self._views:
-            size = view.ring.shape_with(self._pixels)
-            lookup = _in_panorama(view, size, self.coverage, self._source_shape)
-            yield _sampled(source, lookup).reshape(*size, 3), view.ring.pixels(self._pixels)
+    def cut(self, image: Array, side_step: int) -> list[Array]:
+        """The picture that each view shows, with sides that are multiples of that step."""
+        # The views are taken from a copy that is about as sharp as they are.
+        source = resized_picture(image, self._shape_of(self.coverage))
+        rays = {ring: ring.rays(self._pixels, side_step) for ring in set(self._rings)}
+        return backend.spheres.views(
+            _panorama(source, self.coverage),
+            [rays[ring] for ring in self._rings],
+            (levelling(self.coverage).T @ self._turns).astype(np.float32),
+        ).pictures()
 
-    def merged(self, maps: Iterable[Array], depth: int) -> Array:
-        """One map from each view's (h, w, depth) uint8 map. Each counts most in its middle."""
-        xp, resident = backend.xp, backend.device.resident
-        sums = xp.zeros((math.prod(self._map_shape), depth), np.int32)
-        totals = xp.zeros((len(sums), 1), np.int32)
-        for view, own in zip(self._views, maps, strict=True):
-            cells, weights, lookup = _in_view(view, own.shape[:2], self.coverage, self._map_shape)
-            sums[resident(cells)] += _sampled(_padded(own, False), lookup) * resident(weights)
-            totals[resident(cells)] += resident(weights)
-        return ((sums + totals // 2) // totals).astype(np.uint8).reshape(*self._map_shape, depth)
+    def merged(self, maps: Iterable[Array], ground: Ground | None = None) -> Array:
+        """One map from each view's (h, w, K) uint8 scores. Each counts most in its middle."""
+        cameras = [ring.camera for ring in self._rings] @ self._turns.mT
+        weights = np.array([255 * ring.weight for ring in self._rings], np.float32)
+        scores = backend.spheres.merged(
+            Stack.of(list(maps)), cameras.astype(np.float32), weights, self._cells(self._level)
+        )
+        if ground:
+            ground.clear(scores, self._level)
+        if not self.coverage.tilt:
+            return scores
+        turns = levelling(self.coverage)[None].astype(np.float32)
+        own = [self._cells(self.coverage)]
+        return backend.spheres.views(_panorama(scores, self._level), own, turns).pictures()[0]
+
+    def _shape_of(self, coverage: Coverage, scale: float = 1) -> Shape:
+        spans = coverage.top - coverage.bottom, coverage.width
+        height, width = (max(round(span * self._pixels_a_degree * scale), 1) for span in spans)
+        return height, width
+
+    def _cells(self, coverage: Coverage) -> Rays:
+        """Those of a map of that much of the sphere."""
+        down, across = map(_centres, self._shape_of(coverage, _CELLS_A_PIXEL))
+        latitudes = np.radians(coverage.top - down * (coverage.top - coverage.bottom))
+        longitudes = np.radians((across - 0.5) * coverage.width)
+        rows = _pairs(-np.sin(latitudes), np.cos(latitudes))
+        return Rays(rows, _pairs(np.sin(longitudes), np.cos(longitudes)))
 
 
-@lru_cache(maxsize=_VIEWS_KEPT)
-def _in_panorama(view: _View, size: Shape, coverage: Coverage, shape: Shape) -> _Lookup:
-    """Where each pixel of a view of that size lies in a panorama of that shape."""
-    ring, (down, across) = view.ring, map(_centres, size)
-    right, up = np.meshgrid(
-        (2 * across - 1) * ring.half_width, ring.top - down * (ring.top - ring.bottom)
-    )
-    up, ahead = _pitched(up, np.ones_like(up), ring.pitch)
-    longitudes = view.yaw + np.degrees(np.arctan2(right, ahead))
-    latitudes = np.degrees(np.arctan2(up, np.hypot(right, ahead)))
-    rows = (coverage.top - latitudes) / (coverage.top - coverage.bottom) * shape[0] - 0.5
-    columns = longitudes / coverage.width * shape[1] - 0.5
-    columns = columns % shape[1] if coverage.width == 360 else columns.clip(0, shape[1] - 1)
-    return _lookup(rows.clip(0, shape[0] - 1), columns, shape[1])
+@lru_cache(maxsize=64)
+def levelling(coverage: Coverage) -> Floats:
+    """The matrix that turns a panorama's own rays, whose ahead is its middle column, into level
+    ones. A ray is (down, right, ahead)."""
+    held = _turn(-coverage.middle, coverage.pitch, coverage.roll)
+    return held @ _turn(coverage.middle)
 
 
-@lru_cache(maxsize=_VIEWS_KEPT)
-def _in_view(
-    view: _View, size: Shape, coverage: Coverage, shape: Shape
-) -> tuple[NDArray[Any], NDArray[np.int32], _Lookup]:
-    """The cells of a panorama that a view sees, their (n, 1) weights, and their places in it."""
-    ring, (down, across) = view.ring, map(_centres, shape)
-    latitudes = np.radians(coverage.top - down * (coverage.top - coverage.bottom))[:, None]
-    longitudes = np.radians(across * coverage.width - view.yaw)
-    right = np.cos(latitudes) * np.sin(longitudes)
-    up, ahead = _pitched(np.sin(latitudes), np.cos(latitudes) * np.cos(longitudes), -ring.pitch)
-    seen = (
-        (abs(right) < ahead * ring.half_width)
-        & (ahead * ring.bottom < up)
-        & (up < ahead * ring.top)
-    )
-    # From 0 to 1 across and down the view.
-    x = (right[seen] / ahead[seen] / ring.half_width + 1) / 2
-    y = (ring.top - up[seen] / ahead[seen]) / (ring.top - ring.bottom)
-    centrality = 2 * np.minimum(x, 1 - x) * np.minimum(8 * np.minimum(y, 1 - y), 1)
-    weights = 1 + np.rint(255 * ring.weight * centrality).astype(np.int32)
-    rows, columns = (
-        (place * side - 0.5).clip(0, side - 1) for place, side in zip((y, x), size, strict=True)
-    )
-    return np.flatnonzero(seen), weights[:, None], _lookup(rows, columns, size[1])
+def _turn(yaw: float, pitch: float = 0, roll: float = 0) -> Floats:
+    """Lowers the right side, then looks up, and then to the right, by those degrees."""
+    (c1, c2, c3), (s1, s2, s3) = (f(np.radians([yaw, pitch, roll])) for f in (np.cos, np.sin))
+    to_the_right = np.array([[1, 0, 0], [0, c1, s1], [0, -s1, c1]])
+    up = np.array([[c2, 0, -s2], [0, 1, 0], [s2, 0, c2]])
+    return np.asarray(to_the_right @ up @ np.array([[c3, s3, 0], [-s3, c3, 0], [0, 0, 1]]))
+
+
+def _panorama(picture: Array, coverage: Coverage) -> Panorama:
+    top, bottom, span = map(math.radians, coverage[:3])
+    height, width = picture.shape[:2]
+    rows = height / (top - bottom)
+    scales = np.array([top * rows - 0.5, rows, width / 2 - 0.5, width / span], np.float32)
+    return Panorama(picture, scales, coverage.width == 360)
 
 
 def _centres(count: int) -> Floats:
@@ -179,36 +189,5 @@ def _centres(count: int) -> Floats:
     return (np.arange(count) + 0.5) / count
 
 
-def _pitched(up: Floats, ahead: Floats, degrees: float) -> tuple[Floats, Floats]:
-    """Directions turned upwards."""
-    cosine, sine = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
-    return up * cosine + ahead * sine, ahead * cosine - up * sine
-
-
-def _lookup(rows: Floats, columns: Floats, width: int) -> _Lookup:
-    """Rounding the places hides the last bits, in which libraries' trigonometry differs."""
-    places = np.rint(np.stack([rows.ravel(), columns.ravel()]) * _FRACTION).astype(np.int32)
-    (top, left), fractions = np.divmod(places, _FRACTION)
-    return _Lookup(top * (width + 1) + left % width, fractions.astype(np.uint8)[..., None])
-
-
-def _padded(picture: Array, wraps: bool) -> Array:
-    """With a copy of its last row, and of its last column or, if it wraps, its first."""
-    picture = backend.xp.concatenate([picture, picture[-1:]])
-    return backend.xp.concatenate([picture, picture[:, :1] if wraps else picture[:, -1:]], axis=1)
-
-
-def _sampled(padded: Array, lookup: _Lookup) -> Array:
-    """The (n, channels) uint8 values at those places, interpolated linearly."""
-    values, width = padded.reshape(-1, padded.shape[2]), padded.shape[1]
-    pixels = backend.device.resident(lookup.pixels)
-    down, across = backend.device.resident(lookup.fractions).astype(np.uint16)
-
-    def along(row: int) -> Array:
-        left, right = (
-            backend.xp.take(values[row * width + step :], pixels, axis=0) for step in (0, 1)
-        )
-        return left * (_FRACTION - across) + right * across
-
-    total = along(0) * (_FRACTION - down) + along(1) * down
-    return ((total + _FRACTION**2 // 2) // _FRACTION**2).astype(np.uint8)
+def _pairs(firsts: Floats, seconds: Floats | float) -> NDArray[np.float32]:
+    return np.column_stack(np.broadcast_arrays(firsts, seconds)).astype(np.float32)

@@ -19,7 +19,7 @@ class Tiles:
 
     def __init__(self, shape: Shape, elongation: float, working_pixels: int) -> None:
         """`elongation` is a tile's length along the photo, over the photo's short side."""
-        self._is_tall, self._pixels = shape[0] > shape[1], working_pixels
+        self._is_tall = shape[0] > shape[1]
         short, long = sorted(shape)
         length = min(max(round(short * elongation), 3 * long // (2 * MAX_TILES) + 1), long)
         self.view_area = short * length
@@ -34,14 +34,14 @@ class Tiles:
     def __len__(self) -> int:
         return len(self._starts)
 
-    def cut(self, image: Array) -> Iterator[tuple[Array, int]]:
-        """A view of the image for each tile, and the pixels at which the model is to see it."""
+    def cut(self, image: Array) -> Iterator[Array]:
+        """A view of the image for each tile."""
         wide = self._turned(image)
         for start in self._starts:
             first, stop = (
                 at * wide.shape[1] // self._total for at in (start, start + self._length)
             )
-            yield self._turned(wide[:, first : max(stop, first + 1)]), self._pixels
+            yield self._turned(wide[:, first : max(stop, first + 1)])
 
     def merged(self, maps: Iterable[Array], depth: int) -> Array:
         """One map from each tile's (h, w, depth) uint8 map. Each counts most in its middle."""

@@ -21,6 +21,11 @@ class Coverage(NamedTuple):
     pitch: float = 0  # its middle looks up
     roll: float = 0  # its right side is lower
 
+    @property
+    def tilt(self) -> float:
+        """About as far as levelling moves any point."""
+        return math.hypot(self.pitch, self.roll)
+
 
 def is_two_to_one(shape: tuple[int, int]) -> bool:
     return LEAST_PANORAMA_ASPECT * shape[0] <= shape[1] <= MOST_SPHERE_ASPECT * shape[0]

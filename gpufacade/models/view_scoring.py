@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from math import prod
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -12,10 +13,13 @@ from gpufacade import backend
 from gpufacade.backend.contract import Array
 from gpufacade.backend.stacks import Frames, Shape, Stack
 from gpufacade.facades.objects import WindowScores
-from gpufacade.facades.roles import Roles
+from gpufacade.facades.roles import Roles, roof_classes
 from gpufacade.geometry.framing import Framing
-from gpufacade.geometry.resizing import resized, shape_with
-from gpufacade.geometry.spheres import Rig
+from gpufacade.geometry.ground import Ground
+from gpufacade.geometry.resizing import frames_with, resized
+from gpufacade.geometry.spheres import Rig, Sphere
+
+_GROUNDS = "road", "street", "ground", "pavement", "sidewalk", "background", "other"
 
 
 class Labeller(Protocol):
@@ -54,34 +58,53 @@ class ViewScorer:
 
     def _of_learnt(self, images: Stack, framings: Sequence[Framing]) -> Stack:
         if not any(it.views or it.box.shape != it.shape for it in framings):
-            return self._at_scale(images, [(it.shape, self.working_pixels) for it in framings])
+            return self._at_scale(images, [it.shape for it in framings], self.working_pixels)
         # A panorama has many views, so they go through the back end in batches of their own.
         maps = backend.device.map_batches(
             self._of_views, self._views_of(images, framings), lambda view: view.image.shape
         )
-        return Stack.of(
-            [
-                it.views.merged(islice(maps, len(it.views)), len(self.learnt))
-                if it.views
-                else next(maps)
-                for it in framings
-            ]
-        )
+        return Stack.of([self._merged(framing, maps) for framing in framings])
+
+    def _merged(self, framing: Framing, maps: Iterator[Array]) -> Array:
+        """Takes that photo's maps from the stream."""
+        if framing.views is None:
+            return next(maps)
+        own = islice(maps, len(framing.views))
+        if isinstance(framing.views, Sphere):
+            return framing.views.merged(own, self._ground())
+        return framing.views.merged(own, len(self.learnt))
+
+    def _ground(self) -> Ground | None:
+        """Among the learnt classes. None if they have no wall, or nothing else."""
+        building = [*self.roles.wall, *roof_classes(self.class_names)]
+        stands = np.isin(self.learnt, building)
+        if not self.roles.wall or stands.all():
+            return None
+        others = {
+            self.class_names[self.learnt[at]].lower(): int(at) for at in np.flatnonzero(~stands)
+        }
+        taker = next((others[name] for name in _GROUNDS if name in others), min(others.values()))
+        return Ground(stands.astype(np.uint8), taker)
 
     def _views_of(self, images: Stack, framings: Sequence[Framing]) -> Iterator[_View]:
         for image, framing in zip(images.pictures(), framings, strict=True):
             inside = image[framing.image_box.slices]
-            if framing.views:
-                for view, pixels in framing.views.cut(inside):
-                    yield _View(view, view.shape[:2], pixels)
+            if isinstance(framing.views, Sphere):  # its views come at the model's scale
+                for view in framing.views.cut(inside, self.labeller.side_step):
+                    yield _View(view, view.shape[:2], prod(view.shape[:2]))
+            elif framing.views:
+                for tile in framing.views.cut(inside):
+                    yield _View(tile, tile.shape[:2], self.working_pixels)
             else:
                 yield _View(inside, framing.box.shape, self.working_pixels)
 
     def _of_views(self, views: list[_View]) -> list[Array]:
         images = Stack.of([view.image for view in views])
-        return self._at_scale(images, [(view.shape, view.pixels) for view in views]).pictures()
+        _, shapes, pixels = zip(*views, strict=True)
+        return self._at_scale(images, shapes, pixels).pictures()
 
-    def _at_scale(self, images: Stack, sizes: Sequence[tuple[Shape, int]]) -> Stack:
-        step = self.labeller.side_step
-        working = Frames(shape_with(pixels, shape, step) for shape, pixels in sizes)
+    def _at_scale(
+        self, images: Stack, shapes: Sequence[Shape], pixels: int | Sequence[int]
+    ) -> Stack:
+        working = frames_with(pixels, Frames(shapes), self.labeller.side_step)
         return self.labeller.scores(resized(images, working))

@@ -239,13 +239,15 @@ def test_a_low_band_of_a_panorama_is_tiled_and_still_closed():
         Coverage(50, -85, 100),
         Coverage(-20, -90, 361 / 2),
         Coverage(49, -23),
+        Coverage(pitch=-24.5, roll=9),
+        Coverage(60, -30, 200, 70, 8, -5),
     ],
 )
 @pytest.mark.parametrize("rig", [spheres.MANY_VIEWS, spheres.FEW_VIEWS])
 def test_the_views_leave_no_part_of_a_panorama_unseen(coverage, rig):
     sphere = Sphere((400, 800), coverage, 14_400, rig)
     maps = [np.full((30, 30, 1), 77, np.uint8)] * len(sphere)
-    assert (sphere.merged(map(gf.backend.device.upload, maps), 1) == 77).all()
+    assert (sphere.merged(maps) == 77).all()
 
 
 def test_a_mixed_batch_gives_the_cpus_bits(cuda_backend):
@@ -256,6 +258,4 @@ def test_a_mixed_batch_gives_the_cpus_bits(cuda_backend):
     photos = facade(), padded(facade(), 3, 0, 9, 20), np.vstack([facade()] * 5), panorama(7, 200)
     with machine.configured(checked=False):
         found = same_as_cpu(measured, *photos)
-    for tables in spheres._in_panorama, spheres._in_view:
-        tables.cache_clear()  # or they would stay on the device, and count in other tests' memory
     assert [len(boxes) for _, _, boxes, _ in found[:3]] == [12, 12, 60]
