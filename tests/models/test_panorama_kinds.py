@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 import pytest
 from PIL import Image
-from scipy.ndimage import gaussian_filter1d
+from scipy.ndimage import gaussian_filter
 
 from gpufacade.datasets.synthetic import draw_facade
 from gpufacade.geometry.lenses import SphereLens, lens_of
@@ -17,14 +17,16 @@ SKY, ROAD = (150, 190, 240), (90, 90, 90)
 
 
 @cache
-def street(is_built_all_round=True):
-    """A whole sphere. Houses stand on its join too, or else there is only the horizon."""
+def street(has_tree=True):
+    """A whole sphere. A tree stands on its join, or else there is only the horizon."""
     image = np.full((400, 800, 3), SKY, np.uint8)
     image[200:] = ROAD
-    houses = np.hstack([draw_facade(seed, (120, 200))[0] for seed in range(4)])
-    image[100:220] = gaussian_filter1d(np.roll(houses, 89, axis=1), 2, axis=1)  # as a lens would
-    if not is_built_all_round:
-        image[:, :40] = image[:, -40:] = np.where(np.arange(400)[:, None, None] < 200, SKY, ROAD)
+    image[100:220, 40:-40] = np.hstack([draw_facade(seed, (120, 180))[0] for seed in range(4)])
+    if has_tree:
+        leaves = gaussian_filter(np.random.default_rng(0).normal(size=(120, 80)), 3)
+        image[100:220, -40:], image[100:220, :40] = np.hsplit(
+            (90 + 300 * leaves[..., None]).clip(0, 255) * (0.5, 1, 0.4), 2
+        )
     return image
 
 
@@ -53,14 +55,14 @@ def fisheye(side, radius=1.0, blank=0):
     return image
 
 
-@pytest.mark.parametrize("is_built_all_round", [True, False])
+@pytest.mark.parametrize("has_tree", [True, False])
 @pytest.mark.parametrize(
     ("rows", "top", "bottom"),
     [(np.s_[:], 90, -90), (np.s_[:300], 90, -45), (np.s_[120:280], 36, -36)],
 )
 @pytest.mark.parametrize("tags", [b"", sphere_tags()])
-def test_a_whole_turn_is_known_by_its_edges(is_built_all_round, rows, top, bottom, tags):
-    framing = framing_of(saved(street(is_built_all_round)[rows], xmp=tags))
+def test_a_whole_turn_is_known_by_its_edges(has_tree, rows, top, bottom, tags):
+    framing = framing_of(saved(street(has_tree)[rows], xmp=tags))
     assert (framing.coverage, framing.wraps) == (Coverage(top, bottom), True)
     assert isinstance(lens_of(framing), SphereLens)
 
