@@ -26,7 +26,6 @@ from gpufacade.facades.facade import (
     table_places,
     table_share,
 )
-from gpufacade.facades.labelled import LabelledPhoto
 from gpufacade.facades.legend import draw_legend
 from gpufacade.facades.objects import (
     DOOR,
@@ -40,7 +39,8 @@ from gpufacade.facades.objects import (
 )
 from gpufacade.facades.overlays import overlays
 from gpufacade.facades.roles import Roles, roof_classes
-from gpufacade.facades.search import Given, find_facades, given_facades
+from gpufacade.facades.search.finding import Given, find_facades, given_facades
+from gpufacade.facades.search.labelled import LabelledPhoto
 from gpufacade.facades.warnings import Glimpse, sampled, warnings_about
 from gpufacade.geometry.framing import Framing
 from gpufacade.geometry.lenses import lens_of

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from gpufacade.facades.elevation import Elevation
-from gpufacade.facades.labelled import OTHER, OUTSIDE, WALL, LabelledPhoto
-from gpufacade.facades.storeys import WindowRows, has_blank_ground_floor
+from gpufacade.facades.search.elevation import Elevation
+from gpufacade.facades.search.labelled import OTHER, OUTSIDE, WALL, LabelledPhoto
+from gpufacade.facades.search.storeys import WindowRows, has_blank_ground_floor
 from gpufacade.geometry.lenses import Floats
 from gpufacade.geometry.rectangles import Rectangle
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gpufacade.facades.elevation import Elevation
-from gpufacade.facades.labelled import OBSTACLE
+from gpufacade.facades.search.elevation import Elevation
+from gpufacade.facades.search.labelled import OBSTACLE
 from gpufacade.geometry.lenses import Floats
 
 _MOST_WINDOWS = 400  # that are compared in pairs: the largest

@@ -6,9 +6,9 @@ Where a model has no class for roofs, the eaves are found by the wall's colour a
 import numpy as np
 from numpy.typing import NDArray
 
-from gpufacade.facades.elevation import Elevation, Tones, rows_between
-from gpufacade.facades.labelled import GLAZING, OBSTACLE, OTHER, WALL
-from gpufacade.facades.storeys import WindowRows, find_rows
+from gpufacade.facades.search.elevation import Elevation, Tones, rows_between
+from gpufacade.facades.search.labelled import GLAZING, OBSTACLE, OTHER, WALL
+from gpufacade.facades.search.storeys import WindowRows, find_rows
 from gpufacade.geometry.lenses import Floats, SphereLens
 
 _ROOF_AROUND = 0.35  # the share of a row of dormers that is roof or sky

@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from gpufacade.facades.labelled import WALL, LabelledPhoto
 from gpufacade.facades.objects import Objects
+from gpufacade.facades.search.labelled import WALL, LabelledPhoto
 from gpufacade.geometry.lenses import Floats
 from gpufacade.geometry.rectangles import Rectangle
 

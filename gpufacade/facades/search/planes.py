@@ -13,11 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpufacade.backend.jit import jit
-from gpufacade.facades.labelled import WALL, LabelledPhoto
+from gpufacade.facades.search.labelled import WALL, LabelledPhoto
+from gpufacade.facades.search.segments import find_segments
+from gpufacade.facades.search.vanishing import Lines, find_down, find_levels, refined
 from gpufacade.geometry.lenses import Floats, SphereLens, cross, lens_of, unit
 from gpufacade.geometry.rectangles import Rectangle
-from gpufacade.geometry.segments import find_segments
-from gpufacade.geometry.vanishing import Lines, find_down, find_levels, refined
 
 _POINTS = 4000  # at which the photo is searched for wall
 _LEAST_POINTS = 12

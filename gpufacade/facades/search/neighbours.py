@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpufacade.facades.elevation import Elevation, rows_between
-from gpufacade.facades.labelled import GLAZING, OBSTACLE, OTHER, WALL
-from gpufacade.facades.storeys import find_rows
+from gpufacade.facades.search.elevation import Elevation, rows_between
+from gpufacade.facades.search.labelled import GLAZING, OBSTACLE, OTHER, WALL
+from gpufacade.facades.search.storeys import find_rows
 from gpufacade.geometry.lenses import Floats
 
 _GAP = 0.15  # of the wall in a full column: columns with less lie between buildings

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw
 
+from gpufacade.facades.search.segments import find_segments
+from gpufacade.facades.search.vanishing import DOWN, Lines, find_down, find_levels, refined
 from gpufacade.geometry.lenses import unit
-from gpufacade.geometry.segments import find_segments
-from gpufacade.geometry.vanishing import DOWN, Lines, find_down, find_levels, refined
 
 
 def towards(direction, count, random):

@@ -7,15 +7,15 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from gpufacade.facades.bounds import trimmed
-from gpufacade.facades.cuts import CUT_BOTTOM, CUT_TOP, cuts_of_found, cuts_of_given
-from gpufacade.facades.elevation import Elevation
 from gpufacade.facades.facade import Facade
-from gpufacade.facades.labelled import GLAZING, OUTSIDE, WALL, LabelledPhoto
-from gpufacade.facades.neighbours import find_houses
-from gpufacade.facades.planes import find_planes
 from gpufacade.facades.roles import roof_classes
-from gpufacade.facades.storeys import count_storeys, find_rows
+from gpufacade.facades.search.bounds import trimmed
+from gpufacade.facades.search.cuts import CUT_BOTTOM, CUT_TOP, cuts_of_found, cuts_of_given
+from gpufacade.facades.search.elevation import Elevation
+from gpufacade.facades.search.labelled import GLAZING, OUTSIDE, WALL, LabelledPhoto
+from gpufacade.facades.search.neighbours import find_houses
+from gpufacade.facades.search.planes import find_planes
+from gpufacade.facades.search.storeys import count_storeys, find_rows
 from gpufacade.geometry.rectangles import Rectangle
 
 Given: TypeAlias = tuple[Rectangle, Facade | None]

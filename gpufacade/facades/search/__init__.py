@@ -1,0 +1,1 @@
+"""The search for facades: from straight edges to planes, to houses, to their figures."""
