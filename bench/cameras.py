@@ -23,6 +23,8 @@ class View(NamedTuple):
     photo: np.ndarray
     classes: np.ndarray
     homographies: list[np.ndarray]  # for each wall, from its (row, column, 1) to the view's
+    facings: list[float]  # for each wall, in degrees, if the camera looks north
+    focal_length: float  # in pixels
 
 
 def random_view(walls: Sequence[Wall], seed: int, nothing: int) -> View:
@@ -39,10 +41,11 @@ def random_view(walls: Sequence[Wall], seed: int, nothing: int) -> View:
     filled = random.uniform(0.8, 0.98)
 
     # The world is (down, right, ahead), in heights of a wall, from the top of the corner.
-    placings = []
+    placings, facings = [], []
     for place, wall in enumerate(walls):
         height, width = wall.classes.shape
         angle = place * np.pi / 2 - yaw
+        facings.append(180 - np.degrees(angle))
         along = np.array([0, np.cos(angle), np.sin(angle)])
         start = along * (place - 1) * width / height
         placings.append(np.column_stack([(1 / height, 0, 0), along / height, start]))
@@ -68,7 +71,7 @@ def random_view(walls: Sequence[Wall], seed: int, nothing: int) -> View:
         photo.paste(_warped(wall.photo, homography, shape, 2).reduce(2), mask=inside)
         mask = _warped(np.full_like(wall.classes, 255), homography, shape, 1)
         classes.paste(_warped(wall.classes, homography, shape, 1), mask=mask)
-    return View(np.array(photo), np.array(classes), homographies)
+    return View(np.array(photo), np.array(classes), homographies, facings, focal)
 
 
 def corners_of(wall: Wall) -> np.ndarray:

@@ -57,7 +57,8 @@ FACADE_WARNINGS = {
     "cut_top": Explanation(
         "top cut off",
         "storeys, windows, doors",
-        "The frame hides the eaves, so there may be more storeys. The ratio covers what shows.",
+        "The frame hides the eaves, so there may be more storeys than `storeys_at_least`. The "
+        "ratio covers what shows.",
         "Use a photo from farther back, or with the camera turned upright.",
     ),
     "cut_bottom": Explanation(
@@ -76,8 +77,8 @@ FACADE_WARNINGS = {
     ),
     "few_windows": Explanation(
         "few windows",
-        "storeys",
-        "Fewer than two windows were found on the wall, too few to show its storeys.",
+        "storeys, if it has no window",
+        "Fewer than two windows were found on the wall, which says little of its storeys.",
         f"If it has more, {_RETRAIN}.",
     ),
     "merged_windows": Explanation(
@@ -99,9 +100,22 @@ FACADE_WARNINGS = {
         "The wall is seen from so far aside that reveals and balconies hide the glass.",
         "Use a photo from in front of it.",
     ),
+    "unsure_ratio": Explanation(
+        "unsure ratio",
+        "ratio",
+        "The margin would be over 0.2, or no window was found on a wall too small, hidden or "
+        "slanted to show one.",
+        "Use a closer, sharper photo.",
+    ),
+    "unsure_outline": Explanation(
+        "unsure outline",
+        "nothing",
+        "It is not clear where the wall ends. It may be several houses, or a part of one.",
+        "Look at the overlay, and correct the corners with `--corners` if need be.",
+    ),
     NOT_FOUND: Explanation(
         "not found",
-        "storeys",
+        "the facade's figures",
         "The photo has figures of its own, but no wall in it was large and straight enough to be "
         "measured as a facade.",
         "Crop the photo closer, or give the wall's corners with `--corners`.",

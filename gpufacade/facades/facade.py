@@ -1,18 +1,23 @@
 """One wall of a building, with what was measured in its plane."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
+from gpufacade.facades.explanations import NOT_FOUND
 from gpufacade.facades.objects import Objects
 from gpufacade.geometry.framing import Framing
 from gpufacade.geometry.rectangles import Rectangle
 
 CORNER_COLUMNS = tuple(f"{axis}{corner}" for corner in "1234" for axis in "xy")
+# In facades.csv, after the photo's own. Each is the attribute of that name.
+LAST_COLUMNS = ("ratio_margin", "storeys_at_least", "bearing", "facing")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -31,8 +36,14 @@ class Facade:
         True for one facade of a photo: the largest near its middle.
     warnings : tuple of str
         Short codes that say why a figure is None, or covers only a part of the wall.
-    shape : (int, int)
-        The rows and columns of its upright picture, which `FacadeResult.rectified` gives.
+    ratio_margin : float or None
+        The error that the ratio stays within nine times in ten. Only `street-dino` and models that
+        go on from it have one.
+    storeys_at_least : int or None
+        The storeys that show, where the frame cuts off the top or the foot.
+    bearing, facing : float or None
+        From the camera to the wall's middle, and out of the wall: in degrees clockwise from the
+        north of the photo's heading, which may be magnetic.
 
     Examples
     --------
@@ -47,17 +58,22 @@ class Facade:
     windows: Objects
     doors: Objects
     storeys: int | None
+    storeys_at_least: int | None
     window_to_wall_ratio: float | None
+    ratio_margin: float | None
+    bearing: float | None
+    facing: float | None
     main: bool
     warnings: tuple[str, ...]
-    shape: tuple[int, int]
     _rectangle: Rectangle
+    _reduction: int  # of the image that its upright picture is taken from
 
     def __repr__(self) -> str:
         ratio = self.window_to_wall_ratio
         return (
             f"<Facade{' (main)' * self.main}: {self.storeys} storeys, {len(self.windows)} windows, "
             f"{len(self.doors)} doors, ratio {ratio if ratio is None else round(ratio, 3)}"
+            f"{'' if self.ratio_margin is None else f' ± {self.ratio_margin}'}"
             f"{''.join(f', {code}' for code in self.warnings)}>"
         )
 
@@ -66,6 +82,11 @@ class Facade:
         """False if the frame cuts it off, or its windows have merged: it then has more than
         `windows` and `doors` show, and `facades.csv` leaves those numbers blank."""
         return not any(code.startswith(("cut_", "merged_")) for code in self.warnings)
+
+    @cached_property
+    def shape(self) -> tuple[int, int]:
+        """The rows and columns of its upright picture, which `FacadeResult.rectified` gives."""
+        return self._rectangle.shape(self._reduction)
 
     @property
     def corners(self) -> NDArray[np.float64]:
@@ -93,6 +114,19 @@ class Facade:
         """Whether four points are its `corners`, in any order, as precisely as a table has them."""
         distances = abs(self.corners[:, None] - points).max(axis=2)
         return bool(distances.min(axis=1).max() < 0.051)
+
+
+def main_columns(photo: Mapping[str, Any]) -> dict[str, Any]:
+    """What a photo's row says of its main facade, from its `warning` and its `facades`' rows."""
+    rows = photo["facades"]
+    main: Mapping[str, Any] = next((row for row in rows or () if row["main"]), {})
+    is_unfound = rows == [] and not photo["warning"]
+    return {
+        "storeys": main.get("storeys"),
+        "facade_ratio": main.get("window_to_wall_ratio"),
+        "facade_ratio_margin": main.get("ratio_margin"),
+        "facade_warning": NOT_FOUND if is_unfound else main.get("warning"),
+    }
 
 
 def table_places(points: NDArray[np.float64]) -> list[float]:

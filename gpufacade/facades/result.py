@@ -21,8 +21,10 @@ from gpufacade.datasets.formats import coco
 from gpufacade.errors import InputError
 from gpufacade.facades.facade import (
     CORNER_COLUMNS,
+    LAST_COLUMNS,
     Facade,
     draw_outlines,
+    main_columns,
     table_places,
     table_share,
 )
@@ -112,12 +114,15 @@ class FacadeResult:
 
     @cached_property
     def warnings(self) -> tuple[str, ...]:
-        """Why the photo has no figures: `"no_facade"`, `"dark"` or `"unsure"`. Usually empty."""
+        """Why the photo has no figures. Usually empty.
+
+        The codes are `"no_facade"`, `"dark"`, `"unsure"`, `"cube_map"` and `"fisheye"`.
+        """
         if self._framing.warning:
             return (self._framing.warning,)
         windows, roofs = self._openings.of_kind(WINDOW), roof_classes(self.class_names)
         return warnings_about(
-            self._glimpse(), windows, self._meanings.roles, roofs, self._meanings.scores.sure
+            self._glimpse, windows, self._meanings.roles, roofs, self._meanings.scores.sure
         )
 
     @cached_property
@@ -270,7 +275,7 @@ class FacadeResult:
         Parameters
         ----------
         facades : bool
-            Without them, they are not searched for, and `"facades"` and `"storeys"` are None.
+            Without them, they are not searched for, and `"facades"` and their columns are None.
 
         Returns
         -------
@@ -288,19 +293,8 @@ class FacadeResult:
                 for name, share in zip(self.class_names, shares, strict=True)
             },
         }
-        if not facades:
-            return row | {"storeys": None, "facades": None}
-        rows = [
-            {
-                "facade": number,
-                "main": facade.main,
-                "storeys": facade.storeys,
-                **self._figures(facade, facade.has_whole_counts),
-                **dict(zip(CORNER_COLUMNS, table_places(facade.corners), strict=True)),
-            }
-            for number, facade in enumerate(self.facades, 1)
-        ]
-        return row | {"storeys": self.storeys, "facades": rows}
+        row["facades"] = self._facade_rows() if facades else None
+        return row | main_columns(row)
 
     def to_coco(self, file_name: str = "photo") -> dict[str, Any]:
         """The windows and doors as a COCO document, like the `objects.json` of `predict`.
@@ -344,6 +338,19 @@ class FacadeResult:
             )
         return annotations
 
+    def _facade_rows(self) -> list[dict[str, Any]]:
+        return [
+            {
+                "facade": number,
+                "main": facade.main,
+                "storeys": facade.storeys,
+                **self._figures(facade, facade.has_whole_counts),
+                **dict(zip(CORNER_COLUMNS, table_places(facade.corners), strict=True)),
+                **{column: getattr(facade, column) for column in LAST_COLUMNS},
+            }
+            for number, facade in enumerate(self.facades, 1)
+        ]
+
     def _figures(self, of: "FacadeResult | Facade", has_counts: bool) -> dict[str, Any]:
         """The columns that a photo's row and a facade's have in common."""
         roles = self._meanings.roles
@@ -363,9 +370,11 @@ class FacadeResult:
             to_numpy(self._photo.image),
             self._photo.reduction,
             to_numpy(self.classes),
+            self._glimpse.confidence,
             self._framing,
             self.class_names,
             self._meanings.roles,
+            self._meanings.scores,
             self.windows,
             self.doors,
         )
@@ -375,6 +384,7 @@ class FacadeResult:
         kinds, objects = self._openings
         return Found(kinds[:0], objects.take(np.arange(0))) if self.warnings else self._openings
 
+    @cached_property
     def _glimpse(self) -> Glimpse:
         framing = self._framing
         with backend.device.holding(self.classes):
@@ -383,7 +393,7 @@ class FacadeResult:
                 sampled(self.classes[framing.box.slices]),
                 sampled(self.confidence[framing.box.slices]),
             )
-        return Glimpse(colours.reshape(-1, 3), classes[confidence > 0])
+        return Glimpse(colours.reshape(-1, 3), classes[confidence > 0], confidence)
 
     def _repr_png_(self) -> bytes:
         content = io.BytesIO()

@@ -24,6 +24,7 @@ class Glimpse(NamedTuple):
 
     colours: NDArray[np.uint8]  # (n, 3)
     classes: NDArray[np.uint8]  # (m,)
+    confidence: NDArray[np.uint8]  # (rows, columns), over the picture inside the bars
 
 
 def sampled(picture: Array) -> Array:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from gpufacade.backend.jit import jit
 from gpufacade.errors import InputError
 from gpufacade.geometry.lenses import FlatLens, Floats, Lens, SphereLens, cross, unit
 from gpufacade.geometry.rectification import (
@@ -22,6 +23,23 @@ _SQUARE = np.array([(0, 0), (0, 1), (1, 1), (1, 0)], np.float64)
 _STEPS_ON_A_BENT_SIDE = 16
 _LEAST_AHEAD = 0.05  # of a corner's unit ray, in a view that faces the rectangle
 _PATCH = 16  # pixels of an upright picture, within which a panorama's bending does not show
+
+
+def lattice(downs: Floats, acrosses: Floats) -> Floats:
+    """The (downs, acrosses, 2) points that pair each of the first with each of the second."""
+    points = np.empty((len(downs), len(acrosses), 2))
+    points[..., 0], points[..., 1] = downs[:, None], acrosses
+    return points
+
+
+@jit
+def _project(matrix: Floats, points: Floats) -> None:
+    """Apply a homography to (n, 2) points, in place."""
+    for at in range(len(points)):
+        y, x = points[at, 0], points[at, 1]
+        scale = 1 / (matrix[2, 0] * y + matrix[2, 1] * x + matrix[2, 2])
+        points[at, 0] = (matrix[0, 0] * y + matrix[0, 1] * x + matrix[0, 2]) * scale
+        points[at, 1] = (matrix[1, 0] * y + matrix[1, 1] * x + matrix[1, 2]) * scale
 
 
 class Rectangle(NamedTuple):
@@ -56,17 +74,18 @@ class Rectangle(NamedTuple):
 
     def places(self, points: Floats) -> Floats:
         """The (row, column) in the photo of (..., 2) points of its own."""
-        return self.lens.places(points @ self.to_rays.T[:2] + self.to_rays[:, 2])
+        if isinstance(self.lens, SphereLens):
+            return self.lens.places(points @ self.to_rays.T[:2] + self.to_rays[:, 2])
+        places = np.array(points, np.float64, order="C")
+        _project(self.lens.matrix @ self.to_rays, places.reshape(-1, 2))
+        return places
 
     def grid(self, shape: tuple[int, int]) -> Floats:
         """The (rows, columns, 2) places of the middles of its cells."""
-        down, across = ((np.arange(length) + 0.5) / length for length in shape)
-        per_down, per_across, corner = self.to_rays.T[..., None, None]
-        rays = (per_down * down[:, None] + corner) + per_across * across
-        return self.lens.places(np.moveaxis(rays, 0, -1))
+        return self.places(lattice(*((np.arange(length) + 0.5) / length for length in shape)))
 
     def patches(self, count: int) -> tuple[Floats, Floats]:
-        """Cut into count × count cells: their middles' places, and their areas in the photo."""
+        """Cut into count × count cells: a place in each, and their areas in the photo."""
         marks = self.grid((2 * count, 2 * count))  # at the middles of each cell's quarters
         falling, rising = marks[1::2, 1::2] - marks[::2, ::2], marks[::2, 1::2] - marks[1::2, ::2]
         if isinstance(self.lens, SphereLens):
@@ -74,7 +93,7 @@ class Rectangle(NamedTuple):
             for step in (falling, rising):
                 step[..., 1] = (step[..., 1] + turn / 2) % turn - turn / 2
         areas = 2 * abs(falling[..., 0] * rising[..., 1] - falling[..., 1] * rising[..., 0])
-        return self.grid((count, count)), areas
+        return marks[::2, ::2], areas
 
     @property
     def angle_aside(self) -> float:

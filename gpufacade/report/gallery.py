@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from gpufacade.execution.runner import Failure
-from gpufacade.facades.explanations import EXPLANATIONS, NOT_FOUND
+from gpufacade.facades.explanations import EXPLANATIONS
 from gpufacade.facades.objects import DOOR, WINDOW
 from gpufacade.io.files import PathLike
 from gpufacade.report.page import deflated, write_page
@@ -61,14 +61,13 @@ def write_gallery(out: PathLike, run: Run, photos: Iterable[Record]) -> None:
 
 
 def _card(photo: Record) -> dict[str, Any]:
-    pictures, facades = photo["pictures"], photo["facades"]
-    main: Record = next((facade for facade in facades or () if facade["main"]), {})
-    is_unfound = facades is not None and not facades and not photo["warning"]
+    pictures = photo["pictures"]
+    main: Record = next((facade for facade in photo["facades"] or () if facade["main"]), {})
     return {
-        **{key: photo[key] for key in ("photo", *_FIGURES)},
+        **{key: photo[key] for key in ("photo", *_FIGURES, "facade_ratio", "facade_ratio_margin")},
         "warning": photo["warning"] or "",
-        "facade_ratio": main.get("window_to_wall_ratio"),
-        "facade_warning": NOT_FOUND if is_unfound else main.get("warning") or "",
+        "facade_warning": photo["facade_warning"] or "",
+        "storeys_at_least": main.get("storeys_at_least"),
         "picture": pictures.get("thumbnail") or pictures.get("overlay") or pictures.get("labels"),
     }
 
@@ -87,7 +86,10 @@ def _details(photo: Record) -> dict[str, Any]:
 def _facade(facade: Record) -> dict[str, Any]:
     outline = facade.get("outline") or [facade[axis + corner] for corner in "1234" for axis in "xy"]
     return {
-        **{key: facade[key] for key in ("facade", "main", *_FIGURES, "picture")},
+        **{key: facade[key] for key in ("facade", "main", "windows", "doors", "picture")},
+        **{key: facade[key] for key in ("storeys", "storeys_at_least")},
+        "facade_ratio": facade["window_to_wall_ratio"],
+        "facade_ratio_margin": facade["ratio_margin"],
         "warning": facade["warning"] or "",
         "outline": [(round(x), round(y)) for x, y in zip(outline[::2], outline[1::2], strict=True)],
     }

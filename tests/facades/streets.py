@@ -11,6 +11,7 @@ from gpufacade.facades.result import ClassMeanings, results_of
 from gpufacade.facades.roles import find_roles
 from gpufacade.geometry.framing import find_framings
 from gpufacade.geometry.spheres import MANY_VIEWS
+from gpufacade.io.exif import Shot
 from gpufacade.io.photos import decoded
 
 NAMES = ("sky", "road", "wall", "window", "door", "tree")
@@ -128,11 +129,9 @@ def seen(camera, *street):
     return np.array(Image.fromarray(photo).reduce(2)), classes[::2, ::2]
 
 
-def result_of(photo, classes, names=NAMES, projection="flat"):
-    own, meanings = (
-        decoded(photo),
-        ClassMeanings(names, find_roles(names, None), COLOURS, WindowScores()),
-    )
+def result_of(photo, classes, names=NAMES, projection="flat", **tags):
+    own = decoded(photo)._replace(shot=Shot(**tags))
+    meanings = ClassMeanings(names, find_roles(names, None), COLOURS, WindowScores())
     framings = find_framings([own], 170_000, 4 / 3, MANY_VIEWS, projection)
     labels = Stack.of([classes.copy()]), Stack.of([np.full_like(classes, 255)])
     return results_of([own], Stack.of([own.image]), framings, labels, meanings)[0]

@@ -119,6 +119,53 @@ def test_a_wide_strip_has_a_facade_for_each_house():
     assert [facade.storeys for facade in result_of(*seen(camera, *street)).facades] == counts
 
 
+@pytest.mark.parametrize("copies", [8, 31])
+def test_a_long_strip_of_photos_gives_every_house(copies):
+    camera = Camera(8, shape=(360, 240))
+    photo, classes = seen(camera, Placed(house(3, 3), (-4.3, 19), 8))
+    facades = result_of(np.tile(photo, (1, copies, 1)), np.tile(classes, copies)).facades
+    assert [(it.storeys, len(it.windows), it.warnings) for it in facades] == [(3, 8, ())] * copies
+
+
+def test_a_wall_that_is_longer_than_a_stretch_of_a_strip_stays_whole():
+    long = Placed(house(3, 24), (-36, 300))
+    [facade] = result_of(*seen(Camera(0, 4000, (200, 1100)), long)).facades
+    assert len(facade.windows) == 71
+
+
+def test_like_houses_are_parted_where_sky_shows_above_a_tree_between_them():
+    street = Placed(house(3, 3), (-10, 22)), Placed(house(3, 3), (1, 22))
+    photo, classes = seen(Camera(0), *street)
+    classes[85:200, 220:260], classes[200:212, 220:260] = streets.TREE, streets.WALL
+    assert [len(it.windows) for it in result_of(photo, classes).facades] == [8, 8]
+
+
+def test_a_long_wall_has_an_unsure_outline_unless_it_stands_free():
+    photo, classes = seen(Camera(0), Placed(house(2, 7), (-10.5, 25)))
+    assert result_of(photo, classes).facades[0].warnings == ()
+    classes[60:210, 20:66] = streets.TREE
+    [facade] = result_of(photo, classes).facades
+    assert (facade.warnings, facade.storeys) == (("unsure_outline",), 2)
+
+
+def test_a_bungalows_tall_windows_have_not_run_together():
+    bungalow = house(1, 6)
+    for left in range(70, 360, 60):
+        bungalow.classes[8:52, left : left + 42] = streets.WINDOW
+    [facade] = result_of(*seen(Camera(0), Placed(bungalow, (-9, 20)))).facades
+    assert (facade.warnings, facade.storeys) == ((), 1)
+
+
+def test_a_wall_without_windows_has_a_ratio_only_if_one_would_have_shown():
+    blank = house(3, 3)
+    blank.classes[:] = streets.WALL
+    near, far = Placed(blank, (1, 20)), Placed(blank, (-1, 110))
+    result = result_of(*seen(Camera(0), far, near, Placed(house(3, 3), (-11, 20))))
+    large, small = result.with_corners([Camera(0).places(it.corners) for it in (near, far)]).facades
+    assert (large.window_to_wall_ratio, large.warnings) == (0, ("few_windows",))
+    assert (small.window_to_wall_ratio, small.warnings) == (None, ("few_windows", "unsure_ratio"))
+
+
 def behind_a_tree(cells):
     photo, classes = seen(Camera(), FRONT)
     photo[cells], classes[cells] = streets.COLOURS[streets.TREE], streets.TREE
@@ -140,15 +187,15 @@ def test_a_wall_that_is_mostly_hidden_has_no_ratio():
 @pytest.mark.parametrize(
     ("crop", "code", "storeys"),
     [
-        (np.s_[125:], "cut_top", None),
-        (np.s_[:190], "cut_bottom", None),
-        (np.s_[:, :330], "cut_side", 4),
+        (np.s_[125:], "cut_top", (None, 2)),
+        (np.s_[:190], "cut_bottom", (None, 3)),
+        (np.s_[:, :330], "cut_side", (4, None)),
     ],
 )
 def test_the_frame_cuts_a_facade_off(crop, code, storeys):
     photo, classes = seen(Camera(0, shape=(440, 480)), Placed(house(4, 5), (-7.5, 22)))
     [facade] = result_of(photo[crop], classes[crop]).facades
-    assert (facade.warnings, facade.storeys) == ((code,), storeys)
+    assert (facade.warnings, (facade.storeys, facade.storeys_at_least)) == ((code,), storeys)
 
 
 def test_windows_that_have_run_together_give_no_figures():

@@ -74,7 +74,10 @@ def test_the_dict_has_plain_values_and_the_tables_blanks(result, monkeypatch):
     assert [(it["y1"], it["x1"]) for it in row["facades"]] == [
         tuple(facade.corners[0].round(1)) for facade in result.facades
     ]
-    assert result.to_dict(facades=False) == row | {"storeys": None, "facades": None}
+    [main] = [it for it in row["facades"] if it["main"]]
+    assert row["facade_ratio"] == main["window_to_wall_ratio"] > 0
+    blanks = "storeys", "facades", "facade_ratio", "facade_ratio_margin", "facade_warning"
+    assert result.to_dict(facades=False) == row | dict.fromkeys(blanks)
 
     monkeypatch.setattr(gf.FacadeResult, "warnings", ("dark", "unsure"))
     row = result.with_corners([]).to_dict()

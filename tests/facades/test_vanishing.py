@@ -42,7 +42,7 @@ def test_directions_are_found_among_stray_lines():
     level = [towards(first, 60, random), towards(second, 30, random)]
     lines = Lines.between(np.vstack([towards(down, 50, random), *level, *strays]))
     assert find_down(lines) @ down > np.cos(np.radians(0.5))
-    levels = find_levels(Lines.between(np.vstack(level + strays)), down, 2)
+    levels = find_levels(Lines.between(np.vstack(level + strays)), down, 2, 0.3)
     assert max(map(degrees_between, levels, (first, second))) < 0.5
 
 

@@ -18,8 +18,8 @@ from tests.models.fixture_models import model_path
 from tests.small import files, photo
 
 HERE = Path(__file__).parent
-RELEASES = ["0.1.0", "0.2.0", "0.2.0-dino"]
-MODELS = {"0.1.0": "street", "0.2.0": "street", "0.2.0-dino": "street-dino"}
+RELEASES = ["0.1.0", "0.2.0", "0.2.0-dino", "0.3.0"]
+MODELS = dict.fromkeys(RELEASES, "street") | {"0.2.0-dino": "street-dino"}
 
 
 @pytest.fixture(autouse=True)
@@ -60,7 +60,11 @@ def test_a_released_folder_opens_whole_without_a_model(out, is_same_command, no_
         annotations = [it["objects.json"].partition(b'"annotations"')[2] for it in (before, after)]
         assert annotations[0] == annotations[1]
     else:
-        assert changed == {"index.html", "export/images/plain.jpg"}  # that had a comment
+        copied = set() if out == "0.3.0" else {"export/images/plain.jpg"}  # that had a comment
+        assert changed == {"index.html", "summary.csv", "facades.csv", "photos.geojson", *copied}
+        for table in ("summary.csv", "facades.csv"):  # only new columns, at the end
+            lines = zip(before[table].splitlines(), after[table].splitlines(), strict=True)
+            assert all(new.startswith(old + b",") for old, new in lines)
     assert all(rows[name].items() <= row.items() for name, row in summary(out).items())
     assert summary(out)["tagged"]["latitude"] == str(PLACE[0])
     assert not set_aside(out)
@@ -152,13 +156,20 @@ def test_a_bad_photo_or_a_missing_picture_does_not_close_such_a_folder(caplog):
     assert "missing pictures or facades of plain" in caplog.text
 
 
-def test_a_folder_goes_on_with_the_bundled_model_that_began_it():
+def test_a_released_folder_gains_the_main_facades_columns_that_it_can(no_model):
+    predict_to_folder("photos", "0.3.0")
+    columns = "facade_ratio", "facade_ratio_margin", "facade_warning"
+    assert [summary("0.3.0")["plain"][it] for it in columns] == ["0.181521", "", "cut_side"]
+
+
+@pytest.mark.parametrize("out", ["0.2.0", "0.3.0"])
+def test_a_folder_goes_on_with_the_bundled_model_that_began_it(out):
     photo("photos/new.jpg", 1)
-    assert predict_to_folder("photos", "0.2.0") == (1, 3, 0)
+    assert predict_to_folder("photos", out) == (1, 3, 0)
     predict_to_folder("photos/new.jpg", "fresh", "street")
-    assert summary("0.2.0")["new"] == summary("fresh")["new"]
+    assert summary(out)["new"] == summary("fresh")["new"]
     with pytest.raises(gf.OutputError, match="differ from this run in: model"):
-        predict_to_folder("photos", "0.2.0", "rectified")
+        predict_to_folder("photos", out, "rectified")
 
 
 def test_a_result_of_a_rectified_facade_is_redone_on_the_whole_photo():

@@ -25,12 +25,13 @@ def features():
     return json.loads(Path("out/photos.geojson").read_bytes())["features"]
 
 
-def test_the_summary_ends_with_where_and_when_and_the_map_has_the_same_fields():
+def test_the_summary_says_where_and_when_and_the_map_has_the_same_fields():
     tagged_photo("in/sub/=a.jpg", GPSImgDirectionRef="M")
     photo("in/plain.png", 1)
     predict("in")
     row, plain = summary()["sub/=a"], summary()["plain"]
-    assert list(row)[-7:] == ["storeys", "warning", *ORIGIN]
+    assert list(row)[-10:-3] == ["storeys", "warning", *ORIGIN]
+    assert list(row)[-3:] == ["facade_ratio", "facade_ratio_margin", "facade_warning"]
     assert [row[c] for c in ORIGIN] == ["sub/=a.jpg", *map(str, (*PLACE, HEADING)), TAKEN]
     assert [plain[c] for c in ORIGIN] == ["plain.png", "", "", "", ""]
 

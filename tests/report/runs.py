@@ -2,6 +2,7 @@
 
 from datetime import date
 
+from gpufacade.facades.facade import LAST_COLUMNS, main_columns
 from gpufacade.report.gallery import Run, write_gallery
 
 RUN = Run("street", "ab12" * 16, date(2026, 3, 4), ["summary.csv"])
@@ -13,13 +14,14 @@ def facade(number, outline=(10, 10, 90, 10, 90, 70, 10, 70), **changes):
     corners = dict(zip(("x1", "y1", "x2", "y2", "x3", "y3", "x4", "y4"), outline, strict=True))
     figures = dict(zip(FIGURES, (4, 1, 2, 0.25), strict=True))
     rest = {"facade": number, "main": number == 1, "warning": None, "picture": None}
-    return figures | corners | rest | changes
+    return figures | corners | dict.fromkeys(LAST_COLUMNS) | rest | changes
 
 
 def photo(name, **changes):
     figures = dict(zip(FIGURES, (4, 1, 2, 0.2), strict=True))
     rest = {"warning": None, "facades": [facade(1)], "objects": [], "pictures": {}}
-    return {"photo": name, "width": 400, "height": 300} | figures | rest | changes
+    row = {"photo": name, "width": 400, "height": 300} | figures | rest | changes
+    return main_columns(row) | row
 
 
 def made_up(number):

@@ -214,7 +214,7 @@ def test_the_keyboard_reaches_everything(page):
     press(page, "Tab", "Enter")
     assert opened(page) == "p000089"
     figures = page.locator("section[data-facade='1'] .counts b").all_text_contents()
-    assert figures == ["61", "2", "0.57", "15"]
+    assert figures == ["0.57", "15", "61", "2"]
     for selector in ("#views button", "#stage .number", "#figures"):
         tab_to(selector)
     press(page, "ArrowLeft", "Escape")
@@ -233,4 +233,4 @@ def test_100_000_photos_need_no_more_elements_than_150(open_page, page, tmp_path
     press(large, "Enter")
     large.locator("#cards .open").last.click()
     assert opened(large) == "p099999"
-    assert large.text_content("section[data-facade='1'] b") == str(made_up(99_999)["windows"])
+    assert large.text_content("section[data-facade='1'] b") == str(made_up(99_999)["facade_ratio"])

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from gpufacade import facades
+from gpufacade import facades, geometry
 from gpufacade.facades.explanations import EXPLANATIONS, FACADE_WARNINGS, NOT_FOUND, PHOTO_WARNINGS
 from tests.report.layout import in_sight, unreadable
 from tests.report.runs import facade, open_photo, photo, press, written
@@ -16,7 +16,8 @@ MANUAL = Path(__file__).parents[2] / "docs/warnings.md"
 def test_every_code_that_the_package_gives_is_explained():
     """Codes are constants that spell their own names, such as `DARK = "dark"`."""
     codes = set()
-    for path in Path(facades.__file__).parent.rglob("*.py"):
+    folders = (Path(package.__file__).parent for package in (facades, geometry))
+    for path in (path for folder in folders for path in folder.rglob("*.py")):
         for names, values in re.findall(r'^([A-Z_, ]+) = (".*")', path.read_text("utf-8"), re.M):
             codes |= set(names.lower().split(", ")) & set(re.findall(r'"(\w+)"', values))
     assert codes == set(EXPLANATIONS)

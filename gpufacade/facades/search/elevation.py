@@ -7,16 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpufacade.facades.objects import Objects
-from gpufacade.facades.search.labelled import WALL, LabelledPhoto
+from gpufacade.facades.search.labelled import LabelledPhoto, Parts, Tones
 from gpufacade.geometry.lenses import Floats
 from gpufacade.geometry.rectangles import Rectangle
 
-Tones = NDArray[np.float32]  # (..., 3), as from `_tones`
-
-_CELLS = 14_000
+_CELLS = 9_000
 _LEAST_ROWS, _LEAST_COLUMNS, _LONGEST_SIDE = 100, 40, 480
-_BLACK = 16  # levels that are added, so that the noise of dark pixels does not pass for colour
-_OPPONENTS = np.array([(1 / 3, 3, 0), (1 / 3, -3, 3), (1 / 3, 0, -3)], np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +20,7 @@ class Elevation:
     """Boxes are (top, left, bottom, right), in its cells. Those need not be square."""
 
     rectangle: Rectangle
-    parts: NDArray[np.uint8]  # (rows, columns), as in `LabelledPhoto.parts_at`
+    parts: Parts  # (rows, columns)
     tones: Tones
     _window_boxes: Floats  # of all the photo's windows
     _door_boxes: Floats
@@ -36,7 +32,7 @@ class Elevation:
         shape = rows, int(min(max(rows * width / height, _LEAST_COLUMNS), _LONGEST_SIDE))
         places = rectangle.grid(shape)
         boxes = (_boxes_on(rectangle, it) * (shape * 2) for it in (photo.windows, photo.doors))
-        return cls(rectangle, photo.parts_at(places), _tones(photo.colours_at(places)), *boxes)
+        return cls(rectangle, photo.parts_at(places), photo.tones_at(places), *boxes)
 
     def part(self, top: int, left: int, bottom: int, right: int) -> "Elevation":
         start, size = np.array([(top, left), (bottom - top, right - left)]) / self.parts.shape
@@ -65,26 +61,25 @@ class Elevation:
     def windows(self) -> Floats:
         return self._window_boxes[self.window_indices]
 
-    @property
+    @cached_property
     def doors(self) -> Floats:
         return self._door_boxes[self.door_indices]
 
-    @property
-    def cell_aspect(self) -> float:
-        """A cell's width over its height."""
-        height, width = np.linalg.norm(self.rectangle.to_rays[:, :2], axis=0) / self.parts.shape
+    @cached_property
+    def aspect(self) -> float:
+        """Its width over its height."""
+        height, width = np.linalg.norm(self.rectangle.to_rays[:, :2], axis=0)
         return float(width / height)
 
-    @property
+    def in_columns(self, rows: float) -> float:
+        """The columns that are as wide as those rows are high."""
+        return rows / len(self.parts) / self.aspect * int(self.parts.shape[1])
+
+    @cached_property
     def horizon(self) -> float:
         """The row that is as high as the camera."""
         sides, corner = self.rectangle.to_rays[:, :2], self.rectangle.to_rays[:, 2]
         return -float(np.linalg.solve(sides.T @ sides, sides.T @ corner)[0]) * len(self.parts)
-
-    def wall_tones(self, band: slice) -> tuple[Tones, NDArray[np.int64]]:
-        """For each column, the summed tones of the plain wall in those rows, and its cells."""
-        is_wall = self.parts[band] == WALL
-        return (self.tones[band] * is_wall[..., None]).sum(axis=0), is_wall.sum(axis=0)
 
     def _with_middles_on_it(self, boxes: Floats) -> NDArray[np.intp]:
         middles = (boxes[:, :2] + boxes[:, 2:]) / 2
@@ -93,12 +88,6 @@ class Elevation:
 
 def rows_between(top: float, bottom: float) -> slice:
     return slice(max(int(top), 0), max(int(bottom), 0) + 1)
-
-
-def _tones(colours: NDArray[np.uint8]) -> Tones:
-    """Lightness, redness and yellowness, in logarithms: a shadow changes mainly the first."""
-    tones = np.log(colours.reshape(-1, 3) + np.float32(_BLACK)) @ _OPPONENTS
-    return np.asarray(tones.reshape(colours.shape))
 
 
 def _boxes_on(rectangle: Rectangle, objects: Objects) -> Floats:

@@ -1,126 +1,98 @@
-"""Find a photo's facades, and measure each in its own plane. It all runs on the host."""
+"""Find a photo's facades, and choose the main one. It all runs on the host."""
 
-import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple, TypeAlias
-
-import numpy as np
+from typing import TypeAlias
 
 from gpufacade.facades.facade import Facade
-from gpufacade.facades.roles import roof_classes
 from gpufacade.facades.search.bounds import trimmed
-from gpufacade.facades.search.cuts import CUT_BOTTOM, CUT_TOP, cuts_of_found, cuts_of_given
 from gpufacade.facades.search.elevation import Elevation
-from gpufacade.facades.search.labelled import GLAZING, OUTSIDE, WALL, LabelledPhoto
-from gpufacade.facades.search.neighbours import find_houses
+from gpufacade.facades.search.figures import LEAST_WINDOWS, PLAIN_SIZE, House, measured
+from gpufacade.facades.search.labelled import WALL, LabelledPhoto
+from gpufacade.facades.search.neighbours import find_blocks, find_houses
 from gpufacade.facades.search.planes import find_planes
-from gpufacade.facades.search.storeys import count_storeys, find_rows
+from gpufacade.geometry.borders import Box
 from gpufacade.geometry.rectangles import Rectangle
+from gpufacade.geometry.tiles import Tiles
 
 Given: TypeAlias = tuple[Rectangle, Facade | None]
 """A user's rectangle, and the facade that the search finds in just that place, if any."""
 
-FEW_WINDOWS, MERGED_WINDOWS = "few_windows", "merged_windows"
-HIDDEN, OBLIQUE = "hidden", "oblique"
-_SPOIL_STOREYS = {CUT_TOP, CUT_BOTTOM, MERGED_WINDOWS}
-_SPOIL_RATIO = {MERGED_WINDOWS, HIDDEN, OBLIQUE}
-
-_LEAST_WINDOWS = 2
-# Shares of what the model sees at once, for a facade with that many openings and for any other.
-_LEAST_SHARE, _LEAST_BLANK_SHARE = 0.015, 0.06
-_LEAST_BLANK_COLUMNS = 20  # of its plane's grid
+_LEAST_SIZE = 0.01  # of what the model sees at once, for a facade with a window
+_LEAST_BLANK_ASPECT = 0.4  # a narrower wall without windows is a strip of some other
 _BLANK_WEIGHT = 0.3  # of a wall with few windows, in the choice of the main one
-_EDGE_WEIGHT = 0.2  # of wall at the photo's left and right edges, in that choice
-_TALL = (
-    0.6  # of a facade's height: such a window is most often many that the model has run together
-)
-_MOST_IN_TALL = 0.35  # of the facade's area
-_LEAST_UNHIDDEN = 0.4
-_MOST_ASIDE = math.radians(72)  # from straight ahead: beyond, reveals and balconies hide the glass
-# A Fibonacci lattice: unlike a grid, it cannot fall into step with rows and columns of windows.
-_LATTICE = (np.outer(np.arange(4181), (1, 2584)) % 4181 + 0.5) / 4181
-
-
-class _Candidate(NamedTuple):
-    house: Elevation
-    share: float  # of what the model sees at once
-    prominence: float  # less for what lies aside
-    column: float  # of its middle in the photo
+_EDGE_WEIGHT = 0.1  # of wall at the photo's left and right edges, in that choice
+_STRIP = 3.5  # width over height
+_STRETCH = 2  # heights of a strip, that are searched at once
+_CLEARANCE = 0.1  # of those, between a whole house and the end of a stretch
 
 
 def find_facades(photo: LabelledPhoto) -> tuple[Facade, ...]:
     """From left to right."""
-    rectangles = find_planes(photo, _LEAST_SHARE * photo.framing.view_area)
-    planes = (Elevation.of(rectangle, photo) for rectangle in rectangles)
-    houses = (house for plane in planes for house in find_houses(plane))
-    knows_roofs = bool(roof_classes(photo.class_names))
-    candidates = [_weighed(trimmed(it, knows_roofs), photo) for it in houses if not _is_scrap(it)]
-    candidates = sorted(filter(_is_large, candidates), key=lambda it: it.column)
-    main = max(candidates, key=lambda it: it.prominence, default=None)
-    return tuple(_measured(it.house, photo, it is main, is_given=False) for it in candidates)
+    box = photo.framing.box
+    is_strip = isinstance(photo.framing.views, Tiles) and box.shape[1] > _STRIP * box.shape[0]
+    houses = list(_along_strip(photo)) if is_strip else _within(box, photo)
+    main = max(houses, key=lambda it: it.prominence, default=None)
+    return tuple(measured(it, photo, it is main) for it in houses)
 
 
 def given_facades(photo: LabelledPhoto, given: Sequence[Given]) -> tuple[Facade, ...]:
     """One that the search has found too keeps its figures and its warnings."""
-    candidates = [_weighed(Elevation.of(rectangle, photo), photo) for rectangle, _ in given]
-    main = max(candidates, key=lambda it: it.prominence, default=None)
+    houses = [weighed(Elevation.of(it, photo), photo) for it, _ in given]
+    main = max(houses, key=lambda it: it.prominence, default=None)
     return tuple(
-        replace(found, main=it is main) if found else _measured(it.house, photo, it is main, True)
-        for it, (_, found) in zip(candidates, given, strict=True)
+        replace(found, main=it is main) if found else measured(it, photo, it is main, True)
+        for it, (_, found) in zip(houses, given, strict=True)
     )
 
 
-def _is_scrap(house: Elevation) -> bool:
-    """A quick look, which spares most slivers the trimming."""
-    return not len(house.windows) and house.parts.shape[1] < _LEAST_BLANK_COLUMNS
+def _along_strip(photo: LabelledPhoto) -> Iterator[House]:
+    """No one lens took a strip, so each stretch is searched as a photo of its own.
+
+    The next stretch starts after the last whole house. One without any is made longer.
+    """
+    top, start, bottom, end = photo.framing.box
+    length = usual = _STRETCH * (bottom - top)
+    while start + length < end:
+        stop = start + length
+        found = _within(Box(top, start, bottom, stop), photo)
+        ends = [it.wall.rectangle.corners[1:3, 1].mean() for it in found]
+        count = sum(column < stop - _CLEARANCE * usual for column in ends)
+        if count and ends[count - 1] > start + _CLEARANCE * usual:
+            yield from found[:count]
+            start, length = int(ends[count - 1]), usual
+        elif found:
+            length *= 2
+        else:
+            start, length = start + length // 2, usual
+    yield from _within(Box(top, start, bottom, end), photo)
 
 
-def _weighed(house: Elevation, photo: LabelledPhoto) -> _Candidate:
-    box, rectangle = photo.framing.box, house.rectangle
-    places, areas = rectangle.patches(12)
+def _within(box: Box, photo: LabelledPhoto) -> list[House]:
+    """From left to right."""
+    planes = find_planes(photo, box, _LEAST_SIZE * photo.framing.view_area)
+    blocks = (block for plane in planes for block in find_blocks(Elevation.of(plane, photo)))
+    houses = [
+        weighed(trimmed(wall, photo.knows_roofs), photo)._replace(is_close_call=is_close_call)
+        for block in blocks
+        for wall, is_close_call in find_houses(block)
+    ]
+    return sorted(filter(_is_large, houses), key=lambda it: it.column)
+
+
+def weighed(wall: Elevation, photo: LabelledPhoto) -> House:
+    box = photo.framing.box
+    places, areas = wall.rectangle.patches(12)
     areas *= photo.parts_at(places) >= WALL
     aside = 2 * abs((places[..., 1] - box.left) / box.shape[1] - 0.5)
     prominence = (areas * (1 - (1 - _EDGE_WEIGHT) * aside)).sum()
-    if len(house.windows) < _LEAST_WINDOWS:
+    if len(wall.windows) < LEAST_WINDOWS:
         prominence *= _BLANK_WEIGHT
-    return _Candidate(house, areas.sum() / photo.framing.view_area, prominence, places[6, 6, 1])
+    return House(wall, areas.sum() / photo.framing.view_area, prominence, places[6, 6, 1])
 
 
-def _is_large(candidate: _Candidate) -> bool:
-    openings = len(candidate.house.windows) + len(candidate.house.doors)
-    return candidate.share >= (_LEAST_SHARE if openings >= _LEAST_WINDOWS else _LEAST_BLANK_SHARE)
-
-
-def _measured(house: Elevation, photo: LabelledPhoto, is_main: bool, is_given: bool) -> Facade:
-    rectangle = house.rectangle
-    rows = find_rows(house) if len(house.windows) >= _LEAST_WINDOWS else None
-    parts = photo.parts_at(rectangle.places(_LATTICE))
-    shown, wall, window = (
-        int(np.count_nonzero(it)) for it in (parts != OUTSIDE, parts >= WALL, parts == GLAZING)
-    )
-    faults = {
-        FEW_WINDOWS: rows is None,
-        MERGED_WINDOWS: _share_in_tall_windows(house) > _MOST_IN_TALL,
-        HIDDEN: bool(photo.roles.wall) and wall <= _LEAST_UNHIDDEN * shown,
-        OBLIQUE: rectangle.angle_aside > _MOST_ASIDE,
-    }
-    cuts = cuts_of_given(rectangle, photo) if is_given else cuts_of_found(house, rows, photo)
-    warnings = (*cuts, *(code for code, holds in faults.items() if holds))
-    has_ratio = photo.roles.wall and photo.roles.window and _SPOIL_RATIO.isdisjoint(warnings)
-    return Facade(
-        photo.windows.take(house.window_indices),
-        photo.doors.take(house.door_indices),
-        count_storeys(house, rows) if rows and _SPOIL_STOREYS.isdisjoint(warnings) else None,
-        window / wall if has_ratio else None,
-        is_main,
-        warnings,
-        rectangle.shape(photo.reduction),
-        rectangle,
-    )
-
-
-def _share_in_tall_windows(house: Elevation) -> float:
-    boxes = house.windows.clip(0, house.parts.shape * 2)
-    heights, widths = ((boxes[:, 2:] - boxes[:, :2]) / house.parts.shape).T
-    return float(heights * widths @ (heights > _TALL))
+def _is_large(house: House) -> bool:
+    wall = house.wall
+    if len(wall.windows):
+        return house.size >= _LEAST_SIZE
+    return house.size >= PLAIN_SIZE and wall.aspect >= _LEAST_BLANK_ASPECT

@@ -1,6 +1,5 @@
-"""Part the houses that stand in one plane."""
+"""Part the houses that stand in one plane: at gaps, and where a fitted model sees a party wall."""
 
-from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
 
@@ -8,102 +7,121 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpufacade.facades.search.elevation import Elevation, rows_between
-from gpufacade.facades.search.labelled import GLAZING, OBSTACLE, OTHER, WALL
-from gpufacade.facades.search.storeys import find_rows
+from gpufacade.facades.search.fitted import FITTED, weighted
+from gpufacade.facades.search.labelled import GLAZING, OBSTACLE, OTHER, ROOF, WALL, Parts
+from gpufacade.facades.search.storeys import WindowRows, find_rows
 from gpufacade.geometry.lenses import Floats
 
-_GAP = 0.15  # of the wall in a full column: columns with less lie between buildings
-_TREE = 0.6  # of the same: with more of an obstacle than that, a column is no gap
+# Shares of the wall in a full column.
+_GAP = 0.15  # a column with less wall lies between buildings
+_TREE = 0.6  # unless it has more of an obstacle than that
+_ALLEY = 0.25  # the reach, to each side of a notch
+_SKY, _LOW = 0.1, 0.5  # with a notch of that much sky, it needs this much wall
 # Widths, in heights of a storey.
-_REACH = 2.5  # to each side, over which two houses are compared
-_EDGE_REACH = 0.25  # the same, for how suddenly the colour changes
-_LEAST_SLIVER, _LEAST_HOUSE = 0.6, 1.5
-_SHADE = np.array([0.5, 1, 1])  # a change of lightness may be only a shadow
-_LEAST_CONTRAST = 0.2  # of the change in colour, times the mismatch of the rows
-_STEP_WEIGHT = 0.15  # the contrast that a step of one storey in the skyline adds
+NEAR, _FAR = 0.3, 2.0  # to each side, over which two houses are compared
+_LEAST_HOUSE = 1.5
+_EDGE = 0.08  # the least change of lightness at a drainpipe or a corner
 _STRAY = 0.2  # of the windows at the fullest height: fewer are as good as none
-_CLEAR_MISMATCH = 0.5
-_USUAL_MISMATCH = 0.1  # by which colour alone parts two houses, if it changes much
+_LEAST_ODDS = 0.75  # of a party wall, as a logarithm
+_CLEAR_ODDS = 0.5  # from those: any nearer is a close call
+_NOTCH_ODDS = 4  # added for each storey that the skyline dips, which the fit's photos seldom show
 
 
-def find_houses(plane: Elevation) -> Iterator[Elevation]:
-    """From left to right, each as high as the plane."""
+def find_blocks(plane: Elevation) -> list[Elevation]:
+    """What stands between the gaps, from left to right."""
     walls = (plane.parts >= WALL).sum(axis=0)
     full = np.sort(walls)[len(walls) * 9 // 10]
     is_hidden = (walls > 0) & ((plane.parts == OBSTACLE).sum(axis=0) > _TREE * full)
-    is_built = (walls > _GAP * full) | is_hidden
+    shows_sky = _notches(plane.parts, plane.in_columns(_ALLEY * full)) > _SKY * full
+    is_built = np.where(shows_sky, walls > _LOW * full, (walls > _GAP * full) | is_hidden)
     runs = np.flatnonzero(np.diff(is_built, prepend=False, append=False)).reshape(-1, 2)
-    for block in (plane.columns(left, right) for left, right in runs.tolist()):
-        edges = [0, *_party_walls(block), block.parts.shape[1]]
-        yield from (block.columns(left, right) for left, right in pairwise(edges))
+    return [plane.columns(left, right) for left, right in runs.tolist()]
 
 
-def _party_walls(block: Elevation) -> list[int]:
-    """The columns at which the skyline steps, or the colour changes and with it the windows' rows.
-
-    One of those two is common within a house: balconies have other colours, and stairs other rows.
-    """
+def find_houses(block: Elevation) -> list[tuple[Elevation, bool]]:
+    """From left to right, each as high as the block, and whether its parting was a close call."""
     if not len(block.windows):
-        return []
+        return [(block, False)]
     rows = find_rows(block)
-    storey = rows.pitch / block.cell_aspect  # in columns
-    band = rows_between(rows.tops[rows.are_full][0], rows.bottoms[rows.are_full][-1])
-    tones, counts = block.wall_tones(band)
-    tones_and_counts = np.column_stack([tones * _SHADE, counts])
-    colour = np.minimum(
-        *(_colour_change(tones_and_counts, reach * storey) for reach in (_REACH, _EDGE_REACH))
+    storey = block.in_columns(rows.pitch)
+    odds = weighted(party_wall_signs(block, rows), FITTED["party_wall"]) - _LEAST_ODDS
+    odds[:-1] += _NOTCH_ODDS * _notches(block.parts, _LEAST_HOUSE * storey) / rows.pitch
+    places = np.arange(len(odds))
+    odds[np.minimum(places, places[::-1]) < NEAR * storey] = -np.inf
+    cuts = {0: np.inf, block.parts.shape[1]: np.inf}  # with their odds
+    while odds[best := int(odds.argmax())] > 0:
+        cuts[best] = odds[best]
+        odds[abs(places - best) < _LEAST_HOUSE * storey] = -np.inf
+    houses = []
+    for left, right in pairwise(sorted(cuts)):
+        clearness = min(cuts[left], cuts[right], -odds[left:right].max())
+        houses.append((block.columns(left, right), bool(clearness < _CLEAR_ODDS)))
+    return houses
+
+
+def party_wall_signs(block: Elevation, rows: WindowRows) -> dict[str, Floats]:
+    """For each line between two columns and at both ends, how the wall differs on its two sides."""
+    storey, full = block.in_columns(rows.pitch), rows.are_full
+    margin = rows.pitch / 3
+    band = rows_between(rows.tops[full][0] - margin, rows.bottoms[full][-1] + margin)
+    parts, tones = block.parts[band], block.tones[band]
+    is_plain = parts == WALL
+    eaves = (block.parts >= WALL).argmax(axis=0)
+    shows_eaves = (eaves > 0) & (block.parts[eaves - 1, np.arange(len(eaves))] >= OTHER)
+    sums = np.vstack(
+        [(tones * is_plain[..., None]).sum(axis=0).T, eaves * shows_eaves / rows.pitch]
     )
-    mismatch = _row_mismatch(block.parts, _REACH * storey)
-    step = (
-        np.minimum(
-            *(_height_step(block.parts, reach * storey) for reach in (_LEAST_SLIVER, _LEAST_HOUSE))
-        )
-        / rows.pitch
-    )
-    contrast = np.minimum(colour, 1) * (np.minimum(mismatch, _CLEAR_MISMATCH) + _USUAL_MISMATCH)
-    contrast += _STEP_WEIGHT * step
-    contrast[:-1] *= 1 - (block.parts[band] == GLAZING).mean(axis=0)
-    columns = np.arange(len(contrast))
-    contrast[np.minimum(columns, columns[::-1]) < _LEAST_SLIVER * storey] = 0
-    found = []
-    while contrast.max() > _LEAST_CONTRAST:
-        found.append(int(contrast.argmax()))
-        contrast[abs(columns - found[-1]) < _LEAST_HOUSE * storey] = 0
-    return sorted(found)
+    counts = np.vstack([*[is_plain.sum(axis=0)] * 3, shows_eaves])
+    # Between two houses, a change is both sudden and lasting.
+    sudden, lasting = (_change(sums, counts, reach * storey) for reach in (NEAR, _FAR))
+    light, red, yellow, step = np.sqrt((sudden * lasting).clip(0, 1))
+
+    is_edge = abs(tones[:, 2:, 0] - tones[:, :-2, 0]) > _EDGE
+    edges = np.zeros(len(light) + 1)
+    edges[2:-2] = (is_edge & is_plain[:, 2:] & is_plain[:, :-2]).mean(axis=0)
+    return {
+        "lightness": np.sqrt(light),
+        "colour": np.sqrt(np.hypot(red, yellow)),
+        "eaves": step,
+        "rows": np.sqrt(_row_mismatch(block.parts[::3], _FAR * storey)),
+        "edge": np.maximum(edges[1:], edges[:-1]),
+    }
 
 
-def _beside(values: NDArray[Any], reach: float) -> tuple[NDArray[Any], NDArray[Any]]:
-    """From (n, k) values, their (n + 1, k) sums before and after each boundary, within reach."""
-    sums = np.zeros((len(values) + 1, values.shape[1]), np.float32)
-    np.cumsum(values, axis=0, dtype=np.float32, out=sums[1:])
-    at, steps = np.arange(len(sums)), max(round(reach), 1)
-    before, after = (sums.take(at + step, axis=0, mode="clip") for step in (-steps, steps))
-    return sums - before, after - sums
+def _notches(parts: Parts, reach: float) -> Floats:
+    """For each column, the rows of sky that lie lower than a building within reach on each side."""
+    is_built, rows = parts >= ROOF, np.arange(len(parts))[:, None]
+    tops = np.where(is_built.any(axis=0), is_built.argmax(axis=0), len(parts))
+    steps = np.arange(round(reach) + 1)[:, None]
+    left, right = (tops.take(np.arange(len(tops)) + it, mode="clip") for it in (-steps, steps))
+    rim = np.maximum(left.min(axis=0), right.min(axis=0))
+    return np.asarray(((rows >= rim) & (rows < tops) & (parts == OTHER)).sum(axis=0))
 
 
-def _colour_change(tones_and_counts: Floats, reach: float) -> Floats:
-    left, right = _beside(tones_and_counts, reach)
-    change = left[:, :3] / left[:, 3:].clip(1) - right[:, :3] / right[:, 3:].clip(1)
-    return np.asarray(np.linalg.norm(change, axis=1) * (left[:, 3] * right[:, 3] > 0))
+def _beside(values: NDArray[Any], reach: float) -> tuple[Floats, Floats]:
+    """From (k, n) values, their (k, n + 1) sums before and after each line, within reach."""
+    steps = min(max(round(reach), 1), values.shape[1])
+    padded = np.zeros((len(values), values.shape[1] + 2 * steps + 1))
+    padded[:, steps + 1 : -steps] = values
+    sums = padded.cumsum(axis=1)
+    within = sums[:, steps:] - sums[:, :-steps]
+    return within[:, :-steps], within[:, steps:]
 
 
-def _row_mismatch(parts: NDArray[np.uint8], reach: float) -> Floats:
+def _change(sums: Floats, counts: NDArray[Any], reach: float) -> Floats:
+    """Of the means, from before each line to after it."""
+    (before, after), (first, second) = _beside(sums, reach), _beside(counts, reach)
+    return np.asarray((after * first - before * second) / np.maximum(first * second, 1))
+
+
+def _row_mismatch(parts: Parts, reach: float) -> Floats:
     """The share of one side's windows at heights where the other has wall alone.
 
     The side with the smaller share counts, so that windows which were missed make no mismatch.
     """
-    windows, walls = _beside((parts == GLAZING).T, reach), _beside((parts >= WALL).T, reach)
+    windows, walls = _beside(parts == GLAZING, reach), _beside(parts >= WALL, reach)
     shares = []
     for own, other, wall in zip(windows, windows[::-1], walls[::-1], strict=True):
-        is_blank = (wall > 0) & (other <= _STRAY * other.max(axis=1, keepdims=True))
-        shares.append((own * is_blank).sum(axis=1) / own.sum(axis=1).clip(1))
+        is_blank = (wall > 0) & (other <= _STRAY * other.max(axis=0))
+        shares.append((own * is_blank).sum(axis=0) / np.maximum(own.sum(axis=0), 1))
     return np.asarray(np.minimum(*shares))
-
-
-def _height_step(parts: NDArray[np.uint8], reach: float) -> Floats:
-    """In rows, between the skylines just left and right."""
-    skyline = (parts >= WALL).argmax(axis=0)
-    is_clear = parts[np.maximum(skyline - 1, 0), np.arange(len(skyline))] == OTHER
-    left, right = _beside(np.column_stack([skyline * is_clear, is_clear]), reach)
-    step = left[:, 0] / left[:, 1].clip(1) - right[:, 0] / right[:, 1].clip(1)
-    return np.asarray(abs(step) * (left[:, 1] * right[:, 1] > 0))

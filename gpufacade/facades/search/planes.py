@@ -13,20 +13,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpufacade.backend.jit import jit
-from gpufacade.facades.search.labelled import WALL, LabelledPhoto
+from gpufacade.facades.search.labelled import ROOF, WALL, LabelledPhoto
 from gpufacade.facades.search.segments import find_segments
 from gpufacade.facades.search.vanishing import Lines, find_down, find_levels, refined
-from gpufacade.geometry.lenses import Floats, SphereLens, cross, lens_of, unit
+from gpufacade.geometry.borders import Box
+from gpufacade.geometry.lenses import FlatLens, Floats, SphereLens, cross, lens_of, unit
 from gpufacade.geometry.rectangles import Rectangle
 
-_POINTS = 4000  # at which the photo is searched for wall
+_POINTS = 2500  # at which the photo is searched for wall
 _LEAST_POINTS = 12
 _UPRIGHT = math.radians(10)  # lines that are so close to it tell nothing of level directions
-_MOST_LEVELS, _MOST_LEVELS_ALL_ROUND = 3, 5
-_VOTERS = 600  # the longest lines
+# The most level directions, and the least angle between two. In a flat photo, a small one is often
+# only a lens that bends lines.
+_LEVELS, _LEVELS_ALL_ROUND = (2, math.radians(25)), (5, math.radians(8))
+_VOTERS = 300  # the longest lines
 _SLICES = 160  # into which the walls' sectors are cut
 _BLUR = 1 / (1 + np.subtract.outer(np.arange(_SLICES), np.arange(_SLICES)) ** 2)
-_TURN_COST = 0.04  # the share of the level edges that one more plane must explain
+# The share of the level edges that one more plane must explain.
+_TURN_COST, _TURN_COST_ALL_ROUND = 0.08, 0.03
 _MOST_ASIDE = math.radians(78)  # from straight ahead of a wall; beyond, too little of it shows
 _MOST_UP = math.radians(72)
 _MOST_DOWN_ALL_ROUND = math.radians(35)  # below that, a panorama shows the street or its own car
@@ -60,29 +64,29 @@ class _Sector(NamedTuple):
         return np.asarray((bearings - self.start) % math.tau < self.width)
 
 
-def find_planes(photo: LabelledPhoto, least_area: float) -> Iterator[Rectangle]:
+def find_planes(photo: LabelledPhoto, box: Box, least_area: float) -> Iterator[Rectangle]:
     """Rectangles that each hold all the wall of one plane, with its roofs and its neighbours.
 
-    Planes with fewer pixels of wall than `least_area` are left out.
+    Only the box is searched. Planes with fewer pixels than `least_area` are left out.
     """
-    lens, box = lens_of(photo.framing), photo.framing.box
+    lens = lens_of(photo.framing) if box == photo.framing.box else FlatLens(box)
     step = math.sqrt(math.prod(box.shape) / _POINTS)
     grid = np.mgrid[box.top + step / 2 : box.bottom : step, box.left + step / 2 : box.right : step]
     places = grid.reshape(2, -1).T
     is_sphere = isinstance(lens, SphereLens)
     if is_sphere:
         places = places[lens.rays(places)[:, 0] < math.sin(_MOST_DOWN_ALL_ROUND)]
-    places = places[photo.parts_at(places) >= WALL]
+    places = places[photo.parts_at(places) >= ROOF]
     if len(places) < _LEAST_POINTS or not photo.roles.wall:
         return
     edges = _edges(photo, places.min(axis=0) - 2 * step, places.max(axis=0) + 2 * step)
     lines = Lines.between(lens.rays(edges[_touch_wall(edges, photo, step / 4)]))
     compass = _Compass.around(find_down(lines))
     lines = lines.take(lines.agreement(compass.down, _UPRIGHT) == 0).take(slice(_VOTERS))
-    levels = find_levels(lines, compass.down, _MOST_LEVELS_ALL_ROUND if is_sphere else _MOST_LEVELS)
+    levels = find_levels(lines, compass.down, *(_LEVELS_ALL_ROUND if is_sphere else _LEVELS))
 
-    rays, ends = unit(lens.rays(places)), unit(lens.rays(edges.reshape(-1, 2)))
-    bearings, end_bearings, line_bearings = map(compass.bearings, (rays, ends, lines.middles))
+    rays = unit(lens.rays(places))
+    bearings, line_bearings = compass.bearings(rays), compass.bearings(lines.middles)
     spacing = float(np.linalg.norm(unit(lens.rays(places[0] + (step, 0))) - rays[0]))
     span = (bearings.min() - 2 * spacing, bearings.max() + 2 * spacing)
     wraps = is_sphere and photo.framing.wraps
@@ -91,9 +95,7 @@ def find_planes(photo: LabelledPhoto, least_area: float) -> Iterator[Rectangle]:
         if len(own) * step**2 < least_area:
             continue
         level = refined(sector.level, lines.take(sector.holds(line_bearings)))
-        to_rays = _around(
-            own, ends[sector.holds(end_bearings)], spacing, sector._replace(level=level), compass
-        )
+        to_rays = _around(own, spacing, sector._replace(level=level), compass)
         if to_rays is not None:
             yield Rectangle(lens, to_rays)
 
@@ -134,13 +136,14 @@ def _sectors(
     levels, votes = np.vstack([levels, -levels]), np.vstack([votes, votes])
     is_possible = np.sin(compass.bearings(levels)[:, None] - middles) > 0
     votes = np.where(is_possible, votes, -votes.max() / 100)
-    cost = _TURN_COST * votes.max(axis=0).sum()
+    cost = (_TURN_COST_ALL_ROUND if wraps else _TURN_COST) * votes.max(axis=0).sum()
 
-    choices = np.empty(_SLICES * (1 + wraps), np.intp)
-    _best_path(np.tile(votes, 1 + wraps).T.copy(), cost, choices)
+    # A closed panorama is gone round three times, and a round is taken from a turn in the second.
+    rounds = 3 if wraps else 1
+    choices = np.empty(_SLICES * rounds, np.intp)
+    _best_path(np.tile(votes, rounds).T.copy(), cost, choices)
     turns = (np.flatnonzero(np.diff(choices)) + 1).tolist()
-    # A closed panorama is gone round twice, and one round is taken from a turn in the middle on.
-    first = next((turn for turn in turns if _SLICES // 2 <= turn <= _SLICES), 0) if wraps else 0
+    first = next((turn for turn in turns if _SLICES <= turn < 2 * _SLICES), 0)
     ends = [first, *(turn for turn in turns if first < turn < first + _SLICES), first + _SLICES]
     return [
         _Sector(start + left * width, (right - left) * width, levels[choices[left]])
@@ -168,25 +171,17 @@ def _best_path(
             path[at] = path[at + 1]
 
 
-def _around(
-    walls: Floats, ends: Floats, spacing: float, sector: _Sector, compass: _Compass
-) -> Floats | None:
-    """`Rectangle.to_rays` within the sector, around rays to wall that are that far apart.
-
-    Models may take a smooth sky or road for wall, so it stays between the ends of straight edges.
-    """
+def _around(rays: Floats, spacing: float, sector: _Sector, compass: _Compass) -> Floats | None:
+    """`Rectangle.to_rays` within the sector, around rays that are that far apart."""
     axes = np.array([compass.down, sector.level, unit(cross(compass.down, sector.level))])
     to_axes, limits = np.linalg.pinv(axes), np.tan([_MOST_UP, _MOST_ASIDE])
-    extents = []
-    for rays in (walls, ends):
-        points = to_axes.T @ rays.T  # (3, n)
-        points = points.compress((abs(points[:2]) < limits[:, None] * points[2]).all(axis=0), 1)
-        if points.shape[1] < _LEAST_POINTS:
-            return None
-        on_plane, margins = points[:2] / points[2], 2 * spacing / points[2] ** 2
-        extents.append([(on_plane - margins).min(axis=1), (on_plane + margins).max(axis=1)])
-    ((top, left), (bottom, right)), ((highest, _), (lowest, _)) = np.clip(extents, -limits, limits)
-    top, bottom = max(top, highest), min(bottom, lowest)
+    points = to_axes.T @ rays.T  # (3, n)
+    points = points.compress((abs(points[:2]) < limits[:, None] * points[2]).all(axis=0), 1)
+    if points.shape[1] < _LEAST_POINTS:
+        return None
+    on_plane, margins = points[:2] / points[2], 2 * spacing / points[2] ** 2
+    top, left = np.maximum((on_plane - margins).min(axis=1), -limits)
+    bottom, right = np.minimum((on_plane + margins).max(axis=1), limits)
     (_, first, first_ahead), (_, last, last_ahead) = (
         compass.ray(bearing) @ to_axes for bearing in (sector.start, sector.start + sector.width)
     )

@@ -8,12 +8,11 @@ import math
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
 from gpufacade.backend.jit import jit
 from gpufacade.geometry.lenses import Floats
 
-_MOST_PIXELS = 200_000  # that are looked at
+_MOST_PIXELS = 90_000  # that are looked at
 _LEAST_GRADIENT = 32  # by Sobel's operator, which gives 4 for a step of one grey level
 _SEED_GRADIENTS = 160, 56  # regions start at strong edges first, so that those keep their flanks
 _LEAST_AGREEMENT = math.cos(math.radians(25))
@@ -24,13 +23,14 @@ _LEAST_SLENDERNESS = 4  # length over width
 
 def find_segments(image: NDArray[np.uint8]) -> Floats:
     """The (n, 2, 2) ends of an RGB image's straight edges, as (row, column)."""
-    shrinking = max(math.sqrt(image.shape[0] * image.shape[1] / _MOST_PIXELS), 1)
-    step = max(int(shrinking / 2), 1)  # a large photo is only sampled, at twice the density needed
-    height, width = (int(length / shrinking) for length in image.shape[:2])
+    step = max(math.ceil(math.sqrt(image.shape[0] * image.shape[1] / _MOST_PIXELS)), 1)
+    height, width = (length // step for length in image.shape[:2])
     if min(height, width) < 3:
         return np.zeros((0, 2, 2))
-    green = Image.fromarray(np.ascontiguousarray(image[::step, ::step, 1]))
-    grey = np.asarray(green.resize((width, height), Image.Resampling.BILINEAR), np.int16)
+    # Each square of that side is sampled at four pixels, around its middle.
+    green, near, far = image[: height * step, : width * step, 1], step // 4, step - 1 - step // 4
+    pairs = np.add(green[near::step], green[far::step], dtype=np.int16)
+    grey = (pairs[:, near::step] + pairs[:, far::step]) >> 2
 
     down, across = np.zeros((2, height, width), np.int16)
     pairs = grey[:, :-1] + grey[:, 1:]
@@ -43,8 +43,7 @@ def find_segments(image: NDArray[np.uint8]) -> Floats:
     moments = np.empty((grey.size // _LEAST_PIXELS, 6))
     strengths, queue = np.empty(grey.size, np.int16), np.empty(grey.size, np.uint32)
     count = _grow(down.ravel(), across.ravel(), width, strengths, queue, moments)
-    sampled = (_fitted(moments[:count]) + 0.5) * (green.height / height, green.width / width)
-    return (sampled - 0.5) * step + 0.5
+    return (_fitted(moments[:count]) + 0.5) * step
 
 
 @jit

@@ -5,24 +5,23 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gpufacade.facades.search.elevation import Elevation
-from gpufacade.facades.search.labelled import OBSTACLE
+from gpufacade.facades.search.elevation import Elevation, rows_between
+from gpufacade.facades.search.labelled import OBSTACLE, WALL
 from gpufacade.geometry.lenses import Floats
 
 _MOST_WINDOWS = 400  # that are compared in pairs: the largest
 _SIZE_POWER = 0.3  # of a window's area, for its say: scraps get little, and shop fronts not all
 # A pitch is the height of a storey. These are in heights of the usual window.
-_LEAST_PITCH, _USUAL_PITCH, _MOST_PITCH = 1.0, 2.0, 3.2
+_LEAST_PITCH, _USUAL_PITCH = 1.0, 2.0
 # These are in pitches, between the middles of windows or from there to the ground.
 _SAME_ROW = 0.3
-_NEXT_ROW = 0.72  # the windows of stairs lie halfway, and make no row
+_NEXT_ROW = 0.66  # the windows of stairs lie halfway, and make no row
 _SKIPPED_ROW = 1.7
-_ROOM_BELOW = 1.25  # for a ground floor without windows, as of shops or garages
-_LEAST_BEHIND = 0.1  # of a wall, behind what hides its foot
-_HORIZON_DOUBT = 0.2  # it rests on a guess of the lens
+_ROOM_BELOW = 1.3  # for a ground floor without windows, as of shops or garages
+_BEHIND = 0.1  # of a wall, behind what hides its foot
 _CELLAR = 0.35
 _CELLAR_HEIGHT = 0.6  # of the other rows' windows
-_LEAST_WEIGHT = 0.18  # of the fullest row's
+_LEAST_WEIGHT = 0.14  # of the fullest row's
 
 
 class WindowRows(NamedTuple):
@@ -41,6 +40,9 @@ class WindowRows(NamedTuple):
     def are_full(self) -> NDArray[np.bool_]:
         return np.asarray(self.weights >= self.weights.max() / 2)
 
+    def band(self, row: int) -> slice:
+        return rows_between(self.tops[row], self.bottoms[row])
+
 
 def find_rows(house: Elevation) -> WindowRows:
     """Of a house that has a window."""
@@ -50,6 +52,9 @@ def find_rows(house: Elevation) -> WindowRows:
     boxes, sizes = boxes[largest], sizes[largest]
     usual_height = _weighted_median(boxes[:, 2] - boxes[:, 0], sizes)
     pitch = _pitch(boxes, sizes, usual_height)
+    if pitch is None:  # seen from the street, a storey is at least as high as the camera
+        foot = np.flatnonzero((house.parts >= WALL).mean(axis=1) > 0.3).max(initial=0)
+        pitch = max(_USUAL_PITCH * usual_height, foot - house.horizon)
 
     tops, lefts, bottoms, rights = boxes.T
     middles, heights = (tops + bottoms) / 2, bottoms - tops
@@ -67,8 +72,8 @@ def find_rows(house: Elevation) -> WindowRows:
     return WindowRows(tops, bottoms, weights, pitch)
 
 
-def _pitch(boxes: Floats, sizes: Floats, usual_height: float) -> float:
-    """The usual distance from a window to the next one straight below."""
+def _pitch(boxes: Floats, sizes: Floats, usual_height: float) -> float | None:
+    """The usual distance from a window to the next one straight below, if any has one."""
     tops, lefts, bottoms, rights = boxes.T
     middles = (tops + bottoms) / 2
     drops = middles - middles[:, None]
@@ -76,10 +81,9 @@ def _pitch(boxes: Floats, sizes: Floats, usual_height: float) -> float:
     is_below &= drops > _LEAST_PITCH * usual_height
     upper = np.flatnonzero(is_below.any(axis=1))
     if not len(upper):
-        return _USUAL_PITCH * usual_height
+        return None
     lower = np.where(is_below, drops, np.inf).argmin(axis=1)[upper]
-    pitch = _weighted_median(drops[upper, lower], np.minimum(sizes[upper], sizes[lower]))
-    return min(pitch, _MOST_PITCH * usual_height)
+    return _weighted_median(drops[upper, lower], np.minimum(sizes[upper], sizes[lower]))
 
 
 def _weighted_median(values: Floats, weights: Floats) -> float:
@@ -90,7 +94,9 @@ def _weighted_median(values: Floats, weights: Floats) -> float:
 
 def count_storeys(house: Elevation, rows: WindowRows) -> int:
     """One for each row but a cellar's, and one for each storey's room between or below them."""
-    levels, heights = (_ground(house, rows) - rows.middles) / rows.pitch, rows.bottoms - rows.tops
+    levels, heights = (len(house.parts) - rows.middles) / rows.pitch, rows.bottoms - rows.tops
+    if np.mean(house.parts[-2:] == OBSTACLE) > 0.5:
+        levels += _BEHIND
     is_small = len(levels) > 1 and heights[-1] < _CELLAR_HEIGHT * heights[:-1].mean()
     if is_small and levels[-1] < _CELLAR:
         levels = levels[:-1]
@@ -100,15 +106,6 @@ def count_storeys(house: Elevation, rows: WindowRows) -> int:
 
 def has_blank_ground_floor(house: Elevation, rows: WindowRows) -> bool:
     return bool(len(house.parts) - rows.middles[-1] >= _ROOM_BELOW * rows.pitch)
-
-
-def _ground(house: Elevation, rows: WindowRows) -> float:
-    """Its row. Behind hedges and cars, a wall goes on down to about the camera's height."""
-    foot = len(house.parts)
-    if np.mean(house.parts[-2:] == OBSTACLE) <= 0.5:
-        return foot
-    behind = (house.horizon - foot) / rows.pitch - _HORIZON_DOUBT
-    return foot + min(max(behind, _LEAST_BEHIND), 1) * rows.pitch
 
 
 def _storeys_in(room: Floats, for_one: float) -> Floats:

@@ -13,12 +13,11 @@ DOWN = np.array([1.0, 0, 0])
 
 _PROPOSERS = 20  # the longest lines, of which each pair proposes a direction
 _LEVEL_PROPOSERS = 60  # those that each propose the place where they meet the horizon
-_JUDGES = 300  # the longest lines, which choose among the proposals
+_JUDGES = 200  # the longest lines, which choose among the proposals
 _TOLERANCE = math.radians(2)  # of a line's own direction
 _MOST_LEAN = math.radians(40)  # of a line that may be upright
 _MOST_ROLL, _MOST_PITCH = math.radians(25), math.radians(60)
 _OFF_HORIZON = math.radians(15)  # where an unknown lens, or a crop, may put a level direction
-_LEAST_TURN = math.radians(15)  # between two walls: less is often only a lens that bends lines
 _REFINEMENTS = 8
 
 
@@ -59,9 +58,11 @@ def find_down(lines: Lines) -> Floats:
     return best if best[0] > 0 else -best
 
 
-def find_levels(lines: Lines, down: Floats, most: int) -> Floats:
-    """(k, 3) level directions. Each is the best for the lines that the earlier ones have left."""
+def find_levels(lines: Lines, down: Floats, most: int, least_turn: float) -> Floats:
+    """(k, 3) level directions. Each is the best for the lines that the earlier ones have left.
 
+    They are at least that many radians apart.
+    """
     levels: list[Floats] = []
     for _ in range(most):
         if len(lines.lengths) < 2:
@@ -72,7 +73,7 @@ def find_levels(lines: Lines, down: Floats, most: int) -> Floats:
         judges = lines.take(slice(_JUDGES))
         best = proposals[np.argmax(judges.agreement(proposals) @ judges.lengths)]
         best = refined(best, lines)
-        if all(abs(best @ level) < math.cos(_LEAST_TURN) for level in levels):
+        if all(abs(best @ level) < math.cos(least_turn) for level in levels):
             levels.append(best)
         lines = lines.take(lines.agreement(best, 1.5 * _TOLERANCE) == 0)
     return np.reshape(levels, (-1, 3))

@@ -10,7 +10,7 @@ from typing import Any
 from gpufacade.io.layout import RESULTS_MARKER
 
 LEDGER = f"{RESULTS_MARKER}/predict.sqlite"
-VERSION = 3  # in PRAGMA user_version, which 0.1.0 and 0.2.0 left at 0
+VERSION = 4  # in PRAGMA user_version, which 0.1.0 and 0.2.0 left at 0
 
 # The exclusive lock keeps other runs out, and lets the log work on network file systems.
 _SETUP = """

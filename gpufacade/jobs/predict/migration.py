@@ -1,4 +1,4 @@
-"""Bring the folders of 0.1.0 and 0.2.0 to today's format. No other file knows of theirs."""
+"""Bring the folders of earlier releases to today's format. No other file knows of theirs."""
 
 import json
 import os
@@ -9,7 +9,7 @@ from typing import Any
 
 from gpufacade.datasets.classes import BUILT_IN
 from gpufacade.errors import OutputError, PhotoError
-from gpufacade.facades.facade import CORNER_COLUMNS, table_share
+from gpufacade.facades.facade import CORNER_COLUMNS, LAST_COLUMNS, main_columns, table_share
 from gpufacade.facades.objects import DOOR, WINDOW
 from gpufacade.facades.roles import find_roles
 from gpufacade.io import layout
@@ -23,8 +23,8 @@ from gpufacade.jobs.predict.ledger import LEDGER, VERSION, Ledger
 from gpufacade.jobs.predict.photo import Record, Work
 from gpufacade.jobs.resume import Origin, digest_of
 
-# Their ledgers hold no classes. These are their bundled models: the start of the fingerprint, the
-# name, and the classes that are windows.
+# The ledgers of 0.1.0 and 0.2.0 hold no classes. These are their bundled models: the start of the
+# fingerprint, the name, and the classes that are windows.
 _BUNDLED = {
     "cd7afa1c1f2cfa4e": ("street", [7]),
     "3200a65c905e6347": ("street", [7]),
@@ -44,6 +44,21 @@ def upgrade(out: Path, ledger: Ledger, given: Choice | None, overwrite: bool) ->
     if version == VERSION:
         return Folder(out, ledger)
     ledger.query(f"PRAGMA user_version = {VERSION}")
+    folder = Folder(out, ledger) if version else _from_first_format(out, ledger, given, overwrite)
+    for done in list(folder.photos.values()):
+        folder.enter(done._replace(record=_with_new_columns(done.record)))
+    return folder
+
+
+def _with_new_columns(record: Record) -> Record:
+    """Those that came after 0.3.0. A facade's are blank, since the search is not run again."""
+    facades = record["facades"] and [dict.fromkeys(LAST_COLUMNS) | it for it in record["facades"]]
+    record = Shot()._asdict() | record | {"facades": facades}
+    return record | main_columns(record)
+
+
+def _from_first_format(out: Path, ledger: Ledger, given: Choice | None, overwrite: bool) -> Folder:
+    """That of 0.1.0 and 0.2.0, to that of 0.3.0. A new folder's ledger is an empty one of these."""
     present = [name for (name,) in ledger.query("SELECT name FROM sqlite_master")]
     old: dict[str, list[Any]] = {table: [] for table in _OLD_TABLES}
     for table in old.keys() & present:
@@ -156,7 +171,6 @@ def _record(old: dict[str, Any], settings: Settings) -> Record:
         **{key: old[key] for key in ("width", "height", "rectified")},
         **figures(old, *counts),
         **{f"share_{name}": it for name, it in zip(settings.class_names, shares, strict=False)},
-        "storeys": next((facade["storeys"] for facade in facades if facade["main"]), None),
         "facades": None if old.get("facades") is None else facades,
         "view_share": old.get("view_share", 1),
         **Shot(**old.get("shot") or {})._asdict(),

@@ -11,7 +11,7 @@ from functools import partial
 
 from gpufacade.datasets.formats import coco
 from gpufacade.execution.runner import Failure
-from gpufacade.facades.facade import CORNER_COLUMNS
+from gpufacade.facades.facade import CORNER_COLUMNS, LAST_COLUMNS
 from gpufacade.facades.objects import KINDS
 from gpufacade.facades.result import COCO_INFO
 from gpufacade.io.files import write_csv
@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 _ORIGIN_COLUMNS = ("path", "latitude", "longitude", "heading", "taken")
 _FACADE_COLUMNS = (
     *("photo", "facade", "main", "windows", "doors", "storeys", "window_to_wall_ratio", "warning"),
-    *(*CORNER_COLUMNS, "picture", *_ORIGIN_COLUMNS),
+    *(*CORNER_COLUMNS, "picture", *_ORIGIN_COLUMNS, *LAST_COLUMNS),
 )
 _MAP_HEADER = {
     "type": "FeatureCollection",
@@ -46,6 +46,7 @@ def write_tables(folder: Folder) -> None:
         *("photo", "width", "height", "rectified", "windows", "doors", "window_to_wall_ratio"),
         *(f"share_{name}" for name in settings.class_names),
         *("storeys", "warning", *_ORIGIN_COLUMNS),
+        *("facade_ratio", "facade_ratio_margin", "facade_warning"),
     ]
     contents = {SUMMARY: _csv(columns, rows), OBJECTS: _objects(folder, rows)}
     if any(row["facades"] is not None for row in rows):

@@ -111,7 +111,7 @@ function showFigures() {
     { windows, doors, window_to_wall_ratio },
     facades.length ? "" : opened.any_warning,
   );
-  byId("figures").replaceChildren(whole, ...facades);
+  byId("figures").replaceChildren(...facades, whole);
   byId("figures").scrollTop = 0;
 }
 

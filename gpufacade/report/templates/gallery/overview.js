@@ -67,9 +67,9 @@ function showWarnings(column, about) {
 
 showWarnings("warning", "");
 showWarnings("facade_warning", "main facade: ");
-showSpread("window_to_wall_ratio", ratioBars("window_to_wall_ratio"));
 showSpread("facade_ratio", ratioBars("facade_ratio"));
 showSpread("storeys", storeysBars());
+showSpread("window_to_wall_ratio", ratioBars("window_to_wall_ratio"));
 byId("warnings").hidden = !sizeOf("warned");
 for (const button of document.querySelectorAll(".total"))
   button.textContent = `${count(sizeOf(button.value))} ${titles.get(button.value)}`;

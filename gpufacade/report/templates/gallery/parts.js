@@ -12,11 +12,17 @@ function picture(path, alt) {
 
 const noPicture = () => element("span", { className: "missing" }, "The picture is missing.");
 
+function textOf(row, key) {
+  const value = key.endsWith("ratio") ? row[key]?.toFixed(2) : row[key];
+  if (key === "facade_ratio" && row.facade_ratio_margin)
+    return `${value} ± ${row.facade_ratio_margin.toFixed(2)}`;
+  if (key === "storeys" && row.storeys_at_least) return `≥ ${row.storeys_at_least}`;
+  return `${value ?? "–"}`;
+}
+
 function figures(row) {
-  const figure = ([key, title]) => {
-    const value = key.endsWith("ratio") ? row[key]?.toFixed(2) : row[key];
-    return key in row && element("span", {}, title, " ", element("b", {}, `${value ?? "–"}`));
-  };
+  const figure = ([key, title]) =>
+    key in row && element("span", {}, title, " ", element("b", {}, textOf(row, key)));
   return element("span", { className: "counts" }, ...Object.entries(FIGURES).map(figure));
 }
 

@@ -4,11 +4,11 @@ const data = JSON.parse(byId("data").textContent);
 const explanations = new Map(data.explanations.map((it) => [it.code, it]));
 
 const FIGURES = {
+  facade_ratio: "facade ratio",
+  storeys: "storeys",
   windows: "windows",
   doors: "doors",
-  window_to_wall_ratio: "ratio",
-  storeys: "storeys",
-  facade_ratio: "facade ratio",
+  window_to_wall_ratio: "photo ratio",
 };
 const RATIO_STEPS = 20; // a bar for each twentieth
 const LAST_RATIO_BAR = 12;
