@@ -107,6 +107,12 @@ FACADE_WARNINGS = {
         "slanted to show one.",
         "Use a closer, sharper photo.",
     ),
+    "unsure_storeys": Explanation(
+        "unsure storeys",
+        "storeys",
+        "The rows of windows do not fit the wall's height, so their count is probably wrong.",
+        "Use a closer photo, from in front of it.",
+    ),
     "unsure_outline": Explanation(
         "unsure outline",
         "nothing",

@@ -148,6 +148,13 @@ def test_a_long_wall_has_an_unsure_outline_unless_it_stands_free():
     assert (facade.warnings, facade.storeys) == (("unsure_outline",), 2)
 
 
+def test_storeys_that_do_not_fit_the_walls_height_are_blank():
+    drawn = house(5, 5)
+    drawn.classes[:120] = streets.WALL
+    [facade] = result_of(*seen(Camera(), Placed(drawn, (-7.5, 28)))).facades
+    assert (facade.warnings, facade.storeys) == (("unsure_storeys",), None)
+
+
 def test_a_bungalows_tall_windows_have_not_run_together():
     bungalow = house(1, 6)
     for left in range(70, 360, 60):

@@ -19,7 +19,7 @@ from gpufacade.facades.search.storeys import WindowRows, count_storeys, find_row
 
 FEW_WINDOWS, MERGED_WINDOWS = "few_windows", "merged_windows"
 HIDDEN, OBLIQUE, UNSURE_RATIO = "hidden", "oblique", "unsure_ratio"
-UNSURE_OUTLINE = "unsure_outline"
+UNSURE_OUTLINE, UNSURE_STOREYS = "unsure_outline", "unsure_storeys"
 _SPOIL_RATIO = {MERGED_WINDOWS, HIDDEN, OBLIQUE, UNSURE_RATIO}
 
 LEAST_WINDOWS = 2
@@ -29,6 +29,7 @@ _SQUAT = 2.5  # width over height
 _LEAST_UNHIDDEN = 0.4
 _MOST_ASIDE = math.radians(72)  # from straight ahead: beyond, reveals and balconies hide the glass
 _MOST_MARGIN = 0.2
+_MOST_MISFIT = 1.0  # storeys, between the count and the height: past that, most counts are wrong
 # Within these a wall is in plain sight: its ends show, and so would a window.
 _PLAIN_HIDDEN, _PLAIN_ASIDE, PLAIN_SIZE = 0.25, math.radians(55), 0.04
 _MOST_WIDTH = 5  # in heights of a storey: a longer wall is often that of several houses
@@ -51,24 +52,26 @@ def measured(house: House, photo: LabelledPhoto, is_main: bool, is_given: bool =
     margin = margin_of(sight, photo)
     is_plain = sight.hidden <= _PLAIN_HIDDEN and sight.aside <= _PLAIN_ASIDE
     may_hide_windows = not rows and not (is_plain and sight.size >= PLAIN_SIZE)
+    cuts = cuts_of_given(rectangle, photo) if is_given else cuts_of_found(wall, rows, photo)
+    is_cut, is_merged = CUT_TOP in cuts or CUT_BOTTOM in cuts, _has_merged_windows(wall)
+    storeys = count_storeys(wall, rows) if rows and not is_merged else None
+    misfit = abs(len(wall.parts) / rows.pitch - storeys) if rows and storeys and not is_cut else 0
     faults = {
         FEW_WINDOWS: len(wall.windows) < LEAST_WINDOWS,
-        MERGED_WINDOWS: _has_merged_windows(wall),
+        MERGED_WINDOWS: is_merged,
         HIDDEN: roles.wall and sight.wall <= _LEAST_UNHIDDEN,
         OBLIQUE: sight.aside > _MOST_ASIDE,
         UNSURE_RATIO: roles.window and (may_hide_windows or (margin or 0) > _MOST_MARGIN),
         UNSURE_OUTLINE: rows and not is_given and _has_unsure_ends(house, rows, photo, is_plain),
+        UNSURE_STOREYS: misfit > _MOST_MISFIT,
     }
-    cuts = cuts_of_given(rectangle, photo) if is_given else cuts_of_found(wall, rows, photo)
     warnings = (*cuts, *(code for code, holds in faults.items() if holds))
     has_ratio = roles.wall and roles.window and _SPOIL_RATIO.isdisjoint(warnings)
-    storeys = count_storeys(wall, rows) if rows and not faults[MERGED_WINDOWS] else None
-    is_cut = CUT_TOP in cuts or CUT_BOTTOM in cuts
     bearing, facing = directions(rectangle, photo.framing)
     return Facade(
         windows=photo.windows.take(wall.window_indices),
         doors=photo.doors.take(wall.door_indices),
-        storeys=None if is_cut else storeys,
+        storeys=None if is_cut or UNSURE_STOREYS in warnings else storeys,
         storeys_at_least=storeys if is_cut else None,
         window_to_wall_ratio=sight.ratio if has_ratio else None,
         ratio_margin=margin if has_ratio else None,
