@@ -82,12 +82,15 @@ def _is_sphere(edges: _Edges) -> bool:
 
 def _band(edges: _Edges, span: float, is_known: bool) -> Coverage | None:
     """A whole turn of that many degrees from top to bottom. Most often the car was cut off."""
-    tops = [90.0] * edges.has_zenith + [span - 90] * edges.has_nadir + [span / 2]
-    tops = [top for top in tops if 0 < top < span]
+    choices = (90, edges.has_zenith), (span - 90, edges.has_nadir), (span / 2, True)
+    tops = [top for top, is_possible in choices if is_possible and 0 < top < span]
     if not edges.cut_through_things:  # then they are bare, and show the horizon
         level = [top for top in tops if abs(top / span - edges.sharpest_step) <= _AT_HORIZON]
-        tops = level * (edges.join and span >= _LEAST_BARE_SPAN) + tops * is_known
-    return Coverage(tops[0], tops[0] - span) if tops else None
+        if level and edges.join and span >= _LEAST_BARE_SPAN:
+            tops = level
+        elif not is_known:
+            return None
+    return Coverage(tops[0], tops[0] - span)
 
 
 def _part(whole: Coverage, shape: tuple[int, int], box: Box) -> Coverage:

@@ -41,11 +41,10 @@ def unstitched_kind(image: Array, corners: Pixels, middle: Pixels) -> str | None
     if short < _LEAST_SIDE:
         return None
     apart = distances(corners.reshape(4, 1, 3), corners.reshape(4, 3))
-    grid = next(
-        (it for aspect, it in _LAYOUTS if math.isclose(long, aspect * short, rel_tol=0.01)), None
-    )
+    fitting = (it for aspect, it in _LAYOUTS if math.isclose(long / short, aspect, rel_tol=0.01))
+    grid = next(fitting, None)
     if grid == _CROSS:  # even as a T, it has two blank corners
-        may_be_cube = (apart <= _SAME).sum() > 4
+        may_be_cube = bool(np.triu(apart <= _SAME, 1).any())
     else:
         may_be_cube = grid == _STRIP or (grid == _BLOCK and _is_broken(middle))
     if grid and may_be_cube and _is_cube(_wide(to_numpy(image)), grid):
