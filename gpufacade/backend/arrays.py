@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from gpufacade import backend
 from gpufacade.backend.contract import MAX_PIXELS, MAX_SIDE, Array
+from gpufacade.backend.stacks import Stack
 from gpufacade.errors import InputError
 
 Arguments = ParamSpec("Arguments")
@@ -82,6 +83,25 @@ def to_numpy(array: Any) -> NDArray[Any]:
 def in_kind(result: Array, *given: Any) -> Array:
     """The result on the device if any of the given arrays was there, else on the host."""
     return result if any(map(on_device, given)) else backend.device.download(result)[0]
+
+
+def pictures_in_kind(
+    stacks: Sequence[Stack], given: Sequence[Any], borrowed: bool = False
+) -> list[list[Array]]:
+    """`in_kind` for the pictures of each stack, after one download for each and one wait at most.
+
+    From a GPU, each picture gets its own memory, unless it is only `borrowed`: see `download`.
+    """
+    stay = list(map(on_device, given))
+    fetched = backend.device.download(*(it.values for it in stacks if not all(stay)), borrowed=True)
+    found = []
+    for place, (frames, values) in enumerate(stacks):
+        homes = {True: frames.split(values)} if any(stay) else {}
+        homes |= {False: frames.split(fetched[place])} if fetched else {}
+        pictures = [homes[stays][at] for at, stays in enumerate(stay)]
+        needs_copies = on_device(values) and not borrowed
+        found.append([it.copy() for it in pictures] if needs_copies else pictures)
+    return found
 
 
 def each_in_kind(results: Sequence[Array], given: Sequence[Any]) -> list[Array]:

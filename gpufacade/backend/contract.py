@@ -94,3 +94,15 @@ class Polygons(NamedTuple):
 
     offsets: Array  # (n + 1,) int32
     vertices: Array  # (v, 2) int32: row, column
+
+
+class BatchSize(NamedTuple):
+    """The most that a GPU takes at once, unless one picture has more pixels."""
+
+    pixels: int
+    pictures: int  # a model takes about 35 MB for each, however small it is
+
+
+WHOLE_PHOTOS = BatchSize((1 << 25) // 3, 32)
+SHRUNK_PHOTOS = BatchSize(1 << 25, 32)  # for a model, which resizes them before any other work
+VIEWS = BatchSize(1 << 25, 64)  # of a batch of those, of which some have several

@@ -84,13 +84,15 @@ class Stack(NamedTuple):
     def of(cls, pictures: Sequence[Any]) -> "Stack":
         """Upload and join (H, W) or (H, W, channels) arrays of one dtype, wherever they are."""
         frames, first = Frames(picture.shape for picture in pictures), pictures[0]
-        shape = frames.pixels, *first.shape[2:]
+        shape, device = (frames.pixels, *first.shape[2:]), backend.device
         if len(pictures) == 1:
-            return cls(frames, backend.device.upload(first).reshape(shape))
-        values = backend.xp.empty(shape, first.dtype)
+            return cls(frames, device.upload(first).reshape(shape))
+        # Pictures on the host are joined there, and then take one upload.
+        on_host = all(isinstance(picture, np.ndarray) for picture in pictures)
+        values = (device.staging if on_host else backend.xp.empty)(shape, first.dtype)
         for place, picture in zip(frames.split(values), pictures, strict=True):
-            place[...] = backend.device.upload(picture)
-        return cls(frames, values)
+            place[...] = picture if on_host else device.upload(picture)
+        return cls(frames, device.upload(values))
 
     def once(self, key: object, make: Callable[[], Made]) -> Made:
         """What `make` gave when first asked for these values, which must not have changed."""

@@ -12,16 +12,13 @@ from typing import Any, Generic, NamedTuple, Protocol, TypeAlias, TypeVar
 
 from gpufacade import backend
 from gpufacade.backend import threads
-from gpufacade.backend.contract import Array
+from gpufacade.backend.contract import WHOLE_PHOTOS, Array, BatchSize
 from gpufacade.backend.threads import Backlog
 from gpufacade.errors import BackendError, DatasetError, ModelError, OutputError, PhotoError
 from gpufacade.execution.crew import Crew
 
 log = logging.getLogger(__name__)
 
-# About one batch of a GPU.
-_PHOTOS_AHEAD = 32
-_PIXELS_AHEAD = 12_000_000
 _PHOTOS_FOR_A_THREAD = 4  # on the CPU, so that the others go on while one has a slow photo
 
 # These would meet the next photo too. A wrong annotation must be mended, not passed over.
@@ -71,6 +68,7 @@ class Job(Generic[Item, Loaded, Computed, Result]):
     load: Callable[[Item], Loaded]
     compute: Callable[[list[Loaded]], list[Computed]]
     finish: Callable[[Item, Computed], Result]
+    batch_size: BatchSize = WHOLE_PHOTOS
 
 
 def as_computed(_: Named, computed: Computed) -> Computed:
@@ -130,7 +128,7 @@ def run_here(job: Job[Item, Any, Any, Result], items: Sequence[Item]) -> Iterato
             {load: lambda item: (item, _lost(item)), finish: lambda it: _lost(it[0])}
         ) as crew:
             steps = partial(crew.do, load), partial(_in_batches, job), partial(crew.do, finish)
-            yield from crew.watching(_overlapped(*steps, items), len(items))
+            yield from crew.watching(_overlapped(*steps, items, job.batch_size), len(items))
 
 
 def _whole(job: Job[Item, Any, Any, Result], item: Item) -> Result | Failure:
@@ -145,7 +143,9 @@ def _whole(job: Job[Item, Any, Any, Result], item: Item) -> Result | Failure:
 def _in_batches(
     job: Job[Item, Loaded, Computed, Any], loaded: Iterable[tuple[Item, Loaded | Failure]]
 ) -> Iterator[tuple[Item, Computed | Failure]]:
-    return backend.device.map_batches(partial(_compute, job), loaded, _shape, _too_large)
+    return backend.device.map_batches(
+        partial(_compute, job), loaded, _shape, job.batch_size, _too_large
+    )
 
 
 def _overlapped(
@@ -153,6 +153,7 @@ def _overlapped(
     compute: Callable[[Iterable[tuple[Item, Loaded | Failure]]], Iterator[Computed]],
     finish: Callable[[Computed], Result],
     items: Sequence[Item],
+    batch: BatchSize,
 ) -> Iterator[Result]:
     """The pool reads a whole batch ahead and finishes one behind; only this thread waits."""
     loading, finishing = Backlog[tuple[Item, Loaded | Failure]](), Backlog[Result]()
@@ -169,7 +170,7 @@ def _overlapped(
         for entry in read_ahead():
             if not isinstance(entry[1], Failure):
                 # It grows slowly and shrinks at once, so a thumbnail does not let in 32 giants.
-                room = min(_PHOTOS_AHEAD, _PIXELS_AHEAD // prod(_shape(entry)[:2]))
+                room = min(batch.pictures, batch.pixels // prod(_shape(entry)[:2]))
                 depth = min(depth + 1, least + room)
             yield entry
 

@@ -144,19 +144,27 @@ def _rows_from(top: int, table: Array, *columns: int) -> Array:
 
 
 def extract_batch(
-    images: Sequence[Array], on_layers: LayerWatcher | None = None, limits: Limits = USUAL_LIMITS
+    images: Sequence[Array],
+    on_layers: LayerWatcher | None = None,
+    limits: Limits = USUAL_LIMITS,
+    with_runs: bool = True,
 ) -> list[StableRegions]:
-    """`extract` for checked images of any sizes, in one pass through the kernels."""
+    """`extract` for checked images of any sizes, in one pass through the kernels.
+
+    Without the runs, which are most of the bytes, a result's `regions` must not be used.
+    """
     stack = Stack.of(images)
     stable = find_stable(stack, on_layers, limits)
     features, boxes, polygons = measure(describe_pixels(stack), stable.regions)
     layers = np.stack([stable.layer, stable.first_layer, stable.last_layer])
     scales = np.vstack([np.array(SIGMAS, np.float32)[layers], stable.stability])
-    tables = [features, boxes, stable.parent, stable.regions.runs, polygons.vertices]
+    runs = stable.regions.runs if with_runs else stable.regions.runs[:0]
+    tables = [features, boxes, stable.parent, runs, polygons.vertices]
     tables += [stable.regions.offsets, polygons.offsets]
     small = [scales, stable.layer.astype(np.int32)]
     sides = list(map(arrays.on_device, images))
-    on_host = backend.device.download(*(tables[-2:] if all(sides) else tables))
+    # Borrowed, since each photo gets a copy of its part.
+    on_host = backend.device.download(*(tables[-2:] if all(sides) else tables), borrowed=True)
     homes = {False: on_host + small}
     if any(sides):
         homes[True] = tables + [backend.device.upload(column) for column in small]

@@ -40,7 +40,7 @@ def rectify(image: Any, corners: Any) -> Array:
     Parameters
     ----------
     image : photo
-        An (H, W, 3) uint8 array, a path, bytes, a file object or a PIL image.
+        An (H, W, 3) array, a path, bytes, a file object or a PIL image.
     corners : (4, 2) array
         (row, column) points in any order; (0, 0) is the photo's top-left corner and (H, W) its
         bottom-right one. They may lie outside it by a tenth of its side, where its edge repeats.

@@ -67,7 +67,7 @@ def _load(task: Task) -> _Loaded:
 
 def _measure(batch: list[_Loaded]) -> list[_Measured]:
     images, digests, annotations = zip(*batch, strict=True)
-    found = extract_batch(images)
+    found = extract_batch(images, with_runs=any(annotations))
     annotated = [place for place, annotation in enumerate(annotations) if annotation]
     truths = regions_of([annotations[place] for place in annotated])
     classes = target_classes([found[place].regions for place in annotated], truths)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpufacade import backend
-from gpufacade.backend.arrays import each_in_kind, in_kind, on_callers_device
+from gpufacade.backend.arrays import in_kind, on_callers_device, pictures_in_kind
 from gpufacade.backend.contract import MAX_SIDE, Array
 from gpufacade.backend.stacks import Frames, Stack
 from gpufacade.errors import InputError, ModelError
@@ -40,7 +40,7 @@ class FacadeModel:
     """Gives each pixel of a photo a class. Get one from `FacadeModel.load` or `gpufacade.train`.
 
     It works at the scale that it was trained at, and answers at the photo's size. A photo is an
-    (H, W, 3) uint8 array, a path, bytes, a file object or a PIL image. A large JPEG is decoded at
+    (H, W, 3) array, a path, bytes, a file object or a PIL image. A large JPEG is decoded at
     reduced size, as the commands do, so its classes may differ a little from those of its array.
 
     Attributes
@@ -313,13 +313,12 @@ class FacadeModel:
 
     def _classes(self, photos: list[Decoded]) -> list[Array]:
         images, framings = [photo.image for photo in photos], self.framings(photos)
-        return each_in_kind(self._labels(Stack.of(images), framings)[0].pictures(), images)
+        return pictures_in_kind(self._labels(Stack.of(images), framings)[:1], images)[0]
 
     def _classes_and_confidence(self, photos: list[Decoded]) -> list[tuple[Array, Array]]:
         images, framings = [photo.image for photo in photos], self.framings(photos)
-        classes, confidence = self._labels(Stack.of(images), framings)
-        planes = each_in_kind(classes.pictures() + confidence.pictures(), images * 2)
-        return list(zip(planes[: len(images)], planes[len(images) :], strict=True))
+        classes, confidence = pictures_in_kind(self._labels(Stack.of(images), framings), images)
+        return list(zip(classes, confidence, strict=True))
 
     def _labels(self, images: Stack, framings: Sequence[Framing]) -> tuple[Stack, Stack]:
         """The uint8 classes and their scores, at the photos' own shapes."""

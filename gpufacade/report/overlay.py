@@ -24,7 +24,7 @@ def overlay(image: Any, class_map: Any, colours: Any, max_side: int = SCREEN_SID
     Parameters
     ----------
     image : photo
-        An (H, W, 3) uint8 array, a path, bytes, a file object or a PIL image.
+        An (H, W, 3) array, a path, bytes, a file object or a PIL image.
     class_map : (H, W) integer array
         Indices into `colours`, and -1 for void, which is darkened.
     colours : (K, 3) array of whole numbers from 0 to 255

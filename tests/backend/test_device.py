@@ -118,7 +118,7 @@ def test_photos_that_do_not_fit_together_go_one_after_the_other(counts, monkeypa
 
     monkeypatch.setenv("GPUFACADE_THREADS", "2")
     tried, together = set(), threading.Barrier(2)
-    results = backend.device.map_batches(work, range(4), lambda _: (4000, 6000), lambda _: None)
+    results = backend.device.map_batches(work, range(4), lambda _: (4000, 6000), too_large=str)
     assert list(results) == [0, 1, 2, 3]
 
 

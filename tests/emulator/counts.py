@@ -3,7 +3,6 @@
 import json
 import sys
 from contextlib import ExitStack, contextmanager
-from importlib import import_module
 from pathlib import Path
 from unittest import mock
 
@@ -21,8 +20,7 @@ def standing_for(pixels, photo, checked=False):
     """Count, with every budget shrunk so that the photo is treated as one of that many pixels."""
     with using("emulated", checked=checked), ExitStack() as stack:
         for module, name in [
-            (backend.device, "PIXELS_AT_ONCE"),
-            (import_module("gpufacade.backend.cuda._batches"), "_BATCH_PIXELS"),
+            (backend.device, "_PIXELS_AT_ONCE"),
             (backend.device, "_RUNS_HELD"),
         ]:
             shrunk = getattr(module, name) * (photo.size // 3) // pixels

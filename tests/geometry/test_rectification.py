@@ -123,9 +123,9 @@ def test_bad_corners_are_refused(corners, message):
         gf.rectify(noise(), corners)
 
 
-def test_a_float_image_is_refused():
+def test_floats_that_pass_one_are_refused():
     with pytest.raises(gf.InputError, match="uint8"):
-        gf.rectify(noise() / 255, [(0, 0), (0, 9), (9, 9), (9, 0)])
+        gf.rectify(noise() * 1.0, [(0, 0), (0, 9), (9, 9), (9, 0)])
 
 
 def test_the_warp_is_scikit_images_and_the_same_on_both_back_ends(each_backend):

@@ -48,7 +48,7 @@ def test_batches_lists_and_paths_answer_as_single_photos(model, tmp_path):
     for found, wanted in zip(many + batch, expected * 2, strict=True):
         assert np.array_equal(found, wanted)
     with pytest.raises(gf.InputError, match="uint8"):
-        model.predict(photo() / 255)
+        model.predict(photo() * 1.0)
 
 
 def test_a_device_image_is_answered_on_the_device(cuda_backend):

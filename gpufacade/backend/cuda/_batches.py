@@ -11,6 +11,7 @@ from typing import Any, Generic, TypeVar
 
 from gpufacade.backend import pools, threads
 from gpufacade.backend.choice import USE_THE_CPU
+from gpufacade.backend.contract import BatchSize
 from gpufacade.backend.cuda._runtime import cp, is_out_of_memory, start
 from gpufacade.backend.threads import Backlog
 from gpufacade.errors import BackendError
@@ -20,9 +21,6 @@ Result = TypeVar("Result")
 
 _log = logging.getLogger(__name__)
 
-PIXELS_AT_ONCE = 1 << 25
-_BATCH_PIXELS = PIXELS_AT_ONCE // 3  # so that three layers of a whole batch go at once
-_BATCH_PHOTOS = 32  # a model takes about 35 MB for each, however small it is
 _BATCHES_AT_ONCE = 2
 
 
@@ -41,10 +39,11 @@ class Batcher(Generic[Item, Result]):
         self,
         work: Callable[[list[Item]], list[Result]],
         shape_of: Callable[[Item], tuple[int, ...]],
+        size: BatchSize,
         too_large: Callable[[Item], Result] | None,
     ) -> None:
         self._work, self._shape_of, self._too_large = work, shape_of, too_large
-        self._most_pixels = _BATCH_PIXELS
+        self._size, self._most_pixels = size, size.pixels
         self._may_overlap = threads.count() > 1
 
     def results(self, items: Iterable[Item]) -> Iterator[Result]:
@@ -84,12 +83,12 @@ class Batcher(Generic[Item, Result]):
             for item in items:
                 pixels = self._pixels(item)
                 is_apart = batch and _home_of(item) != _home_of(batch[0])
-                if is_apart or (batch and total + pixels > _BATCH_PIXELS):
+                if is_apart or (batch and total + pixels > self._size.pixels):
                     yield batch
                     batch, total = [], 0
                 batch.append(item)
                 total += pixels
-                if len(batch) == _BATCH_PHOTOS:
+                if len(batch) == self._size.pictures:
                     yield batch
                     batch, total = [], 0
         except Exception as error:

@@ -6,15 +6,16 @@ All work is queued on the caller's current device and stream.
 import weakref
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
+from math import prod
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from gpufacade.backend.arrays import on_device
 from gpufacade.backend.choice import USE_THE_CPU
-from gpufacade.backend.contract import Array
-from gpufacade.backend.cuda._batches import PIXELS_AT_ONCE, Batcher
+from gpufacade.backend.contract import WHOLE_PHOTOS, Array, BatchSize
+from gpufacade.backend.cuda._batches import Batcher
 from gpufacade.backend.cuda._runtime import cp, is_out_of_memory, refuse_forked, start
 from gpufacade.errors import BackendError, InputError
 
@@ -23,9 +24,10 @@ Result = TypeVar("Result")
 
 IS_THE_CPU = False
 
+_PIXELS_AT_ONCE = 3 * WHOLE_PHOTOS.pixels  # so that three layers of a whole batch go at once
 _RUNS_HELD = 1 << 26
 # Past this size a copy takes far longer than a wait, and pinning its memory would not pay.
-_MAX_PINNED_BYTES = 1 << 26
+_MAX_PINNED_BYTES = 1 << 27
 
 _residents: dict[int, dict[tuple[int, int], Array]] = {}
 
@@ -66,29 +68,28 @@ def resident(table: NDArray[Any]) -> Array:
     return copies[place]
 
 
-def download(*arrays: Array) -> list[NDArray[Any]]:
+def staging(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
+    size = prod(shape) * np.dtype(dtype).itemsize
+    if not 0 < size <= _MAX_PINNED_BYTES:
+        return np.empty(shape, dtype)
+    start()
+    return np.frombuffer(cp.cuda.alloc_pinned_memory(size), dtype, prod(shape)).reshape(shape)
+
+
+def download(*arrays: Array, borrowed: bool = False) -> list[NDArray[Any]]:
     remote = [array for array in arrays if isinstance(array, cp.ndarray)]
     if not remote:
         return list(arrays)
     with holding(*remote):
         start()
         staged = {
-            id(array): array.get(out=_pinned_like(array), blocking=False)
+            id(array): array.get(out=staging(array.shape, array.dtype), blocking=False)
             for array in remote
-            if 0 < array.nbytes <= _MAX_PINNED_BYTES
         }
         cp.cuda.get_current_stream().synchronize()  # waits for the device
-        # The copy hands the pinned memory back, however long the caller keeps the result.
-        copies = {
-            id(array): staged[id(array)].copy() if id(array) in staged else array.get()
-            for array in remote
-        }
-    return [copies[id(array)] if isinstance(array, cp.ndarray) else array for array in arrays]
-
-
-def _pinned_like(array: Array) -> NDArray[Any]:
-    memory = cp.cuda.alloc_pinned_memory(array.nbytes)
-    return np.frombuffer(memory, array.dtype, array.size).reshape(array.shape)
+    if not borrowed:  # a copy hands the pinned memory back
+        staged = {key: it if it.flags.owndata else it.copy() for key, it in staged.items()}
+    return [staged.get(id(array), array) for array in arrays]
 
 
 def holding(*arrays: Any) -> AbstractContextManager[None]:
@@ -101,7 +102,7 @@ def holding(*arrays: Any) -> AbstractContextManager[None]:
 
 
 def layers_at_once(pixels: int) -> int:
-    return max(1, PIXELS_AT_ONCE // pixels)
+    return max(1, _PIXELS_AT_ONCE // pixels)
 
 
 def runs_to_hold() -> int:
@@ -112,9 +113,10 @@ def map_batches(
     work: Callable[[list[Item]], list[Result]],
     items: Iterable[Item],
     shape_of: Callable[[Item], tuple[int, ...]],
+    size: BatchSize = WHOLE_PHOTOS,
     too_large: Callable[[Item], Result] | None = None,
 ) -> Iterator[Result]:
-    return Batcher(work, shape_of, too_large).results(items)
+    return Batcher(work, shape_of, size, too_large).results(items)
 
 
 def raise_if_at_fault(error: Exception) -> None:

@@ -5,10 +5,10 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from gpufacade.backend import threads
-from gpufacade.backend.contract import Array
+from gpufacade.backend.contract import WHOLE_PHOTOS, Array, BatchSize
 from gpufacade.errors import InputError
 
 Item = TypeVar("Item")
@@ -44,8 +44,17 @@ def resident(table: NDArray[Any]) -> Array:
     return table
 
 
-def download(*arrays: Array) -> list[NDArray[Any]]:
-    """The arrays on the host, after one wait for the device."""
+def staging(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
+    """An empty host array that `upload` takes without a copy. Do not change it after that."""
+    return np.empty(shape, dtype)
+
+
+def download(*arrays: Array, borrowed: bool = False) -> list[NDArray[Any]]:
+    """The arrays on the host, after one wait for the device.
+
+    `borrowed` saves a copy, but leaves them in pinned memory. That is scarce, and a forked process
+    lacks it, so such arrays must never reach a caller.
+    """
     return list(arrays)
 
 
@@ -70,6 +79,7 @@ def map_batches(
     work: Callable[[list[Item]], list[Result]],
     items: Iterable[Item],
     shape_of: Callable[[Item], tuple[int, ...]],
+    size: BatchSize = WHOLE_PHOTOS,
     too_large: Callable[[Item], Result] | None = None,
 ) -> Iterator[Result]:
     """Lazily yield a result for each item, in order; `work` gets batches of any mix of shapes.

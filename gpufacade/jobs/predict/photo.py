@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from gpufacade.backend.contract import SHRUNK_PHOTOS
 from gpufacade.backend.stacks import Stack
 from gpufacade.errors import InputError, PhotoError
 from gpufacade.execution.runner import Job
@@ -81,7 +82,9 @@ class Labelled(NamedTuple):
 
 def labelling_job(model: FacadeModel, projection: str) -> Job[Task, _Loaded, _Measured, Labelled]:
     load = partial(_load, model.working_pixels, model.framer(projection))
-    return Job("Labelling", load, partial(_measure, model), partial(_encode, model.colours))
+    return Job(
+        "Labelling", load, partial(_measure, model), partial(_encode, model.colours), SHRUNK_PHOTOS
+    )
 
 
 def _load(working_pixels: int, framer: Framer, task: Task) -> _Loaded:
