@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from gpufacade.backend.numpy import losses as losses
     from gpufacade.backend.numpy import painting as painting
     from gpufacade.backend.numpy import partition as partition
+    from gpufacade.backend.numpy import patches as patches
     from gpufacade.backend.numpy import polygons as polygons
     from gpufacade.backend.numpy import resize as resize
     from gpufacade.backend.numpy import runs as runs

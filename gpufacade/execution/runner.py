@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from math import prod
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, Protocol, TypeAlias, TypeVar
 
@@ -58,7 +59,7 @@ class Failure(NamedTuple):
 class Job(Generic[Item, Loaded, Computed, Result]):
     """The work for each photo, in three steps. All must pickle, to run in workers or on Dask.
 
-    - `load(item)` reads files, on any thread. Its `image` says how large a batch may be.
+    - `load(item)` reads files, on any thread. It gives something with an `image`.
     - `compute(loaded)` gets a batch of those, of any sizes, and returns something for each, on the
       host. Only this step may use the back end. It may be called again with fewer photos.
     - `finish(item, computed)` encodes or counts, on any thread.
@@ -69,6 +70,9 @@ class Job(Generic[Item, Loaded, Computed, Result]):
     compute: Callable[[list[Loaded]], list[Computed]]
     finish: Callable[[Item, Computed], Result]
     batch_size: BatchSize = WHOLE_PHOTOS
+    shape_of: Callable[[Loaded], tuple[int, ...]] = attrgetter(
+        "image.shape"
+    )  # as a batch counts it
 
 
 def as_computed(_: Named, computed: Computed) -> Computed:
@@ -127,8 +131,8 @@ def run_here(job: Job[Item, Any, Any, Result], items: Sequence[Item]) -> Iterato
         with Crew(
             {load: lambda item: (item, _lost(item)), finish: lambda it: _lost(it[0])}
         ) as crew:
-            steps = partial(crew.do, load), partial(_in_batches, job), partial(crew.do, finish)
-            yield from crew.watching(_overlapped(*steps, items, job.batch_size), len(items))
+            outcomes = _overlapped(job, partial(crew.do, load), partial(crew.do, finish), items)
+            yield from crew.watching(outcomes, len(items))
 
 
 def _whole(job: Job[Item, Any, Any, Result], item: Item) -> Result | Failure:
@@ -144,20 +148,20 @@ def _in_batches(
     job: Job[Item, Loaded, Computed, Any], loaded: Iterable[tuple[Item, Loaded | Failure]]
 ) -> Iterator[tuple[Item, Computed | Failure]]:
     return backend.device.map_batches(
-        partial(_compute, job), loaded, _shape, job.batch_size, _too_large
+        partial(_compute, job), loaded, partial(_shape, job), job.batch_size, _too_large
     )
 
 
 def _overlapped(
+    job: Job[Item, Loaded, Computed, Any],
     load: Callable[[Item], tuple[Item, Loaded | Failure]],
-    compute: Callable[[Iterable[tuple[Item, Loaded | Failure]]], Iterator[Computed]],
-    finish: Callable[[Computed], Result],
+    finish: Callable[[tuple[Item, Computed | Failure]], Result],
     items: Sequence[Item],
-    batch: BatchSize,
 ) -> Iterator[Result]:
     """The pool reads a whole batch ahead and finishes one behind; only this thread waits."""
     loading, finishing = Backlog[tuple[Item, Loaded | Failure]](), Backlog[Result]()
     least = depth = threads.count()
+    batch = job.batch_size
 
     def read_ahead() -> Iterator[tuple[Item, Loaded | Failure]]:
         for item in items:
@@ -170,19 +174,21 @@ def _overlapped(
         for entry in read_ahead():
             if not isinstance(entry[1], Failure):
                 # It grows slowly and shrinks at once, so a thumbnail does not let in 32 giants.
-                room = min(batch.pictures, batch.pixels // prod(_shape(entry)[:2]))
+                room = min(batch.pictures, batch.pixels // prod(_shape(job, entry)[:2]))
                 depth = min(depth + 1, least + room)
             yield entry
 
     with loading, finishing:
-        for computed in compute(loaded()):
+        for computed in _in_batches(job, loaded()):
             finishing.add(threads.submit(finish, computed))
             yield from finishing.ready_or_beyond(depth)
         yield from finishing.beyond(0)
 
 
-def _shape(entry: tuple[Named, HasImage | Failure]) -> tuple[int, ...]:
-    return (0, 0) if isinstance(entry[1], Failure) else tuple(entry[1].image.shape)
+def _shape(
+    job: Job[Any, Loaded, Any, Any], entry: tuple[Named, Loaded | Failure]
+) -> tuple[int, ...]:
+    return (0, 0) if isinstance(entry[1], Failure) else job.shape_of(entry[1])
 
 
 def _load(load: Callable[[Item], Loaded], item: Item) -> tuple[Item, Loaded | Failure]:

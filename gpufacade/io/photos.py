@@ -1,8 +1,9 @@
 """Read a photo, however it comes: a path, bytes, a file object, a PIL image or an array."""
 
 import io
+import logging
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,12 +15,14 @@ from PIL.ImageFile import ImageFile
 
 from gpufacade.backend import arrays, threads
 from gpufacade.backend.contract import Array
-from gpufacade.errors import InputError
+from gpufacade.errors import InputError, PhotoError
 from gpufacade.io import colour
 from gpufacade.io.decoding import open_picture, reading, upright_shape
 from gpufacade.io.exif import Shot, shot_of
 from gpufacade.io.photosphere import LEAST_PANORAMA_ASPECT, Coverage, tagged_coverage
 from gpufacade.io.xmp import xmp_of
+
+log = logging.getLogger(__name__)
 
 # A reduced photo keeps twice the model's scale, at which textures still look as they did in
 # training, and a side long enough for its overlay.
@@ -27,6 +30,7 @@ _PIXELS_FOR_A_WORKING_PIXEL = 4
 _LONGEST_SIDE_OVER = 960
 
 _BYTES = bytes | bytearray
+_SKIPPED = object()
 
 
 class Encoded(NamedTuple):
@@ -46,13 +50,20 @@ class Decoded(NamedTuple):
     coverage: Coverage | None = None  # if its tags say that it is a panorama
     shot: Shot = Shot()
 
+    @property
+    def batch_shape(self) -> tuple[int, int]:
+        """What it counts as in a model's batch. Its labels have the photo's own size, so a much
+        reduced image counts as if it were only halved."""
+        shrink = min(self.reduction, 2)
+        return -(-self.shape[0] // shrink), -(-self.shape[1] // shrink)
+
 
 def read_image(path: Any) -> NDArray[np.uint8]:
     """Read a JPEG, PNG, TIFF, WebP, AVIF, HEIC or BMP photo as a viewer shows it.
 
     Parameters
     ----------
-    path : path, bytes, binary file object, PIL image or (H, W, 3) uint8 array
+    path : path, bytes, binary file object, PIL image or (H, W, 3) array
         The photo. Every function that takes a photo takes all of these.
 
     Returns
@@ -130,6 +141,22 @@ def read_ahead(photos: Iterable[Any], working_pixels: int | None = None) -> Iter
     return threads.stream(
         partial(decoded, working_pixels=working_pixels), map(detached, several(photos))
     )
+
+
+def read_ahead_or_skip(photos: Iterable[Any], working_pixels: int) -> Iterator[Decoded | None]:
+    """`read_ahead`, which logs a bad photo and gives None in its place."""
+
+    def tried(step: Callable[[Any], Any], entry: tuple[int, Any]) -> Any:
+        place, photo = entry
+        try:
+            return None if photo is _SKIPPED else step(photo)
+        except (PhotoError, InputError) as error:
+            log.error("skipped photo %d, counted from 0: %s", place, error)
+            return None
+
+    lasting = (tried(detached, entry) or _SKIPPED for entry in enumerate(several(photos)))
+    decode = partial(decoded, working_pixels=working_pixels)
+    return threads.stream(partial(tried, decode), enumerate(lasting))
 
 
 def several(photos: Iterable[Any]) -> Iterable[Any]:

@@ -5,14 +5,14 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, Literal, TypeAlias, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpufacade import backend
 from gpufacade.backend.arrays import in_kind, on_callers_device, pictures_in_kind
-from gpufacade.backend.contract import MAX_SIDE, Array
+from gpufacade.backend.contract import MAX_SIDE, SHRUNK_PHOTOS, Array
 from gpufacade.backend.stacks import Frames, Stack
 from gpufacade.errors import InputError, ModelError
 from gpufacade.facades.legend import overlay_colours
@@ -23,17 +23,21 @@ from gpufacade.geometry.framing import Framing, find_framings, in_photos
 from gpufacade.geometry.projections import check_projection
 from gpufacade.geometry.resizing import resized
 from gpufacade.io.files import write_atomically
-from gpufacade.io.photos import Decoded, as_image, decoded, detached, read_ahead
+from gpufacade.io.photos import Decoded, as_image, decoded, detached, read_ahead, read_ahead_or_skip
 from gpufacade.models.model_file import MAX_BYTES, Arrays, is_whole, reading, require, unpack
 from gpufacade.models.presets import MAX_CLASSES, MAX_WORKING_PIXELS, PRESETS, preset_module
 from gpufacade.models.view_scoring import Labeller, ViewScorer
 
-Answer = TypeVar("Answer")
 Framer: TypeAlias = Callable[[Sequence[Decoded]], list[Framing]]
 
 DEFAULT_MODEL = "street-dino"
 BUNDLED = (DEFAULT_MODEL, "street", "rectified")
 BUNDLED_FOLDER = Path(__file__).parent / "bundled"
+
+_READERS: dict[str, Callable[[Iterable[Any], int], Iterator[Decoded | None]]] = {
+    "raise": read_ahead,
+    "skip": read_ahead_or_skip,
+}
 
 
 class FacadeModel:
@@ -168,9 +172,17 @@ class FacadeModel:
         """
         return self._results(projection, [decoded(detached(photo), self.working_pixels)])[0]
 
+    @overload
     def measure_many(
-        self, photos: Iterable[Any], projection: str = "auto"
-    ) -> Iterator[FacadeResult]:
+        self, photos: Iterable[Any], projection: str = ..., *, on_error: Literal["raise"] = ...
+    ) -> Iterator[FacadeResult]: ...
+    @overload
+    def measure_many(
+        self, photos: Iterable[Any], projection: str = ..., *, on_error: Literal["skip"]
+    ) -> Iterator[FacadeResult | None]: ...
+    def measure_many(
+        self, photos: Iterable[Any], projection: str = "auto", *, on_error: str = "raise"
+    ) -> Iterator[FacadeResult | None]:
         """`measure` for many photos: lazily, in order, in batches and on all cores.
 
         Parameters
@@ -179,13 +191,15 @@ class FacadeModel:
             Of any sizes.
         projection : str
             As for `measure`.
+        on_error : {"raise", "skip"}
+            With `skip`, a photo that cannot be read is logged, and None stands in its place.
 
         Yields
         ------
         FacadeResult
         """
         check_projection(projection)
-        return self._in_batches(partial(self._results, projection), photos)
+        return self._in_batches(partial(self._results, projection), photos, on_error)
 
     @on_callers_device
     def predict(self, image: Any) -> Array:
@@ -202,19 +216,21 @@ class FacadeModel:
         """
         return self._classes([decoded(image, self.working_pixels)])[0]
 
-    def predict_many(self, photos: Iterable[Any]) -> Iterator[Array]:
+    def predict_many(self, photos: Iterable[Any], *, on_error: str = "raise") -> Iterator[Array]:
         """`predict` for many photos: lazily, in order, in batches and on all cores.
 
         Parameters
         ----------
         photos : iterable of photos
             Of any sizes.
+        on_error : str
+            As for `measure_many`.
 
         Yields
         ------
         (H, W) uint8 array
         """
-        return self._in_batches(self._classes, photos)
+        return self._in_batches(self._classes, photos, on_error)
 
     def predict_batch(self, images: Sequence[Any]) -> list[tuple[Array, Array]]:
         """The classes of some photos, and how sure the model is of them.
@@ -302,10 +318,22 @@ class FacadeModel:
         )
 
     def _in_batches(
-        self, work: Callable[[list[Decoded]], list[Answer]], photos: Iterable[Any]
-    ) -> Iterator[Answer]:
-        ahead = read_ahead(photos, self.working_pixels)
-        return backend.device.map_batches(work, ahead, lambda photo: photo.image.shape)
+        self,
+        work: Callable[[list[Decoded]], list[Any]],
+        photos: Iterable[Any],
+        on_error: str = "raise",
+    ) -> Iterator[Any]:
+        def around_gaps(batch: list[Decoded | None]) -> list[Any]:
+            readable = [photo for photo in batch if photo]
+            answers = iter(work(readable) if readable else ())
+            return [photo and next(answers) for photo in batch]
+
+        if on_error not in _READERS:
+            raise InputError(f"on_error must be 'raise' or 'skip', not {on_error!r}")
+        ahead = _READERS[on_error](photos, self.working_pixels)
+        return backend.device.map_batches(
+            around_gaps, ahead, lambda photo: photo.batch_shape if photo else (0, 0), SHRUNK_PHOTOS
+        )
 
     def _results(self, projection: str, photos: list[Decoded]) -> list[FacadeResult]:
         framings = self.framings(photos, projection)

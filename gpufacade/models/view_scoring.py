@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpufacade import backend
-from gpufacade.backend.contract import Array
+from gpufacade.backend.contract import VIEWS, Array
 from gpufacade.backend.stacks import Frames, Shape, Stack
 from gpufacade.facades.objects import WindowScores
 from gpufacade.facades.roles import Roles, roof_classes
@@ -61,7 +61,7 @@ class ViewScorer:
             return self._at_scale(images, [it.shape for it in framings], self.working_pixels)
         # A panorama has many views, so they go through the back end in batches of their own.
         maps = backend.device.map_batches(
-            self._of_views, self._views_of(images, framings), lambda view: view.image.shape
+            self._of_views, self._views_of(images, framings), lambda view: view.image.shape, VIEWS
         )
         return Stack.of([self._merged(framing, maps) for framing in framings])
 

@@ -86,10 +86,9 @@ def look(backbone: Backbone, images: Stack, grids: Frames, cells: Array | None =
     """(n, patches, width) tokens of those cells, or of all, of the images resized to the grids."""
     if cells is None:
         cells = _leading([prod(grid) for grid in grids.shapes])
-    patches = backend.patches  # type: ignore[attr-defined]
-    pixels = patches.cut(resized(images, in_patches(grids, PATCH)), cells, PATCH)
+    pixels = backend.patches.cut(resized(images, in_patches(grids, PATCH)), cells, PATCH)
     positions = Frames([(backbone.build.side,) * 2] * len(grids))
-    taps = patches.taps(positions, grids, cells, True)
+    taps = backend.patches.taps(positions, grids, cells, True)
     return backbone.program(pixels, *taps, present=cells >= 0 if len(grids) > 1 else None)
 
 
@@ -102,8 +101,7 @@ def refitted(values: Stack, frames: Frames) -> Stack:
     """Pictures padded or cropped to those shapes."""
     if values.frames.shapes == frames.shapes:
         return values
-    fitted: Stack = backend.patches.refit(values, frames)  # type: ignore[attr-defined]
-    return fitted
+    return backend.patches.refit(values, frames)
 
 
 def _after_two_looks(backbone: Backbone, budget: Budget, guide: Program, images: Stack) -> Sights:
@@ -118,7 +116,7 @@ def _after_two_looks(backbone: Backbone, budget: Budget, guide: Program, images:
 
     cells = _padded_cells(grids)
     flat_cells = cells.reshape(len(shapes), -1)
-    rows, shares = backend.patches.taps(first_grids, grids, flat_cells, False)  # type: ignore[attr-defined]
+    rows, shares = backend.patches.taps(first_grids, grids, flat_cells, False)
     rows += _first_rows(*need.shape)[:, :, None]
     terms = xp.take(need, rows) * shares
     stretched = terms[..., 0] + terms[..., 1] + terms[..., 2] + terms[..., 3]

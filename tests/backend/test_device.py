@@ -221,5 +221,5 @@ def test_cuda_that_does_not_start_names_the_cure(counts, status, cure):
 def test_a_cupy_that_does_not_load_names_the_cure(counts):
     with mock.patch.dict(sys.modules, cupy=None):
         del sys.modules["gpufacade.backend.cuda._runtime"]
-        with pytest.raises(gf.BackendError, match="CuPy cannot be imported: install"):
+        with pytest.raises(gf.BackendError, match=r"CuPy cannot be imported .* install"):
             import_module("gpufacade.backend.cuda._runtime")

@@ -178,3 +178,19 @@ def test_predicting_imports_no_slow_library():
         "print(*{'sklearn', 'skimage', 'scipy.ndimage', 'pyarrow', 'torch'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""
+
+
+@pytest.mark.parametrize("many", ["measure_many", "predict_many"])
+def test_a_bad_photo_may_be_skipped(each_backend, many, tmp_path, caplog):
+    model, good = gf.FacadeModel.load(model_path(EXACT_PRESETS[0])), photo()
+    photos = [tmp_path / "missing.jpg", good, b"no picture", None, good[..., 0], good]
+    found = list(getattr(model, many)(photos, on_error="skip"))
+    assert [it is None for it in found] == [True, False, True, True, True, False]
+    assert np.array_equal(getattr(found[-1], "classes", found[-1]), model.predict(good))
+    assert sorted(message[:15] for message in caplog.messages) == [
+        f"skipped photo {place}" for place in (0, 2, 3, 4)
+    ]
+    with pytest.raises(gf.PhotoError, match=r"missing\.jpg"):
+        list(getattr(model, many)(photos[:2]))
+    with pytest.raises(gf.InputError, match="on_error must be"):
+        getattr(model, many)(photos, on_error="ignore")

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from gpufacade.backend.contract import Array
+from gpufacade.backend.jit import jit
 from gpufacade.backend.stacks import Stack
 
 
@@ -19,18 +20,31 @@ def cut_seams(
     columns away, which lie in the picture.
     """
     frames, out = kinds.frames, kinds.values.copy()
-    for own, weights, (above, aside) in zip(
-        frames.split(out), frames.split(confidence), reaches, strict=True
-    ):
-        height, width = own.shape
-        if width <= 2 * aside:
-            continue
-        is_kind = own == kind
-        running = np.zeros((height + 2 * above + 1, width), np.int32)
-        running[above + 1 : above + 1 + height] = weights * is_kind
-        np.cumsum(running, axis=0, out=running)
-        strips = running[-height:] - running[:height]
-        flanks = np.minimum(strips[:, : -2 * aside], strips[:, 2 * aside :])
-        inner = np.s_[:, aside:-aside]
-        own[inner] *= ~(is_kind[inner] & (strips[inner] * 100 < flanks * percent))
+    planes = kinds.pictures(), frames.split(confidence), frames.split(out)
+    for own, weights, cut, (above, aside) in zip(*planes, reaches, strict=True):
+        _cut(own, weights, kind, above, aside, percent, np.zeros(own.shape[1], np.int32), cut)
     return Stack(frames, out)
+
+
+@jit
+def _cut(
+    kinds: Array,
+    weights: Array,
+    kind: int,
+    above: int,
+    aside: int,
+    percent: int,
+    strips: Array,
+    out: Array,
+) -> None:
+    """The strips of all columns slide down together."""
+    height, width = kinds.shape
+    for y in range(-above, height):
+        for row, sign in ((y + above, 1), (y - above - 1, -1)):
+            if 0 <= row < height:
+                for x in range(width):
+                    strips[x] += sign * weights[row, x] * (kinds[row, x] == kind)
+        for x in range(aside, width - aside if y >= 0 else 0):
+            flank = min(strips[x - aside], strips[x + aside])
+            if kinds[y, x] == kind and strips[x] * 100 < flank * percent:
+                out[y, x] = 0

@@ -2,6 +2,7 @@
 
 import json
 from functools import partial
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
@@ -82,9 +83,8 @@ class Labelled(NamedTuple):
 
 def labelling_job(model: FacadeModel, projection: str) -> Job[Task, _Loaded, _Measured, Labelled]:
     load = partial(_load, model.working_pixels, model.framer(projection))
-    return Job(
-        "Labelling", load, partial(_measure, model), partial(_encode, model.colours), SHRUNK_PHOTOS
-    )
+    steps = load, partial(_measure, model), partial(_encode, model.colours)
+    return Job("Labelling", *steps, SHRUNK_PHOTOS, attrgetter("photo.batch_shape"))
 
 
 def _load(working_pixels: int, framer: Framer, task: Task) -> _Loaded:
