@@ -89,7 +89,7 @@ def download(*arrays: Array, borrowed: bool = False) -> list[NDArray[Any]]:
         cp.cuda.get_current_stream().synchronize()  # waits for the device
     if not borrowed:  # a copy hands the pinned memory back
         staged = {key: it if it.flags.owndata else it.copy() for key, it in staged.items()}
-    return [staged[id(array)] if id(array) in staged else array for array in arrays]
+    return [staged[id(array)] if isinstance(array, cp.ndarray) else array for array in arrays]
 
 
 def holding(*arrays: Any) -> AbstractContextManager[None]:
