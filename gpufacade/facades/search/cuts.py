@@ -4,7 +4,7 @@ import numpy as np
 
 from gpufacade.facades.search.elevation import Elevation
 from gpufacade.facades.search.labelled import OBSTACLE, OTHER, OUTSIDE, ROOF, WALL, LabelledPhoto
-from gpufacade.facades.search.storeys import WindowRows, has_blank_ground_floor
+from gpufacade.facades.search.storeys import WindowRows
 from gpufacade.geometry.lenses import Floats
 from gpufacade.geometry.rectangles import Rectangle, lattice
 
@@ -15,10 +15,9 @@ _BEYOND = 0.02  # of a facade's side: how far outside it the photo must go on
 _LEAST_SEEN = 0.2  # of the eaves or of the foot
 _LEAST_OF_A_SIDE = 0.5
 _LEAST_ROOM = 0.6  # of the facade's width, likewise
-_LEAST_IN_FRONT = 0.25
 # In storeys.
 _HEADROOM = 1.0  # above the highest windows' middle, within which the next ones would show
-_BESIDE = 0.3
+_BESIDE = 0.3  # from a side, where a wall that stands free has none
 _EAVES = 0.1  # that must show above the wall
 _EYES_ABOVE, _EYES_BELOW = 0.2, 0.65  # the wall's lowest row, for a camera at the ground floor
 
@@ -70,14 +69,7 @@ def _shows_last_storey(house: Elevation, rows: WindowRows, photo: LabelledPhoto)
 
 
 def _shows_ground_floor(house: Elevation, rows: WindowRows) -> bool:
-    """Whether the lowest storey in the frame has a door, no windows or something in front of it,
-    or is at the camera's height."""
-    height, width = house.parts.shape
-    last_rows = height - 1 - (house.parts[::-1] != OUTSIDE).argmax(axis=0)
-    along_frame = house.parts[last_rows, np.arange(width)]
-    return bool(
-        (house.doors[:, 2] > height - rows.pitch / 2).any()
-        or has_blank_ground_floor(house, rows)
-        or np.mean((along_frame != OUTSIDE) & (along_frame < WALL)) >= _LEAST_IN_FRONT
-        or -_EYES_ABOVE < (house.horizon - height) / rows.pitch < _EYES_BELOW
-    )
+    """Whether the lowest storey in the frame has a door, or is at the camera's height."""
+    height = len(house.parts)
+    has_door = bool((house.doors[:, 2] > height - rows.pitch / 2).any())
+    return has_door or -_EYES_ABOVE < (house.horizon - height) / rows.pitch < _EYES_BELOW

@@ -29,7 +29,7 @@ _SQUAT = 2.5  # width over height
 _LEAST_UNHIDDEN = 0.4
 _MOST_ASIDE = math.radians(72)  # from straight ahead: beyond, reveals and balconies hide the glass
 _MOST_MARGIN = 0.2
-_MOST_MISFIT = 1.0  # storeys, between the count and the height: past that, most counts are wrong
+_MOST_MISFIT = 1.2  # storeys, between the count and the height: past that, most counts are wrong
 # Within these a wall is in plain sight: its ends show, and so would a window.
 _PLAIN_HIDDEN, _PLAIN_ASIDE, PLAIN_SIZE = 0.25, math.radians(55), 0.04
 _MOST_WIDTH = 5  # in heights of a storey: a longer wall is often that of several houses

@@ -52,11 +52,10 @@ class LabelledPhoto:
 
     def parts_at(self, places: Floats) -> Parts:
         """Bars and transparent pixels are OUTSIDE, like the frame."""
-        box, opaque = self.framing.box, self.framing.opaque
+        box, opaque = self.framing.box, self._opaque
         parts = _looked_up(self.classes, self._part_of, places, box)
         if opaque is not None:
-            within = (0, 0, *opaque.shape)
-            parts *= _looked_up(opaque.view(np.uint8), _LEVELS, places - box[:2], within)
+            parts *= _looked_up(opaque, _LEVELS, places - box[:2], (0, 0, *opaque.shape))
         return parts
 
     def confidence_at(self, places: Floats) -> NDArray[np.uint8]:
@@ -70,6 +69,10 @@ class LabelledPhoto:
         flat = np.ascontiguousarray(places).reshape(-1, 2)
         _tones(_frozen(self.image), _LOGARITHMS, flat, 1 / self.reduction, tones.reshape(-1, 3))
         return tones
+
+    @cached_property
+    def _opaque(self) -> NDArray[np.uint8] | None:
+        return None if self.framing.opaque is None else self.framing.opaque.astype(np.uint8)
 
     @cached_property
     def _part_of(self) -> Parts:

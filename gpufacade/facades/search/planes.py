@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpufacade.backend.jit import jit
-from gpufacade.facades.search.labelled import ROOF, WALL, LabelledPhoto
+from gpufacade.facades.search.labelled import ROOF, LabelledPhoto
 from gpufacade.facades.search.segments import find_segments
 from gpufacade.facades.search.vanishing import Lines, find_down, find_levels, refined
 from gpufacade.geometry.borders import Box
@@ -33,7 +33,6 @@ _BLUR = 1 / (1 + np.subtract.outer(np.arange(_SLICES), np.arange(_SLICES)) ** 2)
 _TURN_COST, _TURN_COST_ALL_ROUND = 0.08, 0.03
 _MOST_ASIDE = math.radians(78)  # from straight ahead of a wall; beyond, too little of it shows
 _MOST_UP = math.radians(72)
-_MOST_DOWN_ALL_ROUND = math.radians(35)  # below that, a panorama shows the street or its own car
 
 
 class _Compass(NamedTuple):
@@ -74,16 +73,16 @@ def find_planes(photo: LabelledPhoto, box: Box, least_area: float) -> Iterator[R
     grid = np.mgrid[box.top + step / 2 : box.bottom : step, box.left + step / 2 : box.right : step]
     places = grid.reshape(2, -1).T
     is_sphere = isinstance(lens, SphereLens)
-    if is_sphere:
-        places = places[lens.rays(places)[:, 0] < math.sin(_MOST_DOWN_ALL_ROUND)]
     places = places[photo.parts_at(places) >= ROOF]
     if len(places) < _LEAST_POINTS or not photo.roles.wall:
         return
     edges = _edges(photo, places.min(axis=0) - 2 * step, places.max(axis=0) + 2 * step)
-    lines = Lines.between(lens.rays(edges[_touch_wall(edges, photo, step / 4)]))
+    lines = Lines.between(lens.rays(edges))
     compass = _Compass.around(find_down(lines))
     lines = lines.take(lines.agreement(compass.down, _UPRIGHT) == 0).take(slice(_VOTERS))
     levels = find_levels(lines, compass.down, *(_LEVELS_ALL_ROUND if is_sphere else _LEVELS))
+    if not len(levels):
+        return
 
     rays = unit(lens.rays(places))
     bearings, line_bearings = compass.bearings(rays), compass.bearings(lines.middles)
@@ -109,19 +108,11 @@ def _edges(photo: LabelledPhoto, low: Floats, high: Floats) -> Floats:
     return np.asarray(ends * photo.reduction)
 
 
-def _touch_wall(edges: Floats, photo: LabelledPhoto, reach: float) -> NDArray[np.bool_]:
-    across = unit(edges[:, 1] - edges[:, 0])[:, ::-1] * (reach, -reach)
-    sides = edges.mean(axis=1) + np.stack([across, -across])
-    return np.asarray((photo.parts_at(sides) >= WALL).any(axis=0))
-
-
 def _sectors(
     lines: Lines, levels: Floats, compass: _Compass, span: tuple[float, float], wraps: bool
 ) -> list[_Sector]:
-    """Share out the bearings among the level directions. Without any, one wall faces the camera."""
+    """Share out the bearings among the level directions."""
     start, width = span[0], (span[1] - span[0]) / _SLICES
-    if not len(levels):
-        return [_Sector(start, width * _SLICES, compass.right)]
     middles = start + (np.arange(_SLICES) + 0.5) * width
     # Each line's length is spread over the slices that it crosses.
     halves = cross(lines.normals, lines.middles) * lines.lengths[:, None] / 2

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpufacade.facades.search.elevation import Elevation, rows_between
-from gpufacade.facades.search.labelled import OBSTACLE, WALL
+from gpufacade.facades.search.labelled import WALL
 from gpufacade.geometry.lenses import Floats
 
 _MOST_WINDOWS = 400  # that are compared in pairs: the largest
@@ -18,7 +18,6 @@ _SAME_ROW = 0.3
 _NEXT_ROW = 0.66  # the windows of stairs lie halfway, and make no row
 _SKIPPED_ROW = 1.7
 _ROOM_BELOW = 1.3  # for a ground floor without windows, as of shops or garages
-_BEHIND = 0.1  # of a wall, behind what hides its foot
 _CELLAR = 0.35
 _CELLAR_HEIGHT = 0.6  # of the other rows' windows
 _LEAST_WEIGHT = 0.14  # of the fullest row's
@@ -95,17 +94,11 @@ def _weighted_median(values: Floats, weights: Floats) -> float:
 def count_storeys(house: Elevation, rows: WindowRows) -> int:
     """One for each row but a cellar's, and one for each storey's room between or below them."""
     levels, heights = (len(house.parts) - rows.middles) / rows.pitch, rows.bottoms - rows.tops
-    if np.mean(house.parts[-2:] == OBSTACLE) > 0.5:
-        levels += _BEHIND
     is_small = len(levels) > 1 and heights[-1] < _CELLAR_HEIGHT * heights[:-1].mean()
     if is_small and levels[-1] < _CELLAR:
         levels = levels[:-1]
     skipped = _storeys_in(-np.diff(levels), _SKIPPED_ROW).sum()
     return int(len(levels) + skipped + _storeys_in(levels[-1], _ROOM_BELOW))
-
-
-def has_blank_ground_floor(house: Elevation, rows: WindowRows) -> bool:
-    return bool(len(house.parts) - rows.middles[-1] >= _ROOM_BELOW * rows.pitch)
 
 
 def _storeys_in(room: Floats, for_one: float) -> Floats:
