@@ -84,6 +84,7 @@ def fit_margin(data: Path, measure: Measure) -> dict[str, float]:
     table, sizes = np.array([[*it.values()] for it in signs]), np.array(errors)
     draws = np.random.default_rng(0).integers(len(table), size=(_DRAWS, len(table)))
     weights = np.mean([_quantile_fit(table[it], sizes[it]) for it in draws], axis=0)
+    weights *= np.quantile(sizes / (table @ weights), _QUANTILE)
     return _named(list(signs[0]), list(weights))
 
 

@@ -103,7 +103,7 @@ FACADE_WARNINGS = {
     "unsure_ratio": Explanation(
         "unsure ratio",
         "ratio",
-        "The margin would be over 0.2, or no window was found on a wall too small, hidden or "
+        "The margin would be over 0.15, or no window was found on a wall too small, hidden or "
         "slanted to show one.",
         "Use a closer, sharper photo.",
     ),

@@ -28,7 +28,7 @@ _MOST_IN_TALL = 0.35  # of the facade's area
 _SQUAT = 2.5  # width over height
 _LEAST_UNHIDDEN = 0.4
 _MOST_ASIDE = math.radians(72)  # from straight ahead: beyond, reveals and balconies hide the glass
-_MOST_MARGIN = 0.2
+_MOST_MARGIN = 0.15
 _MOST_MISFIT = 1.2  # storeys, between the count and the height: past that, most counts are wrong
 # Within these a wall is in plain sight: its ends show, and so would a window.
 _PLAIN_HIDDEN, _PLAIN_ASIDE, PLAIN_SIZE = 0.25, math.radians(55), 0.04

@@ -165,7 +165,7 @@ def _best_path(
 def _around(rays: Floats, spacing: float, sector: _Sector, compass: _Compass) -> Floats | None:
     """`Rectangle.to_rays` within the sector, around rays that are that far apart."""
     axes = np.array([compass.down, sector.level, unit(cross(compass.down, sector.level))])
-    to_axes, limits = np.linalg.pinv(axes), np.tan([_MOST_UP, _MOST_ASIDE])
+    to_axes, limits = np.linalg.inv(axes), np.tan([_MOST_UP, _MOST_ASIDE])
     points = to_axes.T @ rays.T  # (3, n)
     points = points.compress((abs(points[:2]) < limits[:, None] * points[2]).all(axis=0), 1)
     if points.shape[1] < _LEAST_POINTS:
