@@ -14,7 +14,7 @@ from gpufacade.facades.roles import Roles
 NO_FACADE, DARK, UNSURE = "no_facade", "dark", "unsure"
 
 _POINTS = 10_000
-_LEAST_WALL_SHARE = 0.05
+_LEAST_WALL_SHARE = 0.02
 # Mean levels, out of 255: below the first nothing can be seen, and below the second little.
 _BLACK, _DIM = 6, 40
 

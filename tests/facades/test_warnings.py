@@ -28,7 +28,7 @@ def warnings(level, wall_percent, scores, roles=ROLES, roofs=()):
         (20, 50, [0.7], ()),
         (120, 50, [0.5, 0.59], ("unsure",)),
         (120, 100, [], ("unsure",)),
-        (120, 3, [0.9], ("no_facade",)),
+        (120, 1, [0.9], ("no_facade",)),
         (20, 50, [0.5], ("dark",)),
         (2, 50, [0.9], ("dark",)),
     ],
@@ -38,7 +38,7 @@ def test_each_warning_has_its_code(level, wall_percent, scores, expected):
 
 
 def test_a_roof_shows_that_there_is_a_building():
-    assert warnings(120, 3, [0.9], roofs=[SKY]) == ()
+    assert warnings(120, 1, [0.9], roofs=[SKY]) == ()
 
 
 def test_a_model_gets_no_warning_for_a_class_that_it_lacks():

@@ -20,7 +20,7 @@ Given: TypeAlias = tuple[Rectangle, Facade | None]
 
 _LEAST_SIZE = 0.01  # of what the model sees at once, for a facade with a window
 _LEAST_BLANK_ASPECT = 0.4  # a narrower wall without windows is a strip of some other
-_BLANK_WEIGHT = 0.3  # of a wall with few windows, in the choice of the main one
+_BLANK_WEIGHT = 0.3  # for each window that a wall lacks of two, in the choice of the main one
 _EDGE_WEIGHT = 0.1  # of wall at the photo's left and right edges, in that choice
 _STRIP = 3.5  # width over height
 _STRETCH = 2  # heights of a strip, that are searched at once
@@ -86,8 +86,7 @@ def weighed(wall: Elevation, photo: LabelledPhoto) -> House:
     areas *= photo.parts_at(places) >= WALL
     aside = 2 * abs((places[..., 1] - box.left) / box.shape[1] - 0.5)
     prominence = (areas * (1 - (1 - _EDGE_WEIGHT) * aside)).sum()
-    if len(wall.windows) < LEAST_WINDOWS:
-        prominence *= _BLANK_WEIGHT
+    prominence *= _BLANK_WEIGHT ** max(LEAST_WINDOWS - len(wall.windows), 0)
     return House(wall, areas.sum() / photo.framing.view_area, prominence, places[6, 6, 1])
 
 
