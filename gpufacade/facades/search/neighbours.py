@@ -1,6 +1,6 @@
 """Part the houses that stand in one plane: at gaps, and where a fitted model sees a party wall."""
 
-from itertools import pairwise
+import math
 from typing import Any
 
 import numpy as np
@@ -19,11 +19,12 @@ _ALLEY = 0.25  # the reach, to each side of a notch
 _SKY, _LOW = 0.1, 0.5  # with a notch of that much sky, it needs this much wall
 # Widths, in heights of a storey.
 NEAR, _FAR = 0.3, 2.0  # to each side, over which two houses are compared
-_LEAST_HOUSE = 1.5
+_LEAST_HOUSE, _LONG = 1.5, 12
 _EDGE = 0.08  # the least change of lightness at a drainpipe or a corner
 _STRAY = 0.2  # of the windows at the fullest height: fewer are as good as none
 _LEAST_ODDS = 0.75  # of a party wall, as a logarithm
 _CLEAR_ODDS = 0.5  # from those: any nearer is a close call
+_LENGTH_ODDS = 4  # added, times the logarithm of how much a wall is longer than _LONG
 _NOTCH_ODDS = 4  # added for each storey that the skyline dips, which the fit's photos seldom show
 
 
@@ -48,15 +49,18 @@ def find_houses(block: Elevation) -> list[tuple[Elevation, bool]]:
     odds[:-1] += _NOTCH_ODDS * _notches(block.parts, _LEAST_HOUSE * storey) / rows.pitch
     places = np.arange(len(odds))
     odds[np.minimum(places, places[::-1]) < NEAR * storey] = -np.inf
-    cuts = {0: np.inf, block.parts.shape[1]: np.inf}  # with their odds
-    while odds[best := int(odds.argmax())] > 0:
-        cuts[best] = odds[best]
+
+    def parted(left: int, right: int, clearness: float) -> list[tuple[Elevation, bool]]:
+        best = left + int(odds[left:right].argmax())
+        length = (right - left) / (_LONG * storey)
+        own = odds[best] + _LENGTH_ODDS * max(math.log(length), 0)
+        if own <= 0:
+            return [(block.columns(left, right), bool(min(clearness, -own) < _CLEAR_ODDS))]
+        clearness = min(clearness, odds[best])
         odds[abs(places - best) < _LEAST_HOUSE * storey] = -np.inf
-    houses = []
-    for left, right in pairwise(sorted(cuts)):
-        clearness = min(cuts[left], cuts[right], -odds[left:right].max())
-        houses.append((block.columns(left, right), bool(clearness < _CLEAR_ODDS)))
-    return houses
+        return parted(left, best, clearness) + parted(best, right, clearness)
+
+    return parted(0, block.parts.shape[1], np.inf)
 
 
 def party_wall_signs(block: Elevation, rows: WindowRows) -> dict[str, Floats]:
