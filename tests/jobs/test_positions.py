@@ -3,13 +3,16 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import gpufacade as gf
 from gpufacade.datasets.finding import Photo
+from gpufacade.datasets.synthetic import draw_facade
 from gpufacade.io.exif import Shot
 from gpufacade.io.photos import Decoded
 from gpufacade.io.photosphere import Coverage
 from gpufacade.jobs.predict.positions import Position, read_positions
+from tests.jobs.runs import assert_as_fresh, predict, summary, table
 
 ID = "1234567890123456"
 HEADER = "id,lon,lat,compass_angle\n"
@@ -79,3 +82,28 @@ def test_the_files_values_win_over_the_tags():
 def test_a_whole_turn_makes_a_panorama():
     photo = Decoded(np.zeros((20, 40, 3), np.uint8), (20, 40))
     assert Position(field_of_view=360).applied_to(photo).coverage == Coverage()
+
+
+def test_a_run_takes_positions_keeps_them_and_follows_a_change():
+    def places():
+        return {name: (row["latitude"], row["heading"]) for name, row in summary().items()}
+
+    Path("in").mkdir()
+    for seed, name in enumerate("ab"):
+        Image.fromarray(draw_facade(seed)[0]).save(f"in/{name}.png")
+    Path("positions.csv").write_text(f"{HEADER}a,11.5,48.25,90\n")
+    predict("in", model="street", positions="positions.csv")
+    assert places() == {"a": ("48.25", "90.0"), "b": ("", "")}
+    bearings = {row["photo"]: row["bearing"] for row in table("out/facades.csv")}
+    assert 50 < float(bearings["a"]) < 130 and bearings["b"] == ""
+    assert predict("in", model="street") == (0, 2, 0)
+    assert predict("in", model="street", positions="positions.csv") == (0, 2, 0)
+
+    Path("positions.csv").write_text(f"{HEADER}b,11.5,48.5,180\n")
+    assert predict("in", model="street", positions="positions.csv") == (1, 1, 0)
+    assert places() == {"a": ("48.25", "90.0"), "b": ("48.5", "180.0")}
+    Path("positions.csv").write_text(f"{HEADER}a,,,\nb,11.5,48.5,180\n")
+    assert predict("in", model="street", positions="positions.csv") == (1, 1, 0)
+    assert_as_fresh("in", model="street", positions="positions.csv")
+    with pytest.raises(gf.OutputError, match="give a copy of it as the positions"):
+        predict("in", model="street", positions="out/summary.csv")
