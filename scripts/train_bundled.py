@@ -7,6 +7,7 @@ from street_data import CLASSES, joined, open_sets
 from street_views import for_network, for_trees
 
 import gpufacade as gf
+from gpufacade.datasets.dataset import Dataset
 from gpufacade.learning.trees import SCORE_UNIT
 from gpufacade.models.model import BUNDLED, BUNDLED_FOLDER, DEFAULT_MODEL
 from gpufacade.models.model_file import pack
@@ -32,13 +33,26 @@ def nudged(model: gf.FacadeModel) -> gf.FacadeModel:
     return gf.FacadeModel(pack(header, arrays))
 
 
+def first_two_thirds(data: Dataset) -> Dataset:
+    """By name, since photos that were taken one after another often show one house."""
+    return data.subset(sorted(data, key=lambda sample: sample.name)[: 2 * len(data) // 3])
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that docs/accuracy.md describes")
     parser.add_argument("--out", type=Path, default=BUNDLED_FOLDER)
     parser.add_argument("--models", nargs="+", choices=BUNDLED, default=[DEFAULT_MODEL])
+    parser.add_argument(
+        "--stand-in",
+        type=Path,
+        metavar="FOLDER",
+        help="leave out a third of some sets, for fit_search.py, and write the model there",
+    )
     arguments = parser.parse_args()
-    sets, out = open_sets(arguments.data), arguments.out
+    sets, out = open_sets(arguments.data), arguments.stand_in or arguments.out
+    if arguments.stand_in:
+        sets |= {name: first_two_thirds(sets[name]) for name in ("etrims", "cmp", "roboflow")}
     if "rectified" in arguments.models:
         gf.train(sets["cmp"], roles={"window": ["window", "shop"]}).save(out / "rectified.model")
     if arguments.models != ["rectified"]:
