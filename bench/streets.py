@@ -1,6 +1,7 @@
 """Score the facades of real photos: their outlines, storeys, ratios and margins.
 
-Every set has two halves. Settings and margins are chosen on the first, and the second is held out.
+Storeys and outlines have two halves. Settings are chosen on the first, and the second is held out.
+Ratios are scored on the test lists, with the second half.
 `outlines.csv` is model-labelled. It has a row for each wall that would do as a photo's main facade,
 with each number of storeys that would be right, or none where the frame cuts it.
 """
@@ -20,6 +21,7 @@ import numpy as np
 import shapely
 
 import gpufacade as gf
+from gpufacade.datasets.dataset import Dataset
 from gpufacade.models.model import DEFAULT_MODEL
 
 HALVES = CHOOSE, HELD_OUT = "choose", "held out"
@@ -134,12 +136,17 @@ def report_outlines(data: Path, half: str, measure: Measure) -> None:
     )
 
 
-def ratios(data: Path, half: str, measure: Measure) -> Iterator[Ratio]:
-    """Of every facade in one half of the test lists, if it has a ratio."""
-    sets = {it: gf.open_dataset(data / it, it, "test.txt") for it in ("etrims", "cmp")}
-    for name, photos in (sets | {"roboflow": gf.open_dataset(data / "roboflow/test")}).items():
+def annotated_sets(data: Path, split: str) -> dict[str, Dataset]:
+    """Those whose masks give a facade's true ratio."""
+    sets = {it: gf.open_dataset(data / it, it, f"{split}.txt") for it in ("etrims", "cmp")}
+    return sets | {"roboflow": gf.open_dataset(data / "roboflow" / split)}
+
+
+def ratios(sets: dict[str, Dataset], measure: Measure) -> Iterator[Ratio]:
+    """Of every facade that has one."""
+    for name, photos in sets.items():
         names = np.array([*photos.class_names, "void"])
-        for sample in sorted(photos, key=lambda it: it.name)[HALVES.index(half) :: 2]:
+        for sample in photos:
             result, true = measure(sample.path), sample.read_annotation().class_map
             for facade in result.facades:
                 places = np.c_[_POINTS * facade.shape, np.ones(len(_POINTS))]
@@ -154,7 +161,9 @@ def ratios(data: Path, half: str, measure: Measure) -> Iterator[Ratio]:
 
 
 def report_ratios(data: Path, half: str, measure: Measure) -> None:
-    found = list(ratios(data, half, measure))
+    if half == CHOOSE:  # the model has learnt from all other photos with masks
+        return
+    found = list(ratios(annotated_sets(data, "test"), measure))
     groups = {name: [it for it in found if it.set_name == name] for name, *_ in found}
     groups |= {"all": found, "main facades": [it for it in found if it.facade.main]}
     for name, own in groups.items():

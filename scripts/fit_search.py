@@ -1,6 +1,9 @@
 """Fit the two small models of the search for facades, and write their weights.
 
-Run it as `python -m scripts.fit_search DATA`, whenever the default model or the search has changed.
+Run it whenever the default model or the search has changed:
+
+    python scripts/train_bundled.py DATA --stand-in FOLDER
+    python -m scripts.fit_search DATA FOLDER/street-dino.model
 
 `party_walls.csv` is model-labelled: for some training photos, an x and a y on each line at which
 two houses meet. CMP's masks show such lines too, where a facade ends beside a neighbour.
@@ -16,7 +19,7 @@ from scipy.optimize import linprog
 from sklearn.linear_model import LogisticRegression
 
 import gpufacade as gf
-from bench.streets import CHOOSE, Measure, measurer, ratios, rows_of
+from bench.streets import Measure, annotated_sets, measurer, ratios, rows_of
 from gpufacade.facades.search.elevation import Elevation
 from gpufacade.facades.search.finding import weighed
 from gpufacade.facades.search.fitted import FILE, FITTED
@@ -70,13 +73,19 @@ def fit_party_wall(data: Path, measure: Measure) -> dict[str, float]:
     return _named(["constant", *signs], [*fit.intercept_, *slopes])
 
 
-def fit_margin(data: Path, measure: Measure) -> dict[str, float]:
+def fit_margin(data: Path, stand_in: str, cache: Path | None) -> dict[str, float]:
     """A quantile regression of the ratios' errors, in which no weight is negative.
 
-    A model errs too little on its training photos, so this takes half of the test photos.
+    A model errs too little on its training photos. So the errors are those of a stand-in for the
+    default model, on the training photos that it has not seen.
     """
+    has_seen = gf.FacadeModel.load(stand_in).was_trained_on
+    unseen = {
+        name: photos.subset([it for it in photos if not has_seen(it.path)])
+        for name, photos in annotated_sets(data, "train").items()
+    }
     signs, errors = [], []
-    for _, result, facade, truth in ratios(data, CHOOSE, measure):
+    for _, result, facade, truth in ratios(unseen, measurer(data, stand_in, cache)):
         photo = result._labelled()
         house = weighed(Elevation.of(facade._rectangle, photo), photo)
         signs.append({"constant": 1, **Sight.of(facade._rectangle, photo, house.size).signs})
@@ -103,12 +112,13 @@ def _named(names: list[str], weights: list[float]) -> dict[str, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that docs/accuracy.md describes")
+    parser.add_argument("stand_in", help="the model that `train_bundled.py --stand-in` wrote")
     parser.add_argument("--cache", type=Path, help="a folder that keeps the model's labels")
     options = parser.parse_args()
     measure = measurer(options.data, DEFAULT_MODEL, options.cache)
     FITTED["party_wall"] = fit_party_wall(options.data, measure)
     FITTED["margin_is_for"] = None  # so that no ratio is left blank for its old margin
-    FITTED["margin"] = fit_margin(options.data, measure)
+    FITTED["margin"] = fit_margin(options.data, options.stand_in, options.cache)
     FITTED["margin_is_for"] = fitted_for(measure(next(labelled_walls(options.data))[0])._labelled())
     FILE.write_text(json.dumps(FITTED, indent=2) + "\n", "utf-8")
 

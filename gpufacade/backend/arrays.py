@@ -86,29 +86,23 @@ def in_kind(result: Array, *given: Any) -> Array:
 
 
 def pictures_in_kind(
-    stacks: Sequence[Stack], given: Sequence[Any], borrowed: bool = False
+    stacks: Sequence[tuple[Stack, Sequence[Any]]], borrowed: bool = False
 ) -> list[list[Array]]:
-    """`in_kind` for the pictures of each stack, after one download for each and one wait at most.
+    """`in_kind` for the pictures of stacks, each of which comes with what was given for each.
 
-    From a GPU, each picture gets its own memory, unless it is only `borrowed`: see `download`.
+    It takes one download for a stack, and one wait at most. From a GPU, each picture gets its own
+    memory, unless it is only `borrowed`: see `download`.
     """
-    stay = list(map(on_device, given))
-    fetched = backend.device.download(*(it.values for it in stacks if not all(stay)), borrowed=True)
-    found = []
-    for place, (frames, values) in enumerate(stacks):
-        homes = {True: frames.split(values)} if any(stay) else {}
-        homes |= {False: frames.split(fetched[place])} if fetched else {}
-        pictures = [homes[stays][at] for at, stays in enumerate(stay)]
-        needs_copies = on_device(values) and not borrowed
+    stay = [list(map(on_device, given)) for _, given in stacks]
+    wanted = [stack.values for (stack, _), own in zip(stacks, stay, strict=True) if not all(own)]
+    fetched, found = iter(backend.device.download(*wanted, borrowed=True)), []
+    for (stack, _), own in zip(stacks, stay, strict=True):
+        there = stack.pictures() if any(own) else []
+        here = [] if all(own) else stack.frames.split(next(fetched))
+        pictures = [(there if stays else here)[place] for place, stays in enumerate(own)]
+        needs_copies = on_device(stack.values) and not borrowed
         found.append([it.copy() for it in pictures] if needs_copies else pictures)
     return found
-
-
-def each_in_kind(results: Sequence[Array], given: Sequence[Any]) -> list[Array]:
-    """`in_kind` for views of a batch, after one wait at most. On a GPU each gets its own memory."""
-    pairs = list(zip(results, map(on_device, given), strict=True))
-    fetched = iter(backend.device.download(*(result for result, stays in pairs if not stays)))
-    return [result.copy() if stays else next(fetched) for result, stays in pairs]
 
 
 def on_callers_device(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:

@@ -91,24 +91,54 @@ class Found(NamedTuple):
         return self.objects.take(self.kinds == kind)
 
 
+class Pieces(NamedTuple):
+    """One photo's connected areas, as the back end tallied them. Sorting them out takes many small
+    steps, so a job leaves that to `found` in its last step, away from the thread that feeds a GPU.
+    """
+
+    tallies: NDArray[np.int64]  # (n, 7): the box, the area, and the sums of kind and confidence
+    ends: NDArray[np.int32]  # (n + 1,) of their outlines, in the batch's vertices
+    vertices: NDArray[np.int32]  # from the first of those on
+    top: int  # the photo's first row in the batch
+    step: int  # the photo's pixels for each that was tallied, along a side
+    view_area: int  # in the tallied pixels
+    cut: int | None  # see `_opened`
+    framing: Framing
+    least_score: float | None  # of a window; None if these are not windows and doors
+
+    def found(self) -> Found:
+        boxes, (areas, kind_sums, sums) = self.tallies[:, :4].astype(np.int32), self.tallies.T[4:]
+        kinds, masses = (kind_sums // areas).astype(np.uint8), sums / 255
+        own = np.flatnonzero(areas >= LEAST_SHARE * self.view_area)
+        reach = isqrt(self.view_area) // 2 if self.framing.views else None
+        are_openings = self.least_score is not None
+        own = own[~_are_scraps(kinds[own], masses[own], boxes[own], reach, are_openings)]
+        own = own[(kinds[own] != WINDOW) | (masses[own] / areas[own] >= (self.least_score or 0))]
+        ends = (self.ends - self.ends[0]).tolist()
+        vertices = (self.vertices - np.array([self.top, 0], np.int32)) * self.step
+        polygons = [vertices[ends[index] : ends[index + 1]] for index in own]
+        scores = masses[own] / areas[own]
+        objects = Objects(boxes[own] * self.step, areas[own] * self.step**2, scores, polygons)
+        found = Found(kinds[own], objects)
+        if self.cut is None:
+            return found
+        return _turned_back(found, self.cut * self.step, self.framing.box)
+
+
 def find_openings(
     classes: Stack,
     confidence: Stack,
     framings: Sequence[Framing],
     roles: Roles,
     least_score: float = 0,
-) -> list[Found]:
+) -> list[Pieces]:
     """The objects of the kinds WINDOW and DOOR in uint8 class maps, given their confidences.
 
     A window needs at least that score.
     """
     kind_of = np.zeros(256, np.uint8)
     kind_of[list(roles.door)], kind_of[list(roles.window)] = DOOR, WINDOW
-    believed = []
-    for kinds, objects in _find(classes, confidence, framings, kind_of, are_openings=True):
-        kept = (kinds != WINDOW) | (objects.scores >= least_score)
-        believed.append(Found(kinds[kept], objects.take(kept)))
-    return believed
+    return _find(classes, confidence, framings, kind_of, least_score)
 
 
 def find_others(
@@ -117,7 +147,7 @@ def find_others(
     """The objects of any classes. An object's kind is its class plus 1."""
     kind_of = np.zeros(256, np.uint8)
     kind_of[list(wanted)] = np.add(wanted, 1)
-    return _find(classes, confidence, framings, kind_of, are_openings=False)
+    return [pieces.found() for pieces in _find(classes, confidence, framings, kind_of, None)]
 
 
 def sampling_step(shape: Shape, view_area: int) -> int:
@@ -131,8 +161,8 @@ def _find(
     confidence: Stack,
     framings: Sequence[Framing],
     kind_of: NDArray[np.uint8],
-    are_openings: bool,
-) -> list[Found]:
+    least_score: float | None,
+) -> list[Pieces]:
     shapes = classes.frames.shapes
     steps = [sampling_step(it.shape, it.view_area) for it in framings]
     frames = Frames((h // step, w // step) for (h, w), step in zip(shapes, steps, strict=True))
@@ -150,7 +180,7 @@ def _find(
     ]
 
     pieces = backend.partition.components(
-        _without_seams(kinds, confidence, view_areas) if are_openings else kinds
+        kinds if least_score is None else _without_seams(kinds, confidence, view_areas)
     )
     regions = sets.from_partitions(pieces)
     outlines = backend.polygons.trace(regions, POLYGON_TOLERANCE, MERGE_TOLERANCE)
@@ -160,23 +190,21 @@ def _find(
         backend.tallies.totals(pieces, Stack(frames, confidence.values[:, None])),
         *outlines,
     )
-    boxes, areas, masses = extents[:4].T, extents[4].astype(np.int64), sums[:, 0] / 255
-    piece_kinds = (kind_sums[:, 0] // areas).astype(np.uint8)
-
-    found = []
-    for photo, (first, stop) in enumerate(pairwise(pieces.photo_offsets)):
-        step = steps[photo]
-        own = first + np.flatnonzero(areas[first:stop] >= LEAST_SHARE * view_areas[photo])
-        reach = isqrt(view_areas[photo]) // 2 if framings[photo].views else None
-        own = own[~_are_scraps(piece_kinds[own], masses[own], boxes[own], reach, are_openings)]
-        origin = np.array([frames.tops[photo], 0], np.int32)
-        polygons = [(vertices[ends[index] : ends[index + 1]] - origin) * step for index in own]
-        scores = masses[own] / areas[own]
-        objects = Objects(boxes[own] * step, areas[own] * step**2, scores, polygons)
-        found.append(Found(piece_kinds[own], objects))
-        if photo in cuts:
-            found[-1] = _turned_back(found[-1], cuts[photo] * step, framings[photo].box)
-    return found
+    tallies = np.column_stack([extents[:5].T, kind_sums, sums]).astype(np.int64)
+    return [
+        Pieces(
+            tallies[first:stop],
+            ends[first : stop + 1],
+            vertices[ends[first] : ends[stop]],
+            frames.tops[photo],
+            steps[photo],
+            view_areas[photo],
+            cuts.get(photo),
+            framings[photo],
+            least_score,
+        )
+        for photo, (first, stop) in enumerate(pairwise(pieces.photo_offsets))
+    ]
 
 
 def _opened(

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from gpufacade import backend
-from gpufacade.backend.arrays import each_in_kind, to_numpy
+from gpufacade.backend.arrays import pictures_in_kind, to_numpy
 from gpufacade.backend.contract import Array
 from gpufacade.backend.stacks import Stack
 from gpufacade.datasets.classes import class_key
@@ -35,6 +35,7 @@ from gpufacade.facades.objects import (
     WINDOW,
     Found,
     Objects,
+    Pieces,
     WindowScores,
     find_openings,
     find_others,
@@ -93,7 +94,8 @@ class FacadeResult:
     _meanings: ClassMeanings
     _photo: Decoded
     _framing: Framing
-    _openings: Found
+    _pieces: Pieces
+    _sampled_confidence: NDArray[np.uint8]
     # What the batch has worked out ahead. Anything else is worked out when it is asked for.
     _painted: NDArray[np.uint8] | None = None
     _others: dict[int, Objects] = field(default_factory=dict)
@@ -122,7 +124,7 @@ class FacadeResult:
             return (self._framing.warning,)
         windows, roofs = self._openings.of_kind(WINDOW), roof_classes(self.class_names)
         return warnings_about(
-            self._glimpse, windows, self._meanings.roles, roofs, self._meanings.scores.sure
+            self._glimpse(), windows, self._meanings.roles, roofs, self._meanings.scores.sure
         )
 
     @cached_property
@@ -146,11 +148,12 @@ class FacadeResult:
 
         Bars and transparent pixels are left out.
         """
-        box, opaque = self._framing.box, self._framing.opaque
-        inside = Image.fromarray(to_numpy(self.classes)[box.slices])
-        mask = None if opaque is None else Image.fromarray(opaque)
-        counts = inside.histogram(mask)  # quicker than NumPy's
-        return np.array(counts[: len(self.class_names)], np.int64)
+        inside, opaque = to_numpy(self.classes)[self._framing.box.slices], self._framing.opaque
+        flat = inside.ravel() if opaque is None else inside[opaque]
+        # Counting runs of one class is several times quicker than counting pixels.
+        lasts = np.append(np.flatnonzero(flat[1:] != flat[:-1]), len(flat) - 1)[: len(flat)]
+        lengths = np.diff(lasts, prepend=-1)
+        return np.bincount(flat[lasts], lengths, len(self.class_names)).astype(np.int64)
 
     @property
     def window_to_wall_ratio(self) -> float | None:
@@ -370,7 +373,7 @@ class FacadeResult:
             to_numpy(self._photo.image),
             self._photo.reduction,
             to_numpy(self.classes),
-            self._glimpse.confidence,
+            self._sampled_confidence,
             self._framing,
             self.class_names,
             self._meanings.roles,
@@ -379,21 +382,23 @@ class FacadeResult:
             self.doors,
         )
 
+    @cached_property
+    def _openings(self) -> Found:
+        return self._pieces.found()
+
     @property
     def _believed(self) -> Found:
         kinds, objects = self._openings
         return Found(kinds[:0], objects.take(np.arange(0))) if self.warnings else self._openings
 
-    @cached_property
     def _glimpse(self) -> Glimpse:
         framing = self._framing
         with backend.device.holding(self.classes):
-            colours, classes, confidence = backend.device.download(
+            colours, classes = backend.device.download(
                 sampled(self._photo.image[framing.image_box.slices]),
                 sampled(self.classes[framing.box.slices]),
-                sampled(self.confidence[framing.box.slices]),
             )
-        return Glimpse(colours.reshape(-1, 3), classes[confidence > 0], confidence)
+        return Glimpse(colours.reshape(-1, 3), classes[self._sampled_confidence > 0])
 
     def _repr_png_(self) -> bytes:
         content = io.BytesIO()
@@ -408,36 +413,43 @@ def results_of(
     labels: tuple[Stack, Stack],
     meanings: ClassMeanings,
     *,
+    for_job: bool = False,
     paint: bool = False,
     objects_of: Sequence[int] = (),
 ) -> list[FacadeResult]:
     """A result for each photo, from the batch's images, classes and confidences on the back end.
 
-    With `paint` the overlays are made now, and so are the objects of the classes in `objects_of`.
-    Asking a result for those then needs no back end.
+    Results `for_job` have no `confidence`, which no job writes, and their arrays are only borrowed:
+    see `download`. With `paint` the overlays are made now, and so are the objects of the classes in
+    `objects_of`. Asking a result for those then needs no back end.
     """
     (classes, confidence), count = labels, len(photos)
-    openings = find_openings(classes, confidence, framings, meanings.roles, meanings.scores.least)
+    pieces = find_openings(classes, confidence, framings, meanings.roles, meanings.scores.least)
     others: list[dict[int, Objects]] = [{} for _ in photos]
     if wanted := [index for index in objects_of if not meanings.kind_of(index)]:
         found = find_others(classes, confidence, framings, wanted)
         others = [{index: own.of_kind(index + 1) for index in wanted} for own in found]
 
-    planes, homes = classes.pictures() + confidence.pictures(), [it.image for it in photos] * 2
+    planes = zip(confidence.pictures(), framings, strict=True)
+    samples = Stack.of([sampled(plane[framing.box.slices]) for plane, framing in planes])
+    given, host = [photo.image for photo in photos], [None] * count
+    stacks = {"classes": (classes, given), "samples": (samples, host)}
+    if not for_job:
+        stacks["confidence"] = confidence, given
     if paint:
         reductions = [photo.reduction for photo in photos]
-        planes += overlays(images, reductions, classes, meanings.overlay_colours).pictures()
-        homes += [None] * count
-    planes = each_in_kind(planes, homes)
+        stacks["painted"] = overlays(images, reductions, classes, meanings.overlay_colours), host
+    fetched = dict(zip(stacks, pictures_in_kind([*stacks.values()], for_job), strict=True))
     return [
         FacadeResult(
-            planes[place],
-            planes[count + place],
+            fetched["classes"][place],
+            None if for_job else fetched["confidence"][place],
             meanings,
             photo,
             framings[place],
-            openings[place],
-            planes[2 * count + place] if paint else None,
+            pieces[place],
+            fetched["samples"][place],
+            fetched["painted"][place] if paint else None,
             others[place],
         )
         for place, photo in enumerate(photos)

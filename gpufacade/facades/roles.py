@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
@@ -79,6 +80,7 @@ def filler_class(class_names: Sequence[str], roles: Roles) -> int:
     return min(range(len(class_names)), key=likeness)
 
 
+@lru_cache(maxsize=1024)
 def _words(name: str) -> list[str]:
     """Lower-case words in the singular; none for a name such as `non-building`.
 

@@ -24,13 +24,12 @@ class Glimpse(NamedTuple):
 
     colours: NDArray[np.uint8]  # (n, 3)
     classes: NDArray[np.uint8]  # (m,)
-    confidence: NDArray[np.uint8]  # (rows, columns), over the picture inside the bars
 
 
 def sampled(picture: Array) -> Array:
     """About _POINTS of its pixels, in rows and columns."""
     step = max(isqrt(picture.shape[0] * picture.shape[1] // _POINTS), 1)
-    return picture[::step, ::step].copy()
+    return picture[::step, ::step]
 
 
 def warnings_about(

@@ -2,7 +2,6 @@
 
 import io
 import re
-import zlib
 from contextlib import suppress
 from pathlib import Path
 
@@ -16,6 +15,9 @@ from gpufacade.io.photos import decoded
 
 _LOSSLESS = ("PNG", "TIFF", "BMP")
 _COPY_QUALITY = 95
+
+_PNG_START = b"\x89PNG\r\n\x1a\n"
+_EIGHT_BIT_PALETTE = bytes([8, 3, 0, 0, 0])  # depth, colour type, compression, filters, interlace
 
 # The start of a JPEG, and a JFIF header that says only that its pixels are square.
 _JPEG_START = b"\xff\xd8\xff\xe0\0\x10JFIF\0\1\1\0\0\1\0\1\0\0"
@@ -33,9 +35,25 @@ def jpeg_of(image: NDArray[np.uint8], quality: int = 88, subsampling: str = "420
 
 
 def palette_png_of(indices: NDArray[np.uint8], palette: NDArray[np.uint8]) -> bytes:
-    picture = Image.fromarray(indices)
-    picture.putpalette(palette.tobytes())
-    return _png_of(picture, zlib.Z_RLE)  # for labels, three times as quick and half the size
+    """Pillow tries filters on every row, and takes five times as long on a large photo's labels."""
+    from zlib_ng import zlib_ng
+
+    def chunk(kind: bytes, content: bytes) -> bytes:
+        checksum = zlib_ng.crc32(kind + content)
+        return len(content).to_bytes(4) + kind + content + checksum.to_bytes(4)
+
+    height, width = indices.shape
+    rows = np.zeros((height, 1 + width), np.uint8)  # each starts with its filter: none
+    rows[:, 1:] = indices
+    # Runs suit labels, and involve no hashing, which might differ between processors.
+    packer = zlib_ng.compressobj(1, strategy=zlib_ng.Z_RLE)
+    chunks = (
+        chunk(b"IHDR", width.to_bytes(4) + height.to_bytes(4) + _EIGHT_BIT_PALETTE),
+        chunk(b"PLTE", palette.tobytes().ljust(3 * 256, b"\0")),
+        chunk(b"IDAT", packer.compress(rows.data) + packer.flush()),
+        chunk(b"IEND", b""),
+    )
+    return _PNG_START + b"".join(chunks)
 
 
 def bare_mask(path: Path) -> bytes:
@@ -64,9 +82,9 @@ def bare_photo(path: Path) -> tuple[str, bytes]:
     return ".jpg", jpeg_of(image, _COPY_QUALITY, "444")
 
 
-def _png_of(picture: Image.Image, strategy: int = -1) -> bytes:
+def _png_of(picture: Image.Image) -> bytes:
     content = io.BytesIO()
-    picture.save(content, "PNG", bits=8, compress_level=1, compress_type=strategy)
+    picture.save(content, "PNG", bits=8, compress_level=1)
     return content.getvalue()
 
 

@@ -305,6 +305,7 @@ class FacadeModel:
         images: Stack,
         framings: Sequence[Framing],
         *,
+        for_job: bool = True,
         paint: bool = False,
         objects_of: Sequence[int] = (),
     ) -> list[FacadeResult]:
@@ -314,7 +315,14 @@ class FacadeModel:
             self.class_names, self.roles, self.overlay_colours, self._labeller.window_scores
         )
         return results_of(
-            photos, images, framings, labels, meanings, paint=paint, objects_of=objects_of
+            photos,
+            images,
+            framings,
+            labels,
+            meanings,
+            for_job=for_job,
+            paint=paint,
+            objects_of=objects_of,
         )
 
     def _in_batches(
@@ -337,16 +345,17 @@ class FacadeModel:
 
     def _results(self, projection: str, photos: list[Decoded]) -> list[FacadeResult]:
         framings = self.framings(photos, projection)
-        return self.measure_batch(photos, Stack.of([photo.image for photo in photos]), framings)
+        images = Stack.of([photo.image for photo in photos])
+        return self.measure_batch(photos, images, framings, for_job=False)
 
     def _classes(self, photos: list[Decoded]) -> list[Array]:
         images, framings = [photo.image for photo in photos], self.framings(photos)
-        return pictures_in_kind(self._labels(Stack.of(images), framings)[:1], images)[0]
+        return pictures_in_kind([(self._labels(Stack.of(images), framings)[0], images)])[0]
 
     def _classes_and_confidence(self, photos: list[Decoded]) -> list[tuple[Array, Array]]:
         images, framings = [photo.image for photo in photos], self.framings(photos)
-        classes, confidence = pictures_in_kind(self._labels(Stack.of(images), framings), images)
-        return list(zip(classes, confidence, strict=True))
+        labels = self._labels(Stack.of(images), framings)
+        return list(zip(*pictures_in_kind([(it, images) for it in labels]), strict=True))
 
     def _labels(self, images: Stack, framings: Sequence[Framing]) -> tuple[Stack, Stack]:
         """The uint8 classes and their scores, at the photos' own shapes."""

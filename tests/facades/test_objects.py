@@ -17,6 +17,7 @@ def objects_in(classes, confidence=None):
     classes = [np.asarray(plane, np.uint8) for plane in classes]
     confidence = [np.full_like(it, 204) for it in classes] if confidence is None else confidence
     found = find_openings(Stack.of(classes), Stack.of(confidence), list(map(whole, classes)), ROLES)
+    found = [pieces.found() for pieces in found]
     return [own.objects for own in found]
 
 
@@ -95,7 +96,7 @@ def test_objects_of_any_class_are_judged_among_their_own_kind(each_backend):
         Stack.of(list(np.full_like(classes, 204))),
         [whole(classes[0])],
     )
-    assert find_openings(*stacks, ROLES)[0].kinds.tolist() == [WINDOW, DOOR]
+    assert find_openings(*stacks, ROLES)[0].found().kinds.tolist() == [WINDOW, DOOR]
     [found] = find_others(*stacks, [SKY, GATE])
     assert found.of_kind(SKY + 1).areas.tolist() == [10_000]
     assert found.of_kind(GATE + 1).boxes.tolist() == [[120, 20, 130, 30]]

@@ -17,7 +17,7 @@ def warnings(level, wall_percent, scores, roles=ROLES, roofs=()):
     classes = np.where(np.arange(100) < wall_percent, WALL, SKY).astype(np.uint8)
     count = len(scores)
     windows = Objects(np.zeros((count, 4)), np.ones(count), np.array(scores), [None] * count)
-    glimpse = Glimpse(np.full((100, 3), level, np.uint8), classes, np.full((10, 10), 255))
+    glimpse = Glimpse(np.full((100, 3), level, np.uint8), classes)
     return warnings_about(glimpse, windows, roles, roofs, 0.6)
 
 

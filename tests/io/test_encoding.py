@@ -6,7 +6,7 @@ from PIL import Image, ImageCms, PngImagePlugin
 
 import gpufacade as gf
 from gpufacade.datasets.synthetic import draw_facade
-from gpufacade.io.encoding import bare_mask, bare_photo
+from gpufacade.io.encoding import bare_mask, bare_photo, palette_png_of
 from tests.geotags import exif_of
 
 SECRET = b"12 Invented Street"
@@ -101,3 +101,15 @@ def test_a_mask_keeps_its_values_and_palette(tmp_path):
     copy = Image.open(io.BytesIO(bare_mask(tmp_path / "mask.png")))
     assert copy.info == {} and copy.getpalette()[:15] == mask.getpalette()[:15]
     np.testing.assert_array_equal(copy, mask)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (3, 70_000), (257, 129)])
+def test_labels_are_a_png_that_other_programs_read(shape):
+    random = np.random.default_rng(0)
+    labels = random.integers(0, 11, shape, np.uint8)[::-1]
+    palette = random.integers(0, 256, (11, 3), np.uint8)
+    content = palette_png_of(labels, palette)
+    Image.open(io.BytesIO(content)).verify()
+    picture = Image.open(io.BytesIO(content))
+    assert picture.mode == "P" and np.array_equal(picture, labels)
+    assert np.array_equal(picture.convert("RGB"), palette[labels])

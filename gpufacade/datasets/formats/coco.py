@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import orjson
 
 from gpufacade.datasets.annotation import Canvas
 from gpufacade.datasets.classes import label_of
@@ -151,6 +152,8 @@ def document(
     for key, entries in lists.items():
         yield f',\n"{key}": ['.encode()
         for index, entry in enumerate(entries):
-            yield f"{',' if index else ''}\n{json.dumps(entry)}".encode()
+            # Annotations are many, and hold no names, of which orjson would refuse some.
+            text = orjson.dumps(entry) if key == "annotations" else json.dumps(entry).encode()
+            yield (b",\n" if index else b"\n") + text
         yield b"\n]"
     yield b"}\n"

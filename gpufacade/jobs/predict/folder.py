@@ -16,7 +16,7 @@ from gpufacade.io import layout
 from gpufacade.io.listing import fold
 from gpufacade.jobs.outputs import check_is_free, writing
 from gpufacade.jobs.predict.files import Files, State
-from gpufacade.jobs.predict.ledger import LEDGER, Ledger, Table
+from gpufacade.jobs.predict.ledger import LEDGER, Ledger, NumberTable, Table
 from gpufacade.jobs.predict.photo import Labelled, Record, Work
 from gpufacade.jobs.resume import Origin
 
@@ -70,7 +70,7 @@ class Folder:
     def __init__(self, out: Path, ledger: Ledger) -> None:
         self.out, self.ledger, self.files = out, ledger, Files(out, ledger)
         self.notes, self._photos = Table(ledger, "notes"), Table(ledger, "photos")
-        self.objects = Table(ledger, "objects")  # COCO's annotations, which are large, by photo
+        self.objects = NumberTable(ledger, "objects")  # COCO's annotations, by photo
         self.exported, self.outlines = Table(ledger, "exported"), Table(ledger, "outlines")
 
     @property

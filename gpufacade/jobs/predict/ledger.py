@@ -3,9 +3,11 @@
 import json
 import sqlite3
 import threading
-from collections.abc import Iterator, MutableMapping
+from collections.abc import Callable, Iterator, MutableMapping
 from pathlib import Path
 from typing import Any
+
+import orjson
 
 from gpufacade.io.layout import RESULTS_MARKER
 
@@ -47,18 +49,20 @@ class Ledger:
 class Table(MutableMapping[str, Any]):
     """One of the ledger's tables, as a dict that goes through its names in order."""
 
+    _load: Callable[[str], Any] = staticmethod(json.loads)
+    _dump: Callable[[Any], str] = staticmethod(json.JSONEncoder(separators=(",", ":")).encode)
+
     def __init__(self, ledger: Ledger, title: str) -> None:
         self._query, self._title = ledger.query, title
         self._query(f"CREATE TABLE IF NOT EXISTS {title} (name TEXT PRIMARY KEY, value TEXT)")
 
     def __getitem__(self, name: str) -> Any:
         if rows := self._query(f"SELECT value FROM {self._title} WHERE name = ?", name):
-            return json.loads(rows[0][0])
+            return self._load(rows[0][0])
         raise KeyError(name)
 
     def __setitem__(self, name: str, value: Any) -> None:
-        text = json.dumps(value, separators=(",", ":"))
-        self._query(f"REPLACE INTO {self._title} VALUES (?, ?)", name, text)
+        self._query(f"REPLACE INTO {self._title} VALUES (?, ?)", name, self._dump(value))
 
     def __delitem__(self, name: str) -> None:
         self._query(f"DELETE FROM {self._title} WHERE name = ?", name)
@@ -68,3 +72,10 @@ class Table(MutableMapping[str, Any]):
 
     def __len__(self) -> int:
         return int(self._query(f"SELECT count(*) FROM {self._title}")[0][0])
+
+
+class NumberTable(Table):
+    """For large values. orjson is several times quicker, but refuses some files' names."""
+
+    _load = staticmethod(orjson.loads)
+    _dump = staticmethod(lambda value: orjson.dumps(value).decode())
