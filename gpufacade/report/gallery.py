@@ -17,6 +17,8 @@ from gpufacade.report.thumbnails import DOOR_COLOUR, WINDOW_COLOUR
 _PHOTOS_IN_A_PACK = 200
 _FIGURES = ("windows", "doors", "storeys", "window_to_wall_ratio")
 
+_compact = json.JSONEncoder(separators=(",", ":")).encode
+
 Record = Mapping[str, Any]
 
 
@@ -37,13 +39,13 @@ def write_gallery(out: PathLike, run: Run, photos: Iterable[Record]) -> None:
     compressed packs, of which the page unpacks one when a photo is opened.
     """
     cards: dict[str, list[Any]] = defaultdict(list, photo=[])
-    packs, remaining = [], iter(photos)
-    while pack := list(islice(remaining, _PHOTOS_IN_A_PACK)):
-        for photo in pack:
-            for column, value in _card(photo).items():
+    # As text at once: a pack of photos' objects would keep the garbage collector busy.
+    packs, parts = [], ((_card(photo), _compact(_details(photo))) for photo in photos)
+    while pack := list(islice(parts, _PHOTOS_IN_A_PACK)):
+        for card, _ in pack:
+            for column, value in card.items():
                 cards[column].append(value)
-        details = json.dumps(list(map(_details, pack)), separators=(",", ":"))
-        packs.append(deflated(details.encode()))
+        packs.append(deflated(f"[{','.join(details for _, details in pack)}]".encode()))
     write_page(
         "gallery.html",
         out,

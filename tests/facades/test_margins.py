@@ -55,7 +55,7 @@ def test_another_models_ratio_has_no_margin():
 @pytest.mark.backbone
 @pytest.mark.real_data
 def test_the_default_models_errors_are_mostly_within_their_margins():
-    found = list(bench.ratios(SHARED, bench.HELD_OUT, gf.FacadeModel.load().measure))
+    found = list(bench.ratios(bench.annotated_sets(SHARED, "test"), gf.FacadeModel.load().measure))
     errors = np.array([abs(it.facade.window_to_wall_ratio - it.truth) for it in found])
     margins = np.array([it.facade.ratio_margin for it in found])
     assert len(found) > 50 and errors.mean() < 0.05

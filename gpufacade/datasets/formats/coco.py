@@ -152,8 +152,12 @@ def document(
     for key, entries in lists.items():
         yield f',\n"{key}": ['.encode()
         for index, entry in enumerate(entries):
-            # Annotations are many, and hold no names, of which orjson would refuse some.
-            text = orjson.dumps(entry) if key == "annotations" else json.dumps(entry).encode()
+            text = _quick_json(entry) if key == "annotations" else json.dumps(entry).encode()
             yield (b",\n" if index else b"\n") + text
         yield b"\n]"
     yield b"}\n"
+
+
+def _quick_json(numbers: dict[str, Any]) -> bytes:
+    """As `json` writes it, for the many entries that hold no text."""
+    return orjson.dumps(numbers).replace(b",", b", ").replace(b":", b": ")
