@@ -45,7 +45,7 @@ if TYPE_CHECKING:
     from gpufacade.studies.evaluation import evaluate as evaluate
     from gpufacade.studies.selection import select_features as select_features
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 _HOMES = {
     "AdaBoost": "learning.estimator",
