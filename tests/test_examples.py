@@ -58,7 +58,7 @@ def pages_with_examples():
             yield pytest.param(page, marks=marks, id=name_of(page))
 
 
-@pytest.mark.parametrize("page", pages_with_examples())
+@pytest.mark.parametrize("page", list(pages_with_examples()))
 def test_manual_examples(page, sample_files, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(sample_files, tmp_path / "work"))
     namespace = {}

@@ -19,7 +19,7 @@ from tests.backends import using
 
 NOT_ON_A_GPU_MACHINE = """
     cucim cuws distributed duckdb hatchling pandas pillow_heif playwright polars
-    skimage tifffile xdist
+    geopandas skimage tifffile xdist
 """.split()  # noqa: SIM905
 
 

@@ -67,7 +67,7 @@ def test_prediction_takes_at_most_25_launches_and_2_waits_a_photo(quick_street):
         assert_identical(found, [quick_street.predict(photo) for photo in photos])
 
 
-def test_the_command_uploads_each_photo_once_and_writes_the_cpus_files(
+def test_the_command_uploads_a_batch_at_once_and_writes_the_cpus_files(
     quick_street, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(gf.FacadeResult, "warnings", ())  # so that there are objects to compare
@@ -83,7 +83,8 @@ def test_the_command_uploads_each_photo_once_and_writes_the_cpus_files(
     with using("emulated", checked=False), machine.counting() as counts:
         run(tmp_path / "out")
     assert files(tmp_path / "out") == files(tmp_path / "cpu")
-    assert [counts.uploads.count(photo.size) for photo in photos] == [1] * BATCH
+    sizes = [photo.size for photo in photos]
+    assert counts.uploads.count(sum(sizes)) == 1 and set(sizes).isdisjoint(counts.uploads)
     assert counts.launches["paint"] == counts.launches["cut_seams"] == 1
     assert counts.launches.total() <= 25 * BATCH
     assert counts.waits <= 2 * BATCH

@@ -3,13 +3,12 @@
 import re
 from pathlib import Path
 
-import pandas as pd
 import pytest
 import shapely
 
 from tests.facades.streets import Panorama, Placed, house, result_of, seen
 
-gpd = pytest.importorskip("geopandas")
+pd, gpd = pytest.importorskip("pandas"), pytest.importorskip("geopandas")
 
 PAGE = Path(__file__).parents[2] / "docs/footprints.md"
 AROUND_CAMERA = "+proj=aeqd +lat_0=59.9 +lon_0=10.7"  # metres east and north
