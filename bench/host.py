@@ -1,7 +1,7 @@
 """The host alone: folder runs in which recorded results stand in for a GPU that takes no time.
 
-The photos are read, finished and written as they are beside a GPU, by the workers. A batch costs
-one copy of its arrays, for its upload and download. Launching the kernels is left out.
+The photos are read, finished and written as they are beside a GPU, by the workers. A photo costs
+one copy, as it does for its upload; downloads need none. Launching the kernels is left out.
 """
 
 import os
@@ -29,14 +29,17 @@ from gpufacade.execution import runner
 @contextmanager
 def replaying() -> Iterator[None]:
     """Each different photo is computed once, on the CPU."""
-    recorded: dict[bytes, bytes] = {}
-    in_batches = runner._in_batches
+    recorded: dict[bytes, tuple[bytes, list[pickle.PickleBuffer]]] = {}
+    in_batches, staging = runner._in_batches, np.empty(1 << 27, np.uint8)
 
     def replay(job: runner.Job, loaded: Any) -> Any:
         key = loaded.image[::64, ::64].tobytes()
         if key not in recorded:
-            recorded[key] = pickle.dumps(job.compute([loaded])[0], 5)
-        return pickle.loads(recorded[key])
+            arrays: list[pickle.PickleBuffer] = []
+            [computed] = job.compute([loaded])
+            recorded[key] = pickle.dumps(computed, 5, buffer_callback=arrays.append), arrays
+        np.copyto(staging[: loaded.image.size], loaded.image.ravel())
+        return pickle.loads(recorded[key][0], buffers=recorded[key][1])
 
     def in_replayed_batches(job: runner.Job, loaded: Any) -> Any:
         return in_batches(replace(job, compute=lambda batch: [replay(job, *batch)]), loaded)
@@ -82,7 +85,7 @@ def _a_photo(
         own, workers, passed = (_seconds(run, long, out) - _seconds(run, short, out)) / count * 1000
     yield Result(f"{work}: CPU time of the command's process", own)
     yield Result(f"{work}: CPU time of all processes", own + workers)
-    yield Result(f"{work}: photos a second, on two cores", 1000 / passed, unit="/s")
+    yield Result(f"{work}: photos a second", 1000 / passed, unit="/s")
 
 
 def host(photos: list[np.ndarray]) -> Iterator[Result]:

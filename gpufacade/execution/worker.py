@@ -24,6 +24,9 @@ _MEMORY_VARIABLE = "GPUFACADE_WORKER_MEMORY"  # its file descriptor
 _ENVIRONMENT = {
     "GPUFACADE_BACKEND": "numpy",  # a GPU stays with the process that starts the worker
     **dict.fromkeys(["GPUFACADE_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1"),
+    # So that glibc keeps one photo's memory for the next, which saves a tenth of the finishing.
+    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(128 << 20),
 }
 _SIZE_BYTES = 8
 

@@ -111,14 +111,15 @@ def _encode(palette: NDArray[np.uint8], task: Task, measured: _Measured) -> Labe
             raise PhotoError(f"{task.path} cannot be rectified: {error}") from error
     facades = result.facades if work.facades else ()
 
-    small = draw_outlines(thumbnail(loaded.image, result), facades, loaded.framing)
+    shown = plain(loaded.image)
+    small = draw_outlines(thumbnail(shown, result), facades, loaded.framing)
     pictures = {
         "labels": palette_png_of(result.classes, palette),
         "thumbnail": jpeg_of(small, _PAGE_QUALITY),
     }
     if work.overlays:
         pictures["overlay"] = jpeg_of(result.overlay(facades=work.facades))
-        pictures["plain"] = jpeg_of(plain(loaded.image), _PAGE_QUALITY)
+        pictures["plain"] = jpeg_of(shown, _PAGE_QUALITY)
     if work.facades and work.rectify:
         for number, upright in enumerate(result.upright_pictures(), 1):
             pictures[f"facade{number}"] = jpeg_of(upright)
