@@ -52,15 +52,23 @@ def finished(command: str, out: Path) -> int:
     return sum(len(store.read_part(out, number).photos) for number in numbers)
 
 
+def peak_memory(process: int) -> int:
+    """The bytes of its own peak and of its workers', added up."""
+    try:
+        children = "".join(it.read_text() for it in Path(f"/proc/{process}/task").glob("*/children"))
+        found = re.search(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{process}/status").read_text())
+    except OSError:  # it has just ended
+        return 0
+    return 1024 * int(found[1] if found else 0) + sum(map(peak_memory, map(int, children.split())))
+
+
 def run(arguments: list[str], out: Path, count: int, kill_at: int | None = None) -> Run:
     """Run a command to its end, or `kill -9` it once that many photos are finished."""
     line = [sys.executable, "-m", "gpufacade", *arguments, "--out", str(out)]
     started, peak, halfway, done, counted = time.monotonic(), 0, 0, 0, 0.0
     with subprocess.Popen(line, stdout=subprocess.PIPE, text=True) as process:
         while process.poll() is None:
-            status = Path(f"/proc/{process.pid}/status").read_text()
-            if found := re.search(r"VmHWM:\s*(\d+) kB", status):
-                peak = 1024 * int(found[1])
+            peak = max(peak, peak_memory(process.pid))
             if time.monotonic() - counted > count / 1000:  # counting must not slow the run
                 done, counted = finished(arguments[0], out), time.monotonic()
             if 2 * done < count:

@@ -61,11 +61,8 @@ class Crew:
             began = began or monotonic()  # after the first result, which had all the loading to do
             seconds = monotonic() - began
             seconds_left = seconds / max(before, 1) * (total - before)
-            if (
-                not is_decided
-                and seconds > _SECONDS_TO_JUDGE
-                and seconds_left * gain > _START_SECONDS
-            ):
+            would_pay = seconds > _SECONDS_TO_JUDGE and seconds_left * gain > _START_SECONDS
+            if would_pay and not is_decided:
                 room = processes.spare_memory() // _BYTES_FOR_A_WORKER
                 is_decided, self._most = True, min(threads.count(), room)
             yield result

@@ -59,7 +59,7 @@ class Failure(NamedTuple):
 class Job(Generic[Item, Loaded, Computed, Result]):
     """The work for each photo, in three steps. All must pickle, to run in workers or on Dask.
 
-    - `load(item)` reads files, on any thread. It gives something with an `image`.
+    - `load(item)` reads files, on any thread. `shape_of` that counts towards `batch_size`.
     - `compute(loaded)` gets a batch of those, of any sizes, and returns something for each, on the
       host. Only this step may use the back end. It may be called again with fewer photos.
     - `finish(item, computed)` encodes or counts, on any thread.
@@ -70,9 +70,7 @@ class Job(Generic[Item, Loaded, Computed, Result]):
     compute: Callable[[list[Loaded]], list[Computed]]
     finish: Callable[[Item, Computed], Result]
     batch_size: BatchSize = WHOLE_PHOTOS
-    shape_of: Callable[[Loaded], tuple[int, ...]] = attrgetter(
-        "image.shape"
-    )  # as a batch counts it
+    shape_of: Callable[[Loaded], tuple[int, ...]] = attrgetter("image.shape")
 
 
 def as_computed(_: Named, computed: Computed) -> Computed:
@@ -128,9 +126,7 @@ def run_here(job: Job[Item, Any, Any, Result], items: Sequence[Item]) -> Iterato
             yield from crew.watching(outcomes, len(items))
     else:
         # These workers get neither `compute` nor, with it, the model.
-        with Crew(
-            {load: lambda item: (item, _lost(item)), finish: lambda it: _lost(it[0])}
-        ) as crew:
+        with Crew({load: _lost_in_loading, finish: _lost_in_finishing}) as crew:
             outcomes = _overlapped(job, partial(crew.do, load), partial(crew.do, finish), items)
             yield from crew.watching(outcomes, len(items))
 
@@ -261,3 +257,11 @@ def _too_large(entry: tuple[Item, object]) -> tuple[Item, Failure]:
 
 def _lost(item: Named) -> Failure:
     return Failure(item.name, f"{item.path}: every worker that tried this photo died")
+
+
+def _lost_in_loading(item: Item) -> tuple[Item, Failure]:
+    return item, _lost(item)
+
+
+def _lost_in_finishing(entry: tuple[Named, object]) -> Failure:
+    return _lost(entry[0])
