@@ -37,6 +37,7 @@ _HALF = _BLOCK // 2
 _BAND = 16  # rows of the first pass that are done together, while their sources are in the cache
 _MARGIN = 16  # before a blurred row: a whole vector, of which the relief needs one sample
 _USUAL_MARGIN = 34  # rows: enough for σ = 8
+_MOST_PIXELS_KEPT = 1 << 22  # more would add to the peak of memory, and save next to no time
 _MOST_WEIGHT = (1 << 15) - 1
 _SAMPLE = 1024  # values that are sorted to bracket a quantile
 _LEEWAY = 44  # places in the sample to either side: three standard deviations
@@ -65,10 +66,8 @@ class _Filter(NamedTuple):
 
 def blur(image: Array, taps: Array) -> Array:
     """(H, W, 3) uint8 to (layers, H, W, 3) float32 grey levels, which hold 16.16 exactly."""
-    layers, samples = (
-        np.empty((len(taps), *image.shape), np.float32),
-        _samples(image, _margin(taps)),
-    )
+    layers = np.empty((len(taps), *image.shape), np.float32)
+    samples = _samples(image, _margin(taps))
 
     def fill(at: int) -> None:
         _blur(samples, *_scratch(taps[at], image.shape[1]), layers[at])
@@ -92,10 +91,13 @@ def blurred_reliefs(images: Stack, taps: Array) -> Array:
     """The reliefs of the blurs of RGB uint8 images: (layers, pixels) int64."""
     out = np.empty((len(taps), images.frames.pixels), np.int64)
     margin = _margin(taps)
-    kept = images.once(
-        ("samples", margin), lambda: [_samples(it, margin) for it in images.pictures()]
-    )
-    for photo, samples in enumerate(kept):
+
+    def of_each() -> list[Array]:
+        return [_samples(image, margin) for image in images.pictures()]
+
+    is_small = images.frames.pixels <= _MOST_PIXELS_KEPT
+    each = images.once(("samples", margin), of_each) if is_small else of_each()
+    for photo, samples in enumerate(each):
         _fill_reliefs(samples, taps, [images.frames.split(layer)[photo] for layer in out])
     return out
 
