@@ -55,7 +55,9 @@ def finished(command: str, out: Path) -> int:
 def peak_memory(process: int) -> int:
     """The bytes of its own peak and of its workers', added up."""
     try:
-        children = "".join(it.read_text() for it in Path(f"/proc/{process}/task").glob("*/children"))
+        children = "".join(
+            it.read_text() for it in Path(f"/proc/{process}/task").glob("*/children")
+        )
         found = re.search(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{process}/status").read_text())
     except OSError:  # it has just ended
         return 0
